@@ -1,0 +1,61 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - forbidigo
+    - gocritic
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    misspell:
+      locale: ""
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        policy-is-pure:
+          files: ["**/internal/policy/*.go", "!$test"]
+          deny:
+            - { pkg: "os", desc: "policy decides from its arguments alone" }
+            - { pkg: "syscall", desc: "policy decides from its arguments alone" }
+            - { pkg: "net/http", desc: "policy decides from its arguments alone" }
+            - { pkg: "baihu/internal/store", desc: "policy decides from its arguments alone" }
+        tools-go-through-the-gate:
+          files: ["**/internal/tool/*.go", "**/internal/agent/*.go", "!$test"]
+          deny:
+            - { pkg: "os", desc: "a tool reaches the machine through the gate" }
+            - { pkg: "baihu/internal/sandbox", desc: "a tool reaches the machine through the gate" }
+            - { pkg: "baihu/internal/egress", desc: "a tool reaches the machine through the gate" }
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(os|root)\.(Open|OpenFile|OpenRoot|OpenInRoot|Create|CreateTemp|ReadFile|WriteFile|ReadDir|DirFS|Remove|RemoveAll|Rename)$
+          msg: "only-workspace: only package workspace opens a path that the model named"
+        - pattern: ^(exec\.Command(Context)?|exec\.Cmd|os\.StartProcess|(syscall|unix)\.(ForkExec|StartProcess|Exec))$
+          msg: "only-sandbox: only package sandbox starts a program"
+        - pattern: ^(net\.(Dial.*|Lookup.*|DefaultResolver)|tls\.Dial.*|http\.(Get|Head|Post|PostForm|DefaultClient|DefaultTransport|Transport)|(syscall|unix)\.Connect)$
+          msg: "only-egress: only package egress dials"
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # The three "only" rules, and every exception to them.
+      - { path: ^internal/workspace/, text: only-workspace }
+      - { path: ^internal/sandbox/, text: only-sandbox }
+      - { path: ^internal/egress/, text: only-egress }
+      # These open baihu's own state, at paths that no model chooses.
+      - { path: ^internal/(config|secret|store|sandbox)/, text: only-workspace }
+      - { path: ^internal/terminal/history\.go, text: only-workspace }
+      # Tests and their support code are not linked into the binary.
+      - { path: (_test\.go|^internal/modeltest/|^internal/testenv/|^bench/), linters: [forbidigo] }
+
+formatters:
+  enable: [gofmt]
