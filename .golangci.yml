@@ -53,6 +53,8 @@ linters:
       - { path: ^internal/egress/, text: only-egress }
       # These open baihu's own state, at paths that no model chooses.
       - { path: ^internal/(config|secret|store|sandbox)/, text: only-workspace }
+      # It writes only below the root that its caller opened.
+      - { path: ^internal/atomicfile/, text: only-workspace }
       - { path: ^internal/terminal/history\.go, text: only-workspace }
       # Tests and their support code are not linked into the binary.
       - { path: (_test\.go|^internal/modeltest/|^internal/testenv/|^bench/), linters: [forbidigo] }

@@ -1,6 +1,11 @@
 // Package secret keeps credentials encrypted on disk and out of everything that is printed.
 package secret
 
+import (
+	"fmt"
+	"io"
+)
+
 // Value is a credential. Printing, logging or marshalling one never shows it.
 type Value struct {
 	// A function, because fmt prints unexported strings and pointers without asking their owner.
@@ -30,3 +35,9 @@ func (v Value) IsSet() bool { return v.reveal != nil }
 const Placeholder = "[redacted]"
 
 func (Value) String() string { return Placeholder }
+
+// Format prints the placeholder under every verb.
+func (Value) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, Placeholder) }
+
+// MarshalText gives the placeholder to JSON, TOML, slog and every other encoder.
+func (Value) MarshalText() ([]byte, error) { return []byte(Placeholder), nil }

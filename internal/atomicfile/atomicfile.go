@@ -1,0 +1,84 @@
+// Package atomicfile replaces a file so that a reader, or a crash, sees the old or the new content
+// and never a mixture.
+package atomicfile
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+)
+
+// Write durably replaces or creates name, whose directory must exist below dir. The file gets the
+// mode perm whatever the umask. A symlink or hard link at name is replaced, not written through.
+func Write(dir *os.Root, name string, data []byte, perm fs.FileMode) error {
+	parent, base := filepath.Split(name)
+	if parent != "" {
+		// Holding the directory keeps every step in the same one, even if it is moved meanwhile.
+		sub, err := dir.OpenRoot(parent)
+		if err != nil {
+			return err
+		}
+		defer sub.Close()
+		dir = sub
+	}
+	if err := replace(dir, base, data, perm); err != nil {
+		// The temporary name means nothing to the caller.
+		if cause := errors.Unwrap(err); cause != nil {
+			err = cause
+		}
+		return &fs.PathError{Op: "write", Path: name, Err: err}
+	}
+	return SyncDir(dir)
+}
+
+func replace(dir *os.Root, name string, data []byte, perm fs.FileMode) error {
+	// Not derived from name, which may already be as long as a name can be.
+	temp := ".baihu-" + rand.Text() + ".tmp"
+	file, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm.Perm())
+	if err != nil {
+		return err
+	}
+	// This only gives back what the umask took, so a file system without modes may refuse it.
+	_ = file.Chmod(perm)
+	err = Fill(file, data)
+	if err == nil {
+		err = dir.Rename(temp, name)
+	}
+	if err != nil {
+		_ = dir.Remove(temp)
+	}
+	return err
+}
+
+// Fill writes data to file, waits until it is on the disk, and closes the file.
+func Fill(file *os.File, data []byte) error {
+	defer file.Close()
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// SyncDir makes the renames in dir durable, where the system has a way to.
+func SyncDir(dir *os.Root) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	file, err := dir.Open(".")
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	err = file.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
+}
