@@ -1,0 +1,69 @@
+// Package anthropic speaks Anthropic's messages protocol.
+package anthropic
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"baihu/internal/llm"
+	"baihu/internal/llm/wire"
+)
+
+// The protocol demands an output limit. Every current model takes the first, and all the second.
+const (
+	defaultMaxTokens  = 32000
+	smallestMaxTokens = 4096
+)
+
+// Client is an [llm.Model] that makes one attempt at each reply.
+type Client struct {
+	Service *wire.Service
+}
+
+type request struct {
+	Model       string    `json:"model"`
+	Stream      bool      `json:"stream"`
+	MaxTokens   int       `json:"max_tokens"`
+	Temperature *float64  `json:"temperature,omitempty"`
+	Tools       []tool    `json:"tools,omitempty"`
+	System      []block   `json:"system,omitempty"`
+	Messages    []message `json:"messages"`
+}
+
+type tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	InputSchema json.RawMessage `json:"input_schema"`
+}
+
+// Complete implements [llm.Model].
+func (c Client) Complete(ctx context.Context, req llm.Request, onText func(string)) (llm.Reply, error) {
+	body := request{Model: c.Service.Model, Stream: true, Messages: messages(c.Service.History(req.Messages, wire.PlainID))}
+	for _, spec := range req.Tools {
+		body.Tools = append(body.Tools, tool{spec.Name, spec.Description, wire.Schema(spec)})
+	}
+	if !wire.Blank(req.System) {
+		body.System = []block{{Type: "text", Text: req.System, CacheControl: json.RawMessage(cacheMark)}}
+	}
+	s := stream{Draft: wire.Draft{OnText: onText}}
+	err := c.Service.Do(ctx, wire.Exchange{
+		Path:   "messages",
+		Header: http.Header{"X-Api-Key": {c.Service.Key.Reveal()}, "Anthropic-Version": {"2023-06-01"}},
+		Body: func(objections wire.Fields) any {
+			body.Temperature = c.Service.TemperatureUnless(objections)
+			body.MaxTokens = cmp.Or(c.Service.MaxOutputTokens, defaultMaxTokens)
+			if objections.Has(wire.MaxTokens) {
+				body.MaxTokens = cmp.Or(c.Service.MaxOutputTokens, smallestMaxTokens)
+			}
+			return body
+		},
+		Negotiable: wire.Temperature | wire.MaxTokens,
+		Read:       s.read,
+	})
+	if err != nil {
+		return s.Partial(), err
+	}
+	return s.reply(c.Service.Origin())
+}

@@ -1,0 +1,124 @@
+package anthropic
+
+import (
+	"encoding/json"
+	"unicode/utf8"
+
+	"baihu/internal/llm"
+	"baihu/internal/llm/wire"
+)
+
+const cacheMark = `{"type":"ephemeral"}`
+
+type message struct {
+	Role    llm.Role `json:"role"`
+	Content []block  `json:"content"`
+}
+
+type block struct {
+	Type   string       `json:"type"`
+	Text   string       `json:"text,omitempty"`
+	Source *imageSource `json:"source,omitempty"`
+
+	ID    string          `json:"id,omitempty"`
+	Name  string          `json:"name,omitempty"`
+	Input json.RawMessage `json:"input,omitempty"`
+
+	ToolUseID string `json:"tool_use_id,omitempty"`
+	Content   string `json:"content,omitempty"`
+	IsError   bool   `json:"is_error,omitempty"`
+
+	// Thinking is a pointer because a signed block with no text must still carry the field.
+	Thinking  *string `json:"thinking,omitempty"`
+	Signature string  `json:"signature,omitempty"`
+	Data      string  `json:"data,omitempty"`
+
+	CacheControl json.RawMessage `json:"cache_control,omitempty"`
+}
+
+type imageSource struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data"`
+}
+
+// slot is one block of a reply, as native data. Thinking is kept whole. Text and calls only hold
+// their place, so that the message stays their one copy and what is redacted there stays redacted.
+type slot struct {
+	block
+	TextBytes int `json:"text_bytes,omitempty"`
+}
+
+func messages(history []llm.Message) []message {
+	var out []message
+	for _, m := range history {
+		if m.Role == llm.Assistant {
+			out = append(out, message{llm.Assistant, assistantBlocks(m)})
+			continue
+		}
+		if len(out) == 0 || out[len(out)-1].Role != llm.User {
+			out = append(out, message{Role: llm.User})
+		}
+		last := &out[len(out)-1]
+		last.Content = append(last.Content, userBlocks(m)...)
+	}
+	// The last mark writes the cache. The one before is where the previous request wrote it,
+	// which the service would not find by itself behind many parallel calls.
+	for i, marks := len(out)-1, 0; i >= 0 && marks < 2; i-- {
+		if content := out[i].Content; out[i].Role == llm.User {
+			content[len(content)-1].CacheControl = json.RawMessage(cacheMark)
+			marks++
+		}
+	}
+	return out
+}
+
+func userBlocks(m llm.Message) (blocks []block) {
+	if m.Role == llm.Tool {
+		return []block{{Type: "tool_result", ToolUseID: m.CallID, Content: m.Text, IsError: m.Failed}}
+	}
+	for _, image := range m.Images {
+		blocks = append(blocks, block{Type: "image", Source: &imageSource{"base64", image.MediaType, image.Data}})
+	}
+	return appendText(blocks, m.Text)
+}
+
+func assistantBlocks(m llm.Message) (blocks []block) {
+	text, calls := m.Text, m.Calls
+	slots := wire.ReadNative[[]slot](m)
+	textBytes := 0
+	for _, s := range slots {
+		textBytes += s.TextBytes
+	}
+	for _, s := range slots {
+		switch s.Type {
+		case "text":
+			// Text that was edited since no longer divides as it did, and goes in one piece.
+			n := len(text)
+			if textBytes == len(m.Text) && 0 <= s.TextBytes && s.TextBytes < n && utf8.RuneStart(text[s.TextBytes]) {
+				n = s.TextBytes
+			}
+			blocks, text = appendText(blocks, text[:n]), text[n:]
+		case "tool_use":
+			n := min(1, len(calls))
+			blocks, calls = appendCalls(blocks, calls[:n]), calls[n:]
+		default:
+			blocks = append(blocks, s.block)
+		}
+	}
+	return appendCalls(appendText(blocks, text), calls)
+}
+
+func appendText(blocks []block, text string) []block {
+	if wire.Blank(text) {
+		return blocks
+	}
+	return append(blocks, block{Type: "text", Text: text})
+}
+
+func appendCalls(blocks []block, calls []llm.ToolCall) []block {
+	for _, call := range calls {
+		blocks = append(blocks, block{Type: "tool_use", ID: call.ID, Name: call.Name, Input: json.RawMessage(call.Arguments)})
+	}
+	return blocks
+}

@@ -1,0 +1,157 @@
+package provider
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"baihu/internal/config"
+	"baihu/internal/hint"
+	"baihu/internal/llm/wire"
+	"baihu/internal/secret"
+)
+
+// Context windows for models that the catalogue lacks. A server that the owner runs gets the
+// smaller one, since there every token costs memory.
+const (
+	hostedContextWindow = 128_000
+	localContextWindow  = 32_768
+)
+
+// Resolve fills in what the configuration leaves to the provider, and spells the provider's name
+// one way. Name stays empty where [Discover] has to ask the server; resolving again is harmless.
+func Resolve(m config.Model, getenv func(string) string) (config.Model, error) {
+	preset, err := Find(m.Provider)
+	if err != nil {
+		return m, err
+	}
+	if m.Provider = preset.Name; preset.Name == Custom && preset.BaseURL != "" {
+		// The address in the name is the provider, so an api_url left from another does not apply.
+		m.Provider, m.APIURL = Custom+":"+preset.BaseURL, preset.BaseURL
+	}
+	if preset.Name == Ollama {
+		m.APIURL = ollamaAddress(cmp.Or(m.APIURL, getenv("OLLAMA_HOST")))
+	}
+	base, err := preset.baseURL(m.APIURL)
+	if err != nil {
+		return m, err
+	}
+	m.APIURL, m.Name = base.String(), cmp.Or(strings.TrimSpace(m.Name), preset.DefaultModel)
+
+	facts, known := lookUp(preset.at(base).Name, m.Name)
+	if preset.DefaultModel == "" {
+		m.ContextWindow = cmp.Or(m.ContextWindow, facts.window, localContextWindow)
+	}
+	m.ContextWindow = cmp.Or(m.ContextWindow, facts.window, hostedContextWindow)
+	if m.InputPrice == nil && (known || preset.Name == Ollama && !inOllamaCloud(base, m.Name)) {
+		m.InputPrice, m.OutputPrice = &facts.input, &facts.output
+	}
+	m.APIKey, err = preset.key(m.APIKey, getenv)
+	return m, err
+}
+
+func (p Preset) key(configured secret.Value, getenv func(string) string) (secret.Value, error) {
+	key := secret.New(strings.TrimSpace(configured.Reveal()))
+	if keys := p.keys(getenv); !key.IsSet() && len(keys) > 0 {
+		key = keys[0]
+	}
+	switch {
+	case !key.IsSet() && len(p.KeyVariables) > 0:
+		return key, hint.With(fmt.Errorf("there is no API key for %s", p.Title), "%s", p.keyAdvice())
+	case strings.ContainsFunc(key.Reveal(), unicode.IsControl):
+		return key, hint.With(fmt.Errorf("the API key for %s holds a line break or control character", p.Title), "%s", p.keyAdvice())
+	}
+	return key, nil
+}
+
+// baseURL turns an address as people paste it into the one that the protocol's paths join onto.
+func (p Preset) baseURL(address string) (*url.URL, error) {
+	base, err := url.Parse(cmp.Or(strings.TrimSpace(address), p.BaseURL))
+	if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
+		// The address is not shown, as it may hold a password.
+		return nil, hint.With(errors.New("the address of "+p.Title+" is not an http:// or https:// URL"),
+			`write it as in default_provider = "custom:https://host/v1" or api_url = "https://host/v1"`)
+	}
+	path := strings.TrimRight(base.Path, "/")
+	switch p.Name {
+	case Ollama:
+		for _, suffix := range []string{"/api/chat", "/api", "/v1"} {
+			path = strings.TrimSuffix(path, suffix)
+		}
+	case "anthropic":
+		path = strings.TrimSuffix(strings.TrimSuffix(path, "/v1/messages"), "/v1") + "/v1"
+	default:
+		path = strings.TrimSuffix(path, "/chat/completions")
+		if usual, ok := strings.CutPrefix(p.at(base).BaseURL, "https://"+base.Host+"/"); ok && strings.HasPrefix("/"+usual, path) {
+			path = "/" + usual
+		}
+		path = cmp.Or(path, "/v1")
+	}
+	base.Path, base.RawPath = path, ""
+	return base, nil
+}
+
+// at returns the preset whose habits and prices apply at an address: a custom one may well be a
+// known service. Keys are never chosen this way.
+func (p Preset) at(base *url.URL) Preset {
+	if p.Name == Custom {
+		for _, known := range Presets() {
+			if strings.HasPrefix(known.BaseURL, "https://"+base.Host+"/") {
+				return known
+			}
+		}
+	}
+	return p
+}
+
+// ollamaAddress reads an address as Ollama reads OLLAMA_HOST: the scheme, host and port are each
+// optional, and it is often where the server listens and not where it is reached.
+func ollamaAddress(value string) string {
+	value = strings.Trim(value, " \t\r\n\"'")
+	scheme, rest, hasScheme := strings.Cut(value, "://")
+	if !hasScheme {
+		scheme, rest = "http", value
+	}
+	if strings.Contains(rest, "@") {
+		return scheme + "://" + rest
+	}
+	hostPort, path, _ := strings.Cut(rest, "/")
+	host, port, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		host = strings.Trim(hostPort, "[]")
+	}
+	if ip, err := netip.ParseAddr(host); host == "" || err == nil && ip.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if !hasScheme {
+		port = cmp.Or(port, "11434")
+	}
+	return scheme + "://" + strings.TrimSuffix(net.JoinHostPort(host, port), ":") + "/" + path
+}
+
+func inOllamaCloud(base *url.URL, model string) bool {
+	return base.Hostname() == "ollama.com" || strings.HasSuffix(model, ":cloud") || strings.HasSuffix(model, "-cloud")
+}
+
+// connect describes a resolved model to the protocols.
+func connect(m config.Model, client *http.Client) (Preset, *wire.Service, error) {
+	preset, err := Find(m.Provider)
+	if err != nil {
+		return preset, nil, err
+	}
+	base, err := preset.baseURL(m.APIURL)
+	if err != nil {
+		return preset, nil, err
+	}
+	return preset, &wire.Service{
+		Title: preset.Title, URL: base, Key: m.APIKey, KeyAdvice: preset.keyAdvice(), Client: client,
+		Model: m.Name, Temperature: m.Temperature, ContextWindow: cmp.Or(m.ContextWindow, localContextWindow),
+		MaxOutputTokens: cmp.Or(m.MaxOutputTokens, min(preset.outputTokens, m.ContextWindow/4)),
+	}, nil
+}

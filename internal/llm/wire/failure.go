@@ -1,0 +1,164 @@
+package wire
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"baihu/internal/hint"
+	"baihu/internal/llm"
+	"baihu/internal/secret"
+)
+
+// Kind says what went wrong, whichever way the service put it.
+type Kind int
+
+// The kinds of failure.
+const (
+	Rejected Kind = iota
+	Unreachable
+	WrongAddress
+	WrongKey
+	Forbidden
+	UnknownModel
+	NoTools
+	NoCredit
+	RateLimited
+	Unavailable
+	ContextFull
+	Refused
+	// The rest cut a reply off.
+	Interrupted
+	Stalled
+	Oversized
+	OutputLimit
+)
+
+// Failure is a request that a service did not answer in full.
+type Failure struct {
+	Kind Kind
+	// Status is the HTTP status, if that is how the service said so.
+	Status  int
+	Message string
+	// RetryAfter is how long the service asked to be left alone, or zero.
+	RetryAfter time.Duration
+
+	advice string
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Is ties a failure to the errors that the turn loop acts on.
+func (f *Failure) Is(target error) bool {
+	return target == llm.ErrContextFull && f.Kind == ContextFull || target == llm.ErrCutOff && f.Kind >= Interrupted
+}
+
+// Transient reports whether the same request may succeed a moment later.
+func (f *Failure) Transient() bool {
+	return slices.Contains([]Kind{Unreachable, RateLimited, Unavailable, Interrupted}, f.Kind)
+}
+
+// EndedEarly is the failure of a stream that stops without saying that the reply is complete.
+func EndedEarly() error { return &Failure{Kind: Interrupted, Message: "the stream ended early"} }
+
+// explain turns the service's own words into one line for the owner, with advice.
+func (s *Service) explain(f *Failure) error {
+	const checkAddress = "check that the service is running and that api_url is its base address"
+	detail := s.printable(f.Message)
+	var summary, advice string
+	switch f.Kind {
+	case Rejected:
+		summary = s.Title + " rejected the request"
+	case Unreachable:
+		summary, advice = fmt.Sprintf("cannot reach %s at %s", s.Title, s.URL.Host), checkAddress
+	case WrongAddress:
+		summary, advice = fmt.Sprintf("%s has no model API at %s%s", s.Title, s.URL.Host, s.URL.Path), checkAddress
+	case WrongKey:
+		// Services quote parts of the key here, which redaction would not recognise.
+		summary, advice, detail = s.Title+" rejected the API key", s.KeyAdvice, ""
+		if !s.Key.IsSet() {
+			summary = s.Title + " needs an API key"
+		}
+	case Forbidden:
+		summary, advice = s.Title+" denied access", "check that this key may use this model from here; "+s.KeyAdvice
+	case UnknownModel:
+		summary, advice = fmt.Sprintf("%s does not know the model %q", s.Title, s.Model), "name one that it has with --model or default_model"
+	case NoTools:
+		summary, advice = fmt.Sprintf("the model %q cannot call tools", s.Model), "name one that can with --model or default_model"
+	case NoCredit:
+		summary, advice = fmt.Sprintf("the %s account is out of credit", s.Title), "add credit there, or use another service with --provider"
+	case RateLimited:
+		summary, advice = s.Title+"'s rate limit was reached", "try again later, or configure a fallback provider"
+	case Unavailable:
+		summary, advice = s.Title+" is unavailable", "try again later, or configure a fallback provider"
+	case ContextFull:
+		summary, advice = llm.ErrContextFull.Error(), "start a new conversation, or set context_window to the model's real size"
+	case Refused:
+		summary, advice = s.Title+" refused to answer", "reword the request, or use another model"
+	case OutputLimit:
+		summary, advice, detail = llm.ErrCutOff.Error(), "ask for less at once, or raise max_output_tokens", "it reached the output limit"
+	case Interrupted, Stalled, Oversized:
+		summary, advice = llm.ErrCutOff.Error(), "send the message again"
+	}
+	if f.Status != 0 {
+		summary += fmt.Sprintf(" (HTTP %d)", f.Status)
+	}
+	if detail != "" {
+		summary += ": " + detail
+	}
+	explained := *f
+	explained.Message = summary
+	return hint.With(&explained, "%s", cmp.Or(f.advice, advice))
+}
+
+// printable makes a service's text one short line with no key and no control characters.
+func (s *Service) printable(text string) string {
+	const maxRunes, shortestKey = 400, 4
+	if key := s.Key.Reveal(); len(key) >= shortestKey {
+		text = strings.ReplaceAll(text, key, secret.Placeholder)
+	}
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	line := []rune(strings.Join(words, " "))
+	if len(line) > maxRunes {
+		return string(line[:maxRunes]) + "…"
+	}
+	return string(line)
+}
+
+// Fields is a set of request fields that some models reject.
+type Fields uint32
+
+// The fields that can be negotiated.
+const (
+	Temperature Fields = 1 << iota
+	StreamOptions
+	MaxTokens
+	ReasoningEffort
+)
+
+// Has reports whether the set holds a field.
+func (f Fields) Has(field Fields) bool { return f&field != 0 }
+
+func (f *Failure) objections() (named Fields) {
+	if f.Kind != Rejected || f.Status != http.StatusBadRequest && f.Status != http.StatusUnprocessableEntity {
+		return 0
+	}
+	for bit, name := range []string{"temperature", "stream_options", "max_tokens", "reasoning_effort"} {
+		if mentions(f.Message, name) {
+			named |= 1 << bit
+		}
+	}
+	return named
+}
+
+// TemperatureUnless returns the configured temperature, or nil if the model objects to it.
+func (s *Service) TemperatureUnless(objections Fields) *float64 {
+	if objections.Has(Temperature) {
+		return nil
+	}
+	return s.Temperature
+}
