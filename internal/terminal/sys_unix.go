@@ -1,0 +1,43 @@
+//go:build unix
+
+package terminal
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func enableEscapes(*os.File) bool { return true }
+
+// readWithin returns no bytes and no error if nothing arrives in time.
+func readWithin(file *os.File, buffer []byte, wait time.Duration) (int, error) {
+	// Not poll, which macOS does not offer for terminals.
+	fd := int(file.Fd())
+	var readable unix.FdSet
+	readable.Set(fd)
+	timeout := unix.NsecToTimeval(wait.Nanoseconds())
+	ready, err := unix.Select(fd+1, &readable, nil, nil, &timeout)
+	if errors.Is(err, unix.EINTR) {
+		return readWithin(file, buffer, wait)
+	}
+	if err != nil || ready == 0 {
+		return 0, err
+	}
+	return file.Read(buffer)
+}
+
+// suspend does what Ctrl-Z does in normal mode, and returns once the process runs again.
+func suspend() {
+	continued := make(chan os.Signal, 1)
+	signal.Notify(continued, unix.SIGCONT)
+	defer signal.Stop(continued)
+	_ = unix.Kill(0, unix.SIGTSTP)
+	select {
+	case <-continued:
+	case <-time.After(time.Second): // Without job control nothing stops.
+	}
+}
