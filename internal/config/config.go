@@ -1,7 +1,11 @@
 // Package config reads and edits config.toml.
 package config
 
-import "baihu/internal/secret"
+import (
+	"slices"
+
+	"baihu/internal/secret"
+)
 
 // Config is the configuration in force: the file, then the environment, then the flags.
 type Config struct {
@@ -18,7 +22,18 @@ type Config struct {
 	Autonomy Autonomy
 	Network  Network
 	Sandbox  Sandbox
+	Gateway  Gateway
+	Tunnel   Tunnel
+
+	// fallbackNames is reliability.fallback_providers, which Load folds into Fallbacks.
+	fallbackNames []string
+	// unbound holds what Get shows for the keys that have no field here.
+	unbound map[string]string
+	secrets []secret.Value
 }
+
+// Secrets returns every credential in the file, in use or not, and BAIHU_API_KEY.
+func (c *Config) Secrets() []secret.Value { return slices.Clone(c.secrets) }
 
 // Model names a model at a service. Zero fields take the provider's defaults.
 type Model struct {
@@ -70,4 +85,67 @@ type Sandbox struct {
 	MaxProcesses   int
 	// ReadPaths are further absolute paths that commands may read.
 	ReadPaths []string
+}
+
+// Gateway is the [gateway] section.
+type Gateway struct {
+	Host string
+	// Port 0 picks a free one.
+	Port            int
+	AllowPublicBind bool
+	PairedTokens    []secret.Value
+}
+
+// Tunnel is the [tunnel] section.
+type Tunnel struct {
+	// Provider is none, cloudflare, tailscale, ngrok or custom.
+	Provider   string
+	Cloudflare CloudflareTunnel
+	Tailscale  TailscaleTunnel
+	Ngrok      NgrokTunnel
+	Custom     CustomTunnel
+}
+
+// CloudflareTunnel is the [tunnel.cloudflare] section.
+type CloudflareTunnel struct {
+	Token secret.Value
+}
+
+// TailscaleTunnel is the [tunnel.tailscale] section.
+type TailscaleTunnel struct {
+	// Funnel serves the internet, not just the tailnet.
+	Funnel   bool
+	Hostname string
+}
+
+// NgrokTunnel is the [tunnel.ngrok] section.
+type NgrokTunnel struct {
+	AuthToken secret.Value
+	Domain    string
+}
+
+// CustomTunnel is the [tunnel.custom] section.
+type CustomTunnel struct {
+	// StartCommand may hold {host} and {port}.
+	StartCommand string
+	HealthURL    string
+	// URLPattern finds the public address in the command's output.
+	URLPattern string
+}
+
+func defaults(home string) *Config {
+	return &Config{
+		Home:  home,
+		Agent: Agent{MaxSteps: 100},
+		Autonomy: Autonomy{
+			Level:              "supervised",
+			WorkspaceOnly:      true,
+			AllowedCommands:    []string{"git", "npm", "cargo", "ls", "cat", "grep", "find", "echo", "pwd", "wc", "head", "tail"},
+			MaxActionsPerHour:  600,
+			MaxCostPerDayCents: 500,
+		},
+		Sandbox: Sandbox{Tier: "auto", TimeoutSeconds: 600, MaxMemoryMB: 4096, MaxProcesses: 1024},
+		Gateway: Gateway{Host: "127.0.0.1", Port: 8080},
+		Tunnel:  Tunnel{Provider: "none"},
+	}
 }
