@@ -46,7 +46,7 @@ func (s *Server) chat(protocol Protocol, d dialect) http.HandlerFunc {
 	return func(w http.ResponseWriter, incoming *http.Request) {
 		r := Request{Protocol: protocol, Header: incoming.Header, Time: time.Now(), Key: bearer(incoming)}
 		if protocol == Anthropic {
-			r.Key = incoming.Header.Get("X-Api-Key")
+			r.Key = cmp.Or(incoming.Header.Get("X-Api-Key"), r.Key)
 		}
 		r.Body, _ = io.ReadAll(incoming.Body)
 		reply := s.admit(&r, d)

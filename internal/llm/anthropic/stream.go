@@ -66,6 +66,8 @@ func (s *stream) read(r *bufio.Reader) error {
 		return &wire.Failure{Kind: wire.OutputLimit}
 	case s.stopReason == "model_context_window_exceeded":
 		return &wire.Failure{Kind: wire.ContextFull}
+	case s.stopReason == "pause_turn", strings.HasSuffix(s.stopReason, "_failed"):
+		return &wire.Failure{Kind: wire.Interrupted, Message: "the service stopped with " + s.stopReason}
 	case !s.ended:
 		return wire.EndedEarly()
 	}

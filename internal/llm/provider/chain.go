@@ -153,7 +153,7 @@ func (c *Chain) persist(ctx context.Context, l *link, patience time.Duration, at
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
-			return reply, context.Cause(ctx)
+			return reply, ctx.Err()
 		}
 	}
 }
@@ -162,13 +162,8 @@ func (l *link) attempt(ctx context.Context, req llm.Request, onText func(string)
 	reply, err := l.model.Complete(ctx, req, onText)
 	reply.Provider, reply.Model = l.preset.Name, l.config.Name
 	reply.Usage = l.tariff.price(measured(req, reply, err))
-	if f, ok := errors.AsType[*wire.Failure](err); ok && l.preset.Name == Ollama {
-		switch f.Kind {
-		case wire.UnknownModel:
-			err = hint.With(err, "install it with `ollama pull %s`, or name another with --model", l.config.Name)
-		case wire.Unreachable:
-			err = hint.With(err, "start it with `ollama serve`, or set OLLAMA_HOST to where it runs")
-		}
+	if f, ok := errors.AsType[*wire.Failure](err); ok {
+		f.AfterText = reply.Message.Text != ""
 	}
-	return reply, err
+	return reply, l.preset.advise(err, l.config.Name)
 }

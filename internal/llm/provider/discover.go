@@ -33,9 +33,7 @@ func Discover(ctx context.Context, m config.Model, client *http.Client) (model s
 	if err != nil || m.Name != "" {
 		return m.Name, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, discoverTimeout, hint.With(
-		fmt.Errorf("%s at %s did not list its models within %v", preset.Title, service.URL.Host, discoverTimeout),
-		"check that it is running, or name a model with --model or default_model"))
+	ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
 	defer cancel()
 
 	advice := "load one, or name one with --model or default_model"
@@ -45,10 +43,14 @@ func Discover(ctx context.Context, m config.Model, client *http.Client) (model s
 	} else {
 		model, err = discoverListed(ctx, openai.Client{Service: service})
 	}
-	if err == nil && model == "" {
-		err = hint.With(errors.New(preset.Title+" at "+service.URL.Host+" has no chat model"), "%s", advice)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		err = hint.With(fmt.Errorf("%s at %s did not list its models in time", preset.Title, service.URL.Host),
+			"check that it is running, or name a model with --model or default_model")
+	case err == nil && model == "":
+		err = hint.With(fmt.Errorf("%s at %s has no chat model", preset.Title, service.URL.Host), "%s", advice)
 	}
-	return model, err
+	return model, preset.advise(err, "")
 }
 
 func discoverOllama(ctx context.Context, client ollama.Client) (string, error) {

@@ -2,6 +2,7 @@
 package provider
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -150,6 +151,19 @@ func (p Preset) keyAdvice() string {
 		return store
 	}
 	return store + ", or set " + p.KeyVariables[0]
+}
+
+// advise replaces general advice with the command that helps, where there is one.
+func (p Preset) advise(err error, model string) error {
+	if f, ok := errors.AsType[*wire.Failure](err); ok && p.Name == Ollama {
+		switch f.Kind {
+		case wire.UnknownModel:
+			return hint.With(err, "install it with `ollama pull %s`, or name another with --model", model)
+		case wire.Unreachable:
+			return hint.With(err, "start it with `ollama serve`, or set OLLAMA_HOST to where it runs")
+		}
+	}
+	return err
 }
 
 // dialectFor adds what a model demands wherever it is hosted.

@@ -88,8 +88,8 @@ func (p Preset) baseURL(address string) (*url.URL, error) {
 		path = strings.TrimSuffix(strings.TrimSuffix(path, "/v1/messages"), "/v1") + "/v1"
 	default:
 		path = strings.TrimSuffix(path, "/chat/completions")
-		if usual, ok := strings.CutPrefix(p.at(base).BaseURL, "https://"+base.Host+"/"); ok && strings.HasPrefix("/"+usual, path) {
-			path = "/" + usual
+		if _, usual := hostedAt(base); strings.HasPrefix(usual, path) {
+			path = usual
 		}
 		path = cmp.Or(path, "/v1")
 	}
@@ -100,14 +100,20 @@ func (p Preset) baseURL(address string) (*url.URL, error) {
 // at returns the preset whose habits and prices apply at an address: a custom one may well be a
 // known service. Keys are never chosen this way.
 func (p Preset) at(base *url.URL) Preset {
-	if p.Name == Custom {
-		for _, known := range Presets() {
-			if strings.HasPrefix(known.BaseURL, "https://"+base.Host+"/") {
-				return known
-			}
-		}
+	if known, path := hostedAt(base); p.Name == Custom && path != "" {
+		return known
 	}
 	return p
+}
+
+// hostedAt returns the known service on an address's host and its usual path, or "".
+func hostedAt(base *url.URL) (Preset, string) {
+	for _, known := range Presets() {
+		if path, ok := strings.CutPrefix(known.BaseURL, "https://"+base.Host+"/"); ok {
+			return known, "/" + path
+		}
+	}
+	return Preset{}, ""
 }
 
 // ollamaAddress reads an address as Ollama reads OLLAMA_HOST: the scheme, host and port are each

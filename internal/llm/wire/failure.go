@@ -46,6 +46,8 @@ type Failure struct {
 	Message string
 	// RetryAfter is how long the service asked to be left alone, or zero.
 	RetryAfter time.Duration
+	// AfterText means that part of a reply had come, so whatever the cause, it was cut off.
+	AfterText bool
 
 	advice string
 }
@@ -54,7 +56,8 @@ func (f *Failure) Error() string { return f.Message }
 
 // Is ties a failure to the errors that the turn loop acts on.
 func (f *Failure) Is(target error) bool {
-	return target == llm.ErrContextFull && f.Kind == ContextFull || target == llm.ErrCutOff && f.Kind >= Interrupted
+	cutOff := f.Kind >= Interrupted || f.AfterText && f.Kind != Refused
+	return target == llm.ErrCutOff && cutOff || target == llm.ErrContextFull && f.Kind == ContextFull
 }
 
 // Transient reports whether the same request may succeed a moment later.

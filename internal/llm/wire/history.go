@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
@@ -109,8 +110,9 @@ func (h *history) addAssistant(message llm.Message, results []llm.Message) {
 		if Blank(result.Text) {
 			result.Text = "(no output)"
 		}
-		// Native data may refer to the IDs that came with it.
-		result.CallID = h.uniqueID(call.ID, message.Native != nil || h.accepts(call.ID))
+		// An ID that native data refers to has to stay as the service made it.
+		referred := message.Native != nil && !h.accepts(call.ID) && bytes.Contains(message.Native.Data, []byte(`"`+call.ID+`"`))
+		result.CallID = h.uniqueID(call.ID, referred || h.accepts(call.ID))
 		message.Calls[i] = llm.ToolCall{ID: result.CallID, Name: plainName(call.Name), Arguments: objectArguments(call.Arguments)}
 		h.messages = append(h.messages, result)
 	}

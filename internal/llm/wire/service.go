@@ -85,7 +85,7 @@ func (s *Service) Do(ctx context.Context, exchange Exchange) error {
 			return nil
 		}
 		if ctx.Err() != nil {
-			return context.Cause(ctx)
+			return ctx.Err()
 		}
 		failure, ok := errors.AsType[*Failure](err)
 		if !ok {
