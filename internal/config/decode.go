@@ -21,6 +21,8 @@ const (
 	longestQuoted = 24
 )
 
+var errQuotedNumber = errors.New("must be a number without quotes")
+
 // problem is a reason why the file cannot be used. Its error names the key.
 type problem struct {
 	node *node
@@ -226,6 +228,9 @@ func (r *reading) list(n *node, f field) (texts []string, bad *node, err error) 
 
 func wholeNumber(n *node, f field) (int64, error) {
 	whole, err := strconv.ParseInt(n.text, 0, 64)
+	if err == nil && n.kind == unstable.String {
+		return 0, errQuotedNumber
+	}
 	if n.kind != unstable.Integer || err != nil || float64(whole) < f.min || float64(whole) > f.max {
 		return 0, fmt.Errorf("must be a whole number from %.0f to %.0f", f.min, f.max)
 	}
@@ -234,7 +239,10 @@ func wholeNumber(n *node, f field) (int64, error) {
 
 func number(n *node, f field) (*float64, error) {
 	value, err := strconv.ParseFloat(digits(n), 64)
-	if (n.kind == unstable.Float || n.kind == unstable.Integer) && err == nil && value >= f.min && value <= f.max {
+	if err == nil && n.kind == unstable.String {
+		return nil, errQuotedNumber
+	}
+	if err == nil && value >= f.min && value <= f.max {
 		return &value, nil
 	}
 	return nil, fmt.Errorf("must be a number from %.0f to %.0f", f.min, f.max)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -98,18 +99,27 @@ type syntaxError struct {
 
 func (e syntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.message) }
 
+func describeSyntax(text []byte, err error) syntaxError {
+	message, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "toml: "), ": strconv.")
+	if strings.ContainsFunc(message, isUnprintable) {
+		message = strconv.Quote(message)
+	}
+	located, ok := errors.AsType[*toml.DecodeError](err)
+	if !ok {
+		return syntaxError{1, message}
+	}
+	line, column := located.Position()
+	// Of a curly quote or a no-break space, the library names only the first byte.
+	if r, size := utf8.DecodeRune(bytes.SplitN(text, []byte("\n"), line)[line-1][column-1:]); size > 1 {
+		message = fmt.Sprintf("unexpected character %#U", r)
+	}
+	return syntaxError{line, message}
+}
+
 func parse(text []byte) (*document, error) {
 	// The parser below leaves duplicate keys and malformed numbers to the decoder.
 	if err := toml.Unmarshal(text, new(any)); err != nil {
-		line := 1
-		if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ = located.Position()
-		}
-		message, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "toml: "), ": strconv.")
-		if strings.ContainsFunc(message, isUnprintable) {
-			message = strconv.Quote(message)
-		}
-		return nil, syntaxError{line, message}
+		return nil, describeSyntax(text, err)
 	}
 	d := &document{text: text, root: &node{kind: unstable.Table, section: true}}
 	var parser unstable.Parser

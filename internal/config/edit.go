@@ -112,8 +112,9 @@ func (d *document) setTyped(path []string, f field, text string) (*document, err
 			value = strconv.FormatInt(whole, 10)
 		}
 	case **float64:
-		if fraction, err := strconv.ParseFloat(text, 64); err == nil && fraction >= f.min && fraction <= f.max {
-			value = strconv.FormatFloat(fraction, 'f', -1, 64)
+		if fraction, err := strconv.ParseFloat(text, 64); err == nil {
+			// TOML spells inf and nan in lower case.
+			value = strings.ToLower(strconv.FormatFloat(fraction, 'g', -1, 64))
 		}
 	case *[]string, *[]secret.Value:
 		texts, ok := splitList(text)

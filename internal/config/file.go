@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	maxFileSize   = 1 << 20
+	// The TOML library's search for duplicate keys is quadratic.
+	maxFileSize   = 256 << 10
 	byteOrderMark = "\uFEFF"
 )
 
@@ -72,7 +73,7 @@ func (f *file) readBytes() ([]byte, error) {
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not a regular file", f.path)
 	case info.Size() > maxFileSize:
-		return nil, fmt.Errorf("%s is larger than 1 MiB", f.path)
+		return nil, fmt.Errorf("%s is larger than 256 KiB", f.path)
 	}
 	f.exists = true
 	return os.ReadFile(f.path)
@@ -98,7 +99,7 @@ func (f *file) write(text []byte) error {
 		text = append([]byte(byteOrderMark), text...)
 	}
 	if len(text) > maxFileSize {
-		return fmt.Errorf("%s would be larger than 1 MiB", f.path)
+		return fmt.Errorf("%s would be larger than 256 KiB", f.path)
 	}
 	target := f.path
 	if f.exists {

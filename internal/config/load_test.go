@@ -142,7 +142,7 @@ func TestBrokenFileNamesItsLine(t *testing.T) {
 		"[autonomy]\nworkspace_only = 'true'":                   "line 2: autonomy.workspace_only must be true or false",
 		"[autonomy]\nallowed_commands = 'git'":                  "line 2: autonomy.allowed_commands must be a list",
 		"[autonomy]\nmax_actions_per_hour = -1":                 "line 2: autonomy.max_actions_per_hour must be a whole number",
-		"[autonomy]\nlevle = 'full'":                            "line 2: unknown key autonomy.levle; the nearest known key is autonomy.level",
+		"[autonomy]\nlvel = 'full'":                             "line 2: unknown key autonomy.lvel; the nearest known key is autonomy.level",
 		"autonomy = 'readonly'":                                 "line 1: autonomy must be a section",
 		"\n[autonmy]":                                           "line 2: unknown key autonmy; the nearest known key is autonomy",
 		"[Autonomy]":                                            "nearest known key is autonomy",
@@ -158,13 +158,15 @@ func TestBrokenFileNamesItsLine(t *testing.T) {
 		"[gateway]\nhost = 'localhost:80'":                      "with no port",
 		"[channels_config.slack]\nallowed_user = []":            "nearest known key is channels_config.slack.allowed_users",
 		"[network]\nallow_private = [\n'a:1',\n'127.0.0.1',\n]": "line 4: each entry of network.allow_private must be one host and its port",
+		"\ndefault_model = “x”":                                 "line 2: unexpected character U+201C",
+		"agent.max_steps = '5'":                                 "must be a number without quotes",
 		"default_temperature = nan":                             "must be a number from 0 to 2",
 		"api_url = 'localhost:1234'":                            "must be a URL",
 		"[fallback]\nprovider = 'x'":                            "[[fallback]]",
 		"[[fallback]]\nprovider = 'x'\n[[fallback]]\nmodel='y'": "line 3: fallback.1 needs a provider",
 		"[mcp.mail.tools]\nsend = { effect = 'send' }":          "line 2: mcp.mail.tools.send.effect must be read, write",
 		"[autonomy]\n\"\\u001b[2J\" = 1":                        `autonomy."\U0000001B[2J"`,
-		"#" + strings.Repeat("x", maxFileSize):                  "larger than 1 MiB",
+		"#" + strings.Repeat("x", maxFileSize):                  "larger than 256 KiB",
 	} {
 		home := homeWith(t, text)
 		_, _, err := Load(in(home))
@@ -205,7 +207,7 @@ func TestS6ErrorsNeverQuoteACredential(t *testing.T) {
 
 func TestHarmlessMistakesWarn(t *testing.T) {
 	for text, want := range map[string]string{
-		"\ndefault_modle = 'x'":           "line 2: ignoring unknown key default_modle; the nearest known key is default_model",
+		"\ndefault_mdel = 'x'":            "line 2: ignoring unknown key default_mdel; the nearest known key is default_model",
 		"model = 'x'":                     "nearest known key is default_model",
 		"[logging]\nlevel = 'debug'":      "ignoring unknown key logging",
 		"gateway.require_pairing = false": "pairing is always required",

@@ -34,7 +34,7 @@ func TestS6NothingPrintsACredential(t *testing.T) {
 		slog.New(slog.NewTextHandler(&out, nil)).Info("", "subject", subject)
 		slog.New(slog.NewJSONHandler(&out, nil)).Info("", "subject", subject)
 	}
-	for _, spelling := range []string{sample, fmt.Sprintf("%x", sample), fmt.Sprint([]byte(sample))} {
+	for _, spelling := range []string{sample, fmt.Sprintf("%x", sample), fmt.Sprintf("%d", []byte(sample))} {
 		if strings.Contains(out.String(), spelling) {
 			t.Errorf("printed %s", spelling)
 		}
