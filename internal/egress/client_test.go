@@ -135,7 +135,9 @@ func TestPoolKeepsManyConnections(t *testing.T) {
 func TestEnvironmentProxyIsIgnored(t *testing.T) {
 	t.Setenv("HTTP_PROXY", "http://proxy.test:1")
 	w := &world{servers: map[string]string{"a.test:80": serveHTTP(t, mirror)}}
-	if _, _, err := get(w.dialer(t, config.Network{}), "http://a.test/"); err != nil {
+	d := w.dialer(t, config.Network{})
+	// net/http reads the variable once per process, so the request alone may prove nothing.
+	if _, _, err := get(d, "http://a.test/"); err != nil || d.pool.dialled.Proxy != nil {
 		t.Errorf("%v after dialling %v", err, w.lookups())
 	}
 }

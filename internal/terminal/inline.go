@@ -42,7 +42,7 @@ func (c *canvas) inline(s style, previous byte, v view) int {
 	literal := v.text[:1]
 	switch v.text[0] {
 	case '\\':
-		if settled = len(v.text) > 1; settled && strings.Contains("*_`|", v.text[1:2]) {
+		if settled = len(v.text) > 1; settled && oneOf(v.text[1], "*_`|") {
 			c.add(s, v.text[1:2])
 			return 2
 		}
@@ -98,14 +98,14 @@ func (c *canvas) emphasis(s style, previous byte, v view) (used int, settled boo
 	if n == len(v.text) {
 		return 0, false
 	}
-	if isWordByte(previous) || previous == '/' || previous == '.' || marker == '_' && previous >= utf8.RuneSelf ||
-		n > 3 || marker == '~' && n != 2 || strings.Contains(" \t,)", v.text[n:n+1]) ||
-		n == 1 && (v.text[n] == '.' || v.text[n] == '/') {
+	if isWordByte(previous) || oneOf(previous, "./") || marker == '_' && previous >= utf8.RuneSelf ||
+		n > 3 || marker == '~' && n != 2 || oneOf(v.text[n], " \t,)") ||
+		n == 1 && oneOf(v.text[n], "./") {
 		return 0, true
 	}
 	end, found := closingRun(v, func(start, end int) bool {
 		inCode := strings.Count(v.text[:start], "`")%2 == 1
-		return (end-start == n || end-start == 3) && !strings.Contains(" \\/", v.text[start-1:start]) &&
+		return (end-start == n || end-start == 3) && !oneOf(v.text[start-1], ` \/`) &&
 			(end == len(v.text) || !isWordByte(v.text[end]) || marker == '*' && n > 1) && !inCode
 	})
 	if !found {
@@ -123,6 +123,8 @@ func (c *canvas) emphasis(s style, previous byte, v view) (used int, settled boo
 	c.inlines(s, inner)
 	return end, true
 }
+
+func oneOf(b byte, set string) bool { return strings.IndexByte(set, b) >= 0 }
 
 func isWordByte(b byte) bool {
 	return b >= '0' && b <= '9' || b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z'

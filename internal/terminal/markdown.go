@@ -143,7 +143,7 @@ func (m *Markdown) startLine(v view, final bool) (int, bool) {
 		if !strings.Contains(after, "`") {
 			m.fence, m.base = run, dim
 		}
-	case len(run) >= 3 && strings.Contains("-*_", run[:1]) && v.whole && strings.TrimSpace(after) == "":
+	case len(run) >= 3 && oneOf(run[0], "-*_") && v.whole && strings.TrimSpace(after) == "":
 		width, _ := m.output.size()
 		m.canvas.add(dim, strings.Repeat("─", min(width-1, 40)))
 		m.midLine = true
