@@ -3,6 +3,9 @@ package provider_test
 import (
 	"context"
 	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"net/http/httptrace"
 	"reflect"
 	"slices"
@@ -11,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"baihu/internal/config"
 	"baihu/internal/llm"
 	"baihu/internal/modeltest"
 	"baihu/internal/secret"
@@ -123,7 +127,15 @@ func echo(r modeltest.Request) modeltest.Reply { return modeltest.Text(r.Last().
 
 func TestConnectionIsReused(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p modeltest.Protocol) {
-		model, opened := connect(t, modeltest.StartScript(t, echo, modeltest.Options{}), p), 0
+		stream := streamOf(t, p, richReply())
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, stream)
+			_ = http.NewResponseController(w).Flush()
+			time.Sleep(2 * time.Millisecond) // Over a network the response ends a little after the reply.
+		}))
+		defer server.Close()
+		model := chain(t, server.Client(), config.Model{Provider: string(p), Name: "m", APIURL: server.URL, APIKey: secret.New(testKey)})
+		opened := 0
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) {
 			if !c.Reused {
 				opened++
@@ -135,7 +147,7 @@ func TestConnectionIsReused(t *testing.T) {
 			}
 		}
 		// A busy machine may miss the short wait for the end of a response.
-		if opened > 2 {
+		if opened > 5 {
 			t.Errorf("20 requests opened %d connections", opened)
 		}
 	})
