@@ -171,10 +171,16 @@ func Edit(home string, changes ...Change) (warnings []string, err error) {
 	}
 	before := t.decode()
 	faultOfFile := before.err()
+	previous := before.config
 	for _, change := range changes {
 		if t.file.doc, err = change.apply(t.file.doc); err != nil {
 			return nil, err
 		}
+		next := t.decode().config
+		if err := misdirectedKey(previous, next); err != nil {
+			return nil, err
+		}
+		previous = next
 	}
 	after := t.decode()
 	if err := newFault(before, after); err != nil {
@@ -187,6 +193,24 @@ func Edit(home string, changes ...Change) (warnings []string, err error) {
 		return nil, err
 	}
 	return editWarnings(before, after), nil
+}
+
+// misdirectedKey refuses a change of provider that would send the old one's key to the new one (S6).
+func misdirectedKey(before, after *Config) error {
+	now := append([]Model{after.Model}, after.Fallbacks...)
+	for i, was := range append([]Model{before.Model}, before.Fallbacks...) {
+		if i >= len(now) || was.Provider == "" || now[i].Provider == "" || now[i].at(was.Provider) ||
+			!was.APIKey.IsSet() || now[i].APIKey.Reveal() != was.APIKey.Reveal() {
+			continue
+		}
+		key := "api_key"
+		if i > 0 {
+			key = fmt.Sprintf("fallback.%d.api_key", i-1)
+		}
+		return hint.With(fmt.Errorf("%s belongs to %s, and would be sent to %s", key, was.Provider, now[i].Provider),
+			"run `baihu secret remove %s` first, or change both with `baihu onboard`", key)
+	}
+	return nil
 }
 
 // newFault returns a problem that the file did not have before. It has no line, being unwritten.
@@ -219,11 +243,6 @@ func editWarnings(before, after *reading) []string {
 		if !slices.ContainsFunc(before.warnings, func(old string) bool { return strings.HasSuffix(old, message) }) {
 			warnings = append(warnings, message)
 		}
-	}
-	was, is := before.config.Model, after.config.Model
-	if was.Provider != "" && !is.at(was.Provider) && is.APIKey.IsSet() && is.APIKey.Reveal() == was.APIKey.Reveal() {
-		warnings = append(warnings, "api_key was stored for the previous provider and will now be sent to this one; "+
-			"replace it with `baihu secret set api_key`, or remove it")
 	}
 	return warnings
 }

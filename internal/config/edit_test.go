@@ -138,7 +138,16 @@ func TestEditWarnsOnlyOfWhatItCaused(t *testing.T) {
 		t.Errorf("warned %q", got)
 	}
 	wantText(t, edit(t, home, Set("secrets.encrypt", "false")), "no effect")
-	wantText(t, edit(t, home, Set("default_provider", "groq")), "previous provider")
+}
+
+func TestS6AKeyDoesNotPassToAnotherProvider(t *testing.T) {
+	home := homeWith(t, "default_provider = 'anthropic'\napi_key = 'k'\n[[fallback]]\nprovider = 'xai'\napi_key = 'x'\n")
+	for _, key := range []string{"default_provider", "fallback.0.provider"} {
+		if _, err := Edit(home, Set(key, "groq")); err == nil || !strings.Contains(err.Error(), "would be sent to groq") {
+			t.Errorf("%s: got %v", key, err)
+		}
+	}
+	edit(t, home, Unset("api_key"), Set("default_provider", "groq"), Set("api_key", "k"))
 }
 
 func TestTokenCapFollowsTheCostCap(t *testing.T) {
