@@ -29,6 +29,8 @@ type Request struct {
 	System   string
 	Tools    []ToolSpec
 	Messages []Message
+	// Notify hears of retries and fallbacks. It may be nil.
+	Notify func(string)
 }
 
 // ToolSpec describes a tool to the model. Schema is the JSON Schema of its arguments.

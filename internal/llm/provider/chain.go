@@ -30,8 +30,7 @@ const (
 
 // Chain is a model with retries and fallbacks. It is safe for concurrent use.
 type Chain struct {
-	links  []*link
-	notify func(string)
+	links []*link
 }
 
 type link struct {
@@ -42,16 +41,12 @@ type link struct {
 	failedAt atomic.Pointer[time.Time]
 }
 
-// New chains resolved models, of which the first is asked first. notify, which may be nil, hears
-// of each retry and fallback.
-func New(models []config.Model, clientFor func(config.Model) *http.Client, notify func(string)) (*Chain, error) {
+// New chains resolved models, of which the first is asked first.
+func New(models []config.Model, clientFor func(config.Model) *http.Client) (*Chain, error) {
 	if len(models) == 0 {
 		return nil, errors.New("no model is configured")
 	}
-	if notify == nil {
-		notify = func(string) {}
-	}
-	chain := &Chain{notify: notify}
+	chain := &Chain{}
 	for _, m := range models {
 		preset, service, err := connect(m, clientFor(m))
 		if err != nil {
@@ -83,6 +78,9 @@ func (c *Chain) ContextWindow() int { return c.Primary().ContextWindow }
 
 // Complete implements [llm.Model]. The usage includes the cost and output of failed attempts.
 func (c *Chain) Complete(ctx context.Context, req llm.Request, onText func(string)) (reply llm.Reply, err error) {
+	if req.Notify == nil {
+		req.Notify = func(string) {}
+	}
 	var failures error
 	links := c.order()
 	for i, l := range links {
@@ -91,9 +89,9 @@ func (c *Chain) Complete(ctx context.Context, req llm.Request, onText func(strin
 			patience = longestWait
 		}
 		if i > 0 {
-			c.notify(fmt.Sprintf("%v; falling back to %s (%s)", err, l.preset.Title, l.config.Name))
+			req.Notify(fmt.Sprintf("%v; falling back to %s (%s)", err, l.preset.Title, l.config.Name))
 		}
-		reply, err = c.persist(ctx, l, patience, func() (llm.Reply, error) {
+		reply, err = persist(ctx, req.Notify, l, patience, func() (llm.Reply, error) {
 			lost := reply.Usage
 			reply, err = l.attempt(ctx, req, onText)
 			reply.Usage.Output += lost.Output
@@ -137,7 +135,7 @@ func final(ctx context.Context, reply llm.Reply, err error) bool {
 }
 
 // persist repeats an attempt for as long as its failure may pass.
-func (c *Chain) persist(ctx context.Context, l *link, patience time.Duration, attempt func() (llm.Reply, error)) (llm.Reply, error) {
+func persist(ctx context.Context, notify func(string), l *link, patience time.Duration, attempt func() (llm.Reply, error)) (llm.Reply, error) {
 	for n := 1; ; n++ {
 		reply, err := attempt()
 		f, ok := errors.AsType[*wire.Failure](err)
@@ -149,7 +147,7 @@ func (c *Chain) persist(ctx context.Context, l *link, patience time.Duration, at
 		}
 		backoff := firstBackoff << (n - 1)
 		wait := max(f.RetryAfter, backoff/2) + rand.N(backoff)
-		c.notify(fmt.Sprintf("%v; retrying in %.1fs", err, wait.Seconds()))
+		notify(fmt.Sprintf("%v; retrying in %.1fs", err, wait.Seconds()))
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

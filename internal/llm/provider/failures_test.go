@@ -174,11 +174,13 @@ func TestS6FallbackGetsOnlyItsOwnKey(t *testing.T) {
 		resolve(t, config.Model{Provider: "openai", APIURL: first.URL}, keys...),
 		resolve(t, config.Model{Provider: "anthropic", APIURL: second.URL}, keys...),
 		resolve(t, config.Model{Provider: "custom:" + third.URL, Name: "local"}, keys...),
-	}, func(config.Model) *http.Client { return first.Client() }, func(notice string) { notices = append(notices, notice) })
+	}, func(config.Model) *http.Client { return first.Client() })
 	if err != nil {
 		t.Fatal(err)
 	}
-	if reply := complete(t, model, hello()); reply.Provider != "custom" || reply.Model != "local" || len(notices) != 2 {
+	request := hello()
+	request.Notify = func(notice string) { notices = append(notices, notice) }
+	if reply := complete(t, model, request); reply.Provider != "custom" || reply.Model != "local" || len(notices) != 2 {
 		t.Errorf("got %+v after %q", reply, notices)
 	}
 	var presented []string

@@ -42,7 +42,7 @@ func chain(t testing.TB, client *http.Client, models ...config.Model) *provider.
 	for i := range models {
 		models[i] = resolve(t, models[i])
 	}
-	c, err := provider.New(models, func(config.Model) *http.Client { return client }, nil)
+	c, err := provider.New(models, func(config.Model) *http.Client { return client })
 	if err != nil {
 		t.Fatal(err)
 	}
