@@ -52,12 +52,18 @@ linters:
       - { path: ^internal/sandbox/, text: only-sandbox }
       - { path: ^internal/egress/, text: only-egress }
       # These open baihu's own state, at paths that no model chooses.
-      - { path: ^internal/(config|secret|store|sandbox)/, text: only-workspace }
+      - { path: ^internal/(config|secret|store|sandbox|doctor)/, text: only-workspace }
       # It writes only below the root that its caller opened.
       - { path: ^internal/atomicfile/, text: only-workspace }
       - { path: ^internal/terminal/history\.go, text: only-workspace }
+      # These connect only to a decoy, or to a listener that the sandbox has just made.
+      - { path: ^internal/sandbox/(probe_unix|supervisenet_linux)\.go, text: only-egress }
       # Tests and their support code are not linked into the binary.
-      - { path: (_test\.go|^internal/modeltest/|^internal/testenv/|^bench/), linters: [forbidigo] }
+      - { path: (_test\.go|^internal/modeltest/|^internal/testenv/|^bench/|^e2e/), linters: [forbidigo] }
 
 formatters:
   enable: [gofmt]
+
+issues:
+  max-same-issues: 0
+  max-issues-per-linter: 0

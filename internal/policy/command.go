@@ -1,0 +1,182 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+)
+
+// Command decides about a whole command line before any of it runs, supposing that each cd works.
+func (p Policy) Command(script Script) Decision {
+	decision := p.mayAct("be run")
+	e := expander{policy: p, shell: Shell{Dir: p.Paths.Workspace}}
+	for _, pipeline := range script {
+		if decision.Verdict == Deny {
+			return decision
+		}
+		step, verdict := e.pipeline(pipeline)
+		decision, e.shell.Dir = decision.and(verdict), step.Dir
+	}
+	if decision.Verdict == Allow {
+		return allow("C1", "every program is approved and every path is allowed")
+	}
+	return decision
+}
+
+// Unconfined adds to the decision about a command why the kernel sandbox cannot hold it, if it cannot.
+func (p Policy) Unconfined(decision Decision, why string) Decision {
+	if why == "" {
+		return decision
+	}
+	return decision.and(p.needsApproval("C8", why))
+}
+
+// Step is a pipeline with its words expanded.
+type Step struct {
+	Invocations []Invocation
+	// Dir is the working directory afterwards, which differs if the step is a cd.
+	Dir string
+}
+
+// Step expands a pipeline and decides about it. The caller does so again just before running it,
+// since the pipelines before it may have changed what its globs and symlinks lead to.
+func (p Policy) Step(pipeline Pipeline, shell Shell) (Step, Decision) {
+	e := expander{policy: p, shell: shell}
+	step, decision := e.pipeline(pipeline)
+	return step, p.mayAct("be run").and(decision)
+}
+
+// Observes reports whether no part of the script can change a file.
+func (p Policy) Observes(script Script) bool {
+	return !slices.ContainsFunc(script, func(pipeline Pipeline) bool {
+		step, decision := p.Step(pipeline, Shell{Dir: p.Paths.Workspace})
+		return decision.Verdict != Allow || !step.Observes()
+	})
+}
+
+// Observes reports whether the step's programs are all known to change nothing and run nothing.
+func (s Step) Observes() bool {
+	return !slices.ContainsFunc(s.Invocations, func(inv Invocation) bool { return !inv.Observes() })
+}
+
+// Observes reports whether the program is known to change nothing and run nothing.
+func (inv Invocation) Observes() bool {
+	switch inv.Args[0] {
+	case "cat", "echo", "grep", "head", "ls", "pwd", "tail", "wc":
+		return true
+	case "find":
+		return !slices.ContainsFunc(inv.Args, findActs)
+	}
+	_, builtin := inv.Builtin()
+	return builtin
+}
+
+// Builtin returns the status of a command that starts no program.
+func (inv Invocation) Builtin() (status int, ok bool) {
+	switch inv.Args[0] {
+	case "true", ":", "cd":
+		return 0, true
+	case "false":
+		return 1, true
+	}
+	return 0, false
+}
+
+func (e *expander) pipeline(pipeline Pipeline) (Step, Decision) {
+	step, decision := Step{Dir: e.shell.Dir}, allow("C1", "")
+	for _, c := range pipeline.commands {
+		inv, expanded := e.invocation(c)
+		if expanded.Verdict != Allow {
+			return step, expanded
+		}
+		step.Invocations = append(step.Invocations, inv)
+		if inv.Args[0] != "cd" {
+			decision = decision.and(e.policy.invocation(e.shell.Dir, inv))
+			continue
+		}
+		dir, moved := e.policy.changeDir(e.shell.Dir, inv.Args[1:])
+		if decision = decision.and(moved); moved.Verdict == Allow && len(pipeline.commands) == 1 {
+			step.Dir = dir
+		}
+	}
+	return step, decision
+}
+
+func (p Policy) changeDir(dir string, args []string) (string, Decision) {
+	if len(args) == 0 {
+		return p.Paths.Workspace, allow("C3", "")
+	}
+	if len(args) > 1 || strings.HasPrefix(args[0], "-") {
+		return "", deny("C3", "cd takes one directory and no options")
+	}
+	resolved, decision := p.Paths.Check(dir, literalTilde(args[0]))
+	if decision.Verdict == Allow && !p.Paths.Contains(p.Paths.Workspace, resolved) {
+		return "", deny("C3", "cd works only within the workspace; name the file by its path instead")
+	}
+	return resolved, decision
+}
+
+func (p Policy) invocation(dir string, inv Invocation) Decision {
+	decision := allow("C1", "")
+	if _, builtin := inv.Builtin(); !builtin {
+		decision = p.program(dir, inv.Args)
+	}
+	for _, assignment := range inv.Env {
+		decision = decision.and(p.variable(assignment))
+	}
+	return decision
+}
+
+func (p Policy) program(dir string, args []string) Decision {
+	decision := p.programName(args[0])
+	if decision.Verdict == Deny {
+		return decision
+	}
+	if p.Level == Supervised && publishes(args) {
+		line := Quote(args)
+		decision = decision.and(p.outsideAllowlist("A2", line+" publishes", Grant{Publish, p.inDir(dir, line)}))
+	}
+	operands, nested := fileOperands(args)
+	decision = decision.and(p.operands(dir, operands))
+	for _, inner := range nested {
+		decision = decision.and(p.program(dir, inner))
+	}
+	return decision
+}
+
+func (p Policy) inDir(dir, line string) string {
+	if dir == p.Paths.Workspace {
+		return line
+	}
+	return Quote([]string{"cd", p.Paths.Display(dir)}) + " && " + line
+}
+
+func (p Policy) programName(name string) Decision {
+	switch name {
+	case "", ".", "alias", "eval", "exec", "exit", "popd", "pushd", "read", "set", "source", "trap", "ulimit", "umask", "unset", "wait":
+		return deny("C3", "there is no shell, so %q cannot run; join plain commands with &&, ||, ; or |", name)
+	}
+	if strings.ContainsAny(name, `/\:`) {
+		return deny("C4", "%q is a path, and programs are only taken from the search path; use the bare name, "+
+			"or pass a script to its interpreter or package manager", name)
+	}
+	if slices.Contains(p.AllowedCommands, name) || slices.Contains(p.AllowedCommands, "*") {
+		return allow("C1", "")
+	}
+	reason := Quote([]string{name}) + " is not in autonomy.allowed_commands (" + strings.Join(p.AllowedCommands, " ") + ")"
+	return p.outsideAllowlist("C1", reason, Grant{RunProgram, name})
+}
+
+// Quote writes arguments as a command line that reads back as the same arguments.
+func Quote(args []string) string {
+	quoted := make([]string, len(args))
+	for i, arg := range args {
+		if quoted[i] = arg; arg == "" || strings.ContainsFunc(arg, needsQuotes) {
+			quoted[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+func needsQuotes(r rune) bool {
+	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,%=", r)
+}

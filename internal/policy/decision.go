@@ -1,0 +1,103 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Verdict is the outcome of a decision, strictest first. The zero value denies.
+type Verdict int
+
+// The verdicts.
+const (
+	Deny Verdict = iota
+	Ask
+	Allow
+)
+
+func (v Verdict) String() string { return [...]string{"deny", "ask", "allow"}[v] }
+
+// Decision is the policy's answer about one action.
+type Decision struct {
+	Verdict Verdict
+	// Rule is the number of the guarantee that decided, such as F1.
+	Rule string
+	// Reason says what is wrong and what would be allowed, for a model and a person alike.
+	Reason string
+	// Needs are what an approval grants, for this action or, with the answer "always", from now on.
+	Needs []Grant
+	// OnceOnly is set if a part of the question has to be asked every time.
+	OnceOnly bool
+}
+
+// Grants returns what the answer "always" stores. If there is nothing, that answer is not offered.
+func (d Decision) Grants() []Grant {
+	if d.OnceOnly {
+		return nil
+	}
+	return d.Needs
+}
+
+// Grant is a standing approval in one workspace.
+type Grant struct {
+	Kind    GrantKind
+	Subject string
+}
+
+// GrantKind says what a grant's subject is.
+type GrantKind string
+
+// The kinds of grant. They are stored in the database.
+const (
+	RunProgram  GrantKind = "program"
+	SetVariable GrantKind = "variable"
+	Publish     GrantKind = "publish"
+	ReachHost   GrantKind = "host"
+)
+
+func (g Grant) String() string {
+	switch g.Kind {
+	case RunProgram:
+		return "run " + g.Subject
+	case SetVariable:
+		return "set " + g.Subject
+	case Publish:
+		return "run exactly " + g.Subject
+	default:
+		return "let " + g.Subject
+	}
+}
+
+func allow(rule, reason string) Decision { return Decision{Verdict: Allow, Rule: rule, Reason: reason} }
+
+func deny(rule, format string, args ...any) Decision {
+	return Decision{Verdict: Deny, Rule: rule, Reason: fmt.Sprintf(format, args...)}
+}
+
+// maxNeeds keeps a question short enough to be read.
+const maxNeeds = 20
+
+// and combines the decisions about two parts of one action. The stricter wins, and two questions
+// become one.
+func (d Decision) and(other Decision) Decision {
+	switch {
+	case other.Verdict < d.Verdict:
+		return other
+	case d.Verdict != Ask || other.Verdict != Ask:
+		return d
+	}
+	known := len(d.Needs)
+	for _, grant := range other.Needs {
+		if !slices.Contains(d.Needs, grant) {
+			d.Needs = append(slices.Clip(d.Needs), grant)
+		}
+	}
+	if len(d.Needs) > maxNeeds {
+		return deny(d.Rule, "the command needs more than %d approvals; split it up", maxNeeds)
+	}
+	if len(d.Needs) > known || other.OnceOnly {
+		d.Reason += "; " + other.Reason
+	}
+	d.OnceOnly = d.OnceOnly || other.OnceOnly
+	return d
+}
