@@ -1,0 +1,240 @@
+package workspace
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"baihu/internal/policy"
+)
+
+// itemKind says how the content of a watched file is judged.
+type itemKind string
+
+const (
+	executable itemKind = "executable"
+	gitConfig  itemKind = "git-config"
+	// gitPointer is a .git or commondir file, or a symlink in place of one.
+	gitPointer itemKind = "git-pointer"
+)
+
+// item is the state of a watched file. The zero value is a missing one.
+type item struct {
+	Mode fs.FileMode `json:"mode"`
+	// Content is the target, for a symlink.
+	Content []byte `json:"content"`
+	Exists  bool   `json:"exists"`
+	// Opaque is set if the content could not be read.
+	Opaque bool `json:"opaque,omitempty"`
+}
+
+func (i item) isLink() bool { return i.Mode&fs.ModeSymlink != 0 }
+
+func (i item) equal(other item) bool {
+	return i.Exists == other.Exists && i.Mode == other.Mode && i.Opaque == other.Opaque && bytes.Equal(i.Content, other.Content)
+}
+
+// baseline is what the owner's tools ran before the agent changed anything, and so is approved. Its
+// paths are relative to the workspace. Its JSON form is kept on disk until the last sweep is done.
+type baseline struct {
+	Taken time.Time    `json:"taken"`
+	Items byPath[item] `json:"items"`
+	// Files and HookDirs are where approved symlinks and settings lead.
+	Files    byPath[itemKind] `json:"files"`
+	HookDirs []string         `json:"hook_dirs"`
+}
+
+// byPath is a map whose keys survive JSON even if they are not UTF-8.
+type byPath[T any] map[string]T
+
+func (m byPath[T]) MarshalJSON() ([]byte, error) {
+	escaped := map[string]T{}
+	for path, value := range m {
+		escaped[url.PathEscape(path)] = value
+	}
+	return json.Marshal(escaped)
+}
+
+func (m *byPath[T]) UnmarshalJSON(data []byte) error {
+	var escaped map[string]T
+	err := json.Unmarshal(data, &escaped)
+	*m = byPath[T]{}
+	for key, value := range escaped {
+		path, unescapeErr := url.PathUnescape(key)
+		(*m)[path], err = value, errors.Join(err, unescapeErr)
+	}
+	return err
+}
+
+func (w *Workspace) takeBaseline(found places) *baseline {
+	b := &baseline{Taken: time.Now().Add(-coarsestClock), Items: map[string]item{}, Files: map[string]itemKind{}}
+	w.adopt(b, found, nil)
+	return b
+}
+
+// adopt approves the watched files as they are now, but for those in except.
+func (w *Workspace) adopt(b *baseline, found places, except map[string]itemKind) {
+	// Each round may lead to more files: a setting to a folder, a hook in it to a script.
+	for grew := true; grew; {
+		grew = false
+		for path, kind := range w.watched(b, found) {
+			if b.Items[path].Exists || except[path] != "" {
+				continue
+			}
+			if it := w.readItem(path); it.Exists {
+				w.approve(b, path, kind, it)
+				grew = true
+			}
+		}
+	}
+}
+
+// approve adds an item to the baseline, and watches what it leads to.
+func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
+	b.Items[path] = it
+	dir, name := filepath.Split(path)
+	switch {
+	case it.isLink() && name == "hooks":
+		w.watchHookDir(b, ".", path)
+	case it.isLink() && policy.ToolSettings(name) != nil:
+		for _, settings := range policy.ToolSettings(name) {
+			w.watchFile(b, path, settings, executable)
+		}
+	case it.isLink() && kind != gitPointer:
+		w.watchFile(b, ".", path, kind)
+	case kind == gitConfig:
+		policy.FilterGitConfig(string(it.Content), func(setting policy.GitSetting) bool {
+			value := strings.Trim(setting.Value, `"`)
+			switch setting.Name {
+			case "include.path", "includeif.path":
+				w.watchFile(b, dir, value, gitConfig)
+			case "core.hookspath":
+				w.watchHookDir(b, filepath.Join(dir, ".."), value)
+				if filepath.Base(value) == "_" { // Husky's stubs run the scripts one folder up.
+					w.watchHookDir(b, filepath.Join(dir, ".."), filepath.Dir(value))
+				}
+			}
+			return true
+		})
+	}
+	if filepath.Base(dir) == "hooks" && kind == executable {
+		// An installed hook manager runs what its configuration lists.
+		for _, config := range []string{".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"} {
+			w.watchFile(b, filepath.Join(dir, "..", ".."), config, executable)
+		}
+	}
+}
+
+func (w *Workspace) watchFile(b *baseline, dir, name string, kind itemKind) {
+	if path, inside := w.follow(dir, name); inside {
+		b.Files[path] = kind
+	}
+}
+
+func (w *Workspace) watchHookDir(b *baseline, dir, name string) {
+	if path, inside := w.follow(dir, name); inside && !slices.Contains(b.HookDirs, path) {
+		b.HookDirs = append(b.HookDirs, path)
+	}
+}
+
+// follow resolves name from dir, and reports whether it stays in the workspace both as written and
+// in the end: /proc/self/cwd leads elsewhere for the owner's git than it does here.
+func (w *Workspace) follow(dir, name string) (path string, inside bool) {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(w.Paths.Workspace, dir) + string(filepath.Separator) + name
+	}
+	resolved := hostFiles{}.Resolve(name)
+	return filepath.FromSlash(w.Paths.Display(resolved)),
+		w.Paths.Contains(w.Paths.Workspace, filepath.Clean(name)) && w.Paths.Contains(w.Paths.Workspace, resolved)
+}
+
+// watched lists the files that the owner's tools would run or obey. Some may not exist.
+func (w *Workspace) watched(b *baseline, found places) map[string]itemKind {
+	files := maps.Clone(b.Files)
+	hookDirs := slices.Clone(b.HookDirs)
+	for dir, l := range found {
+		for _, name := range l.autorun {
+			files[filepath.Join(dir, name)] = executable
+			if strings.EqualFold(name, ".git") {
+				files[filepath.Join(dir, name)] = gitPointer
+			}
+		}
+		if l.isGitDir {
+			files[filepath.Join(dir, "config")] = gitConfig
+			files[filepath.Join(dir, "config.worktree")] = gitConfig
+			files[filepath.Join(dir, "commondir")] = gitPointer
+			hookDirs = append(hookDirs, filepath.Join(dir, "hooks"))
+		}
+	}
+	for _, dir := range hookDirs {
+		resolved := filepath.Join(w.Paths.Workspace, dir)
+		if !IsDir(resolved) {
+			files[dir] = executable // It counts if it is a symlink.
+			continue
+		}
+		entries, err := hostFiles{}.ReadDir(resolved)
+		if os.IsPermission(err) {
+			w.scanner.unlock(dir)
+			entries, _ = hostFiles{}.ReadDir(resolved)
+		}
+		for _, entry := range entries {
+			if !entry.IsDir() && policy.IsHook(dir, entry.Name()) {
+				files[filepath.Join(dir, entry.Name())] = executable
+			}
+		}
+	}
+	return files
+}
+
+func (w *Workspace) readItem(path string) item {
+	resolved := filepath.Join(w.Paths.Workspace, path)
+	info, err := os.Lstat(resolved)
+	if err != nil || info.IsDir() {
+		return item{}
+	}
+	it := item{Mode: info.Mode(), Exists: true}
+	if it.isLink() {
+		target, err := os.Readlink(resolved)
+		it.Content, it.Opaque = []byte(target), err != nil
+		return it
+	}
+	version, err := w.load(resolved)
+	it.Content, it.Opaque = version.Content, err != nil
+	return it
+}
+
+// harmless returns what may stay of it, given that approved was there before.
+func (w *Workspace) harmless(path string, kind itemKind, it, approved item) item {
+	dir := filepath.Dir(path)
+	inWorkspace := func(name string) bool { _, inside := w.follow(dir, name); return inside }
+	switch {
+	case !it.Exists || it.equal(approved):
+		return it
+	case it.Opaque:
+		return approved
+	case kind == gitPointer:
+		target := strings.TrimPrefix(strings.TrimRight(string(it.Content), "\r\n"), "gitdir: ")
+		if inWorkspace(target) && !strings.ContainsAny(target, "\n\x00") {
+			return it
+		}
+	case it.isLink():
+	case kind == gitConfig:
+		before := map[policy.GitSetting]bool{}
+		policy.FilterGitConfig(string(approved.Content), func(s policy.GitSetting) bool { before[s] = true; return true })
+		it.Content = []byte(policy.FilterGitConfig(string(it.Content), func(s policy.GitSetting) bool {
+			return before[s] || s.Inert(inWorkspace)
+		}))
+		return it
+	case policy.IsInertSettings(path, it.Content):
+		return it
+	}
+	return approved
+}

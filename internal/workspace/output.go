@@ -1,0 +1,51 @@
+package workspace
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// OutputPrefix starts the name under which the model can read a command's long output.
+const OutputPrefix = "output:"
+
+// keptOutputs is how many saved outputs a workspace keeps.
+const keptOutputs = 32
+
+func (w *Workspace) outputDir() string { return filepath.Join(w.StateDir, "output") }
+
+// CreateOutput makes a file for output that is too long to show whole, dropping the oldest ones.
+func (w *Workspace) CreateOutput() (file *os.File, name string, err error) {
+	dir := w.outputDir()
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, "", err
+	}
+	entries, _ := os.ReadDir(dir)
+	var saved []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			saved = append(saved, info)
+		}
+	}
+	slices.SortFunc(saved, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, old := range saved[min(len(saved), keptOutputs-1):] {
+		_ = os.Remove(filepath.Join(dir, old.Name()))
+	}
+	// Unguessable, since other conversations use the same workspace.
+	id := strings.ToLower(rand.Text()[:12])
+	file, err = os.OpenFile(filepath.Join(dir, id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return file, OutputPrefix + id, err
+}
+
+// OpenOutput opens what [Workspace.CreateOutput] saved under name.
+func (w *Workspace) OpenOutput(name string) (*os.File, error) {
+	file, err := os.OpenInRoot(w.outputDir(), strings.TrimPrefix(name, OutputPrefix))
+	if err != nil {
+		return nil, errors.New("that output is not kept any more; run the command again")
+	}
+	return file, nil
+}
