@@ -1,0 +1,237 @@
+//go:build unix
+
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	helperStartTimeout = 20 * time.Second
+	// helperStopTimeout is how long a helper gets to kill what its command started.
+	helperStopTimeout = 10 * time.Second
+	// maxConnections is how many connections one command can have open through baihu.
+	maxConnections = 512
+)
+
+// helper is baihu's end of a helper process.
+type helper struct {
+	control  wire
+	lifeline *os.File
+	process  *os.Process
+	exited   chan struct{}
+	// mounted is the writable directories as they were when the helper took hold of them.
+	mounted map[string]fs.FileInfo
+
+	env            []string
+	hasGitSettings bool
+}
+
+func startHelper(s *Sandbox, tier Tier) (*helper, error) {
+	h, err := spawnHelper(tier)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.setUp(s, tier); err != nil {
+		h.stop()
+		return nil, err
+	}
+	return h, nil
+}
+
+func spawnHelper(tier Tier) (*helper, error) {
+	self, err := selfPath()
+	if err != nil {
+		return nil, err
+	}
+	syscall.ForkLock.RLock()
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(pair[0])
+		syscall.CloseOnExec(pair[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, err
+	}
+	theirControl := os.NewFile(uintptr(pair[1]), "control")
+	defer theirControl.Close()
+	h := &helper{exited: make(chan struct{})}
+	if h.control, err = newWire(os.NewFile(uintptr(pair[0]), "control")); err != nil {
+		return nil, err
+	}
+	theirLifeline, lifeline, err := os.Pipe()
+	if err != nil {
+		h.control.Close()
+		return nil, err
+	}
+	defer theirLifeline.Close()
+	h.lifeline = lifeline
+	h.process, err = os.StartProcess(self, []string{helperName}, &os.ProcAttr{
+		Dir: "/", Env: []string{}, Sys: helperAttributes(tier),
+		Files: []*os.File{controlFD: theirControl, lifelineFD: theirLifeline},
+	})
+	if err != nil {
+		h.dismiss()
+		return nil, fmt.Errorf("the kernel refused to start the helper: %w", errors.Unwrap(err))
+	}
+	go func() {
+		_, _ = h.process.Wait()
+		close(h.exited)
+	}()
+	return h, nil
+}
+
+func (h *helper) setUp(s *Sandbox, tier Tier) error {
+	request := setup{Tier: tier, Limits: s.options.Limits, Home: s.homeDir()}
+	if tier != None {
+		decoys, remove, err := makeDecoys(s)
+		if err != nil {
+			return err
+		}
+		defer remove()
+		request.View, request.Decoys, request.Services = s.view(), decoys, loopbackServices(s.options.LocalServices)
+	}
+	h.mounted = map[string]fs.FileInfo{}
+	for _, dir := range request.View.Write {
+		h.mounted[dir], _ = os.Stat(dir)
+	}
+	var answer ready
+	err := errors.Join(h.control.SetDeadline(time.Now().Add(helperStartTimeout)), h.control.send(request))
+	if err == nil {
+		_, err = h.control.receive(&answer)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("the helper did not answer: %w", err)
+	case answer.Error != "":
+		return errors.New(answer.Error)
+	}
+	h.env = s.environment(answer.Proxy)
+	return h.control.SetDeadline(time.Time{})
+}
+
+// loopbackServices picks the services that clients would dial directly, by port.
+func loopbackServices(hostports []string) map[uint16]string {
+	services := map[uint16]string{}
+	for _, hostport := range hostports {
+		hostport = strings.ToLower(hostport)
+		address, err := netip.ParseAddrPort(strings.Replace(hostport, "localhost:", "127.0.0.1:", 1))
+		if err == nil && (address.Addr() == loopback || address.Addr() == netip.IPv6Loopback()) {
+			services[address.Port()] = hostport
+		}
+	}
+	return services
+}
+
+var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// fresh reports whether an idle helper is alive and still holds the right directories.
+func (h *helper) fresh() bool {
+	select {
+	case <-h.exited:
+		return false
+	default:
+	}
+	for dir, then := range h.mounted {
+		if now, err := os.Stat(dir); err != nil || !os.SameFile(then, now) {
+			return false
+		}
+	}
+	return true
+}
+
+// dismiss tells the helper to kill what it started and exit.
+func (h *helper) dismiss() {
+	h.lifeline.Close()
+	h.control.Close()
+}
+
+// stop is dismiss, but returns only when that is done.
+func (h *helper) stop() {
+	h.dismiss()
+	select {
+	case <-h.exited:
+	case <-time.After(helperStopTimeout):
+		_ = h.process.Kill()
+	}
+}
+
+func (h *helper) run(ctx context.Context, job Job, processes []process, handedOver func()) (int, error) {
+	request, fds := encodeLaunch(job.Dir, processes)
+	interrupt := context.AfterFunc(ctx, h.stop)
+	err := h.control.send(request, fds...)
+	handedOver()
+	var end event
+	if err == nil {
+		end, err = h.serve(ctx, job)
+	}
+	switch {
+	case !interrupt():
+		return 0, context.Cause(ctx)
+	case err != nil:
+		return 0, errors.New("the command brought its sandbox down")
+	case end.Error != "":
+		return 0, errors.New(end.Error)
+	}
+	return end.Status, nil
+}
+
+func encodeLaunch(dir string, processes []process) (request launch, fds []int) {
+	request.Dir = []byte(dir)
+	for _, p := range processes {
+		encoded := launchProcess{
+			Path: []byte(p.path), Args: []byte(strings.Join(p.args, "\x00")), Env: []byte(strings.Join(p.env, "\x00")),
+			Files: [3]int{-1, -1, -1},
+		}
+		for i, file := range p.files {
+			if file != nil {
+				encoded.Files[i], fds = len(fds), append(fds, int(file.Fd()))
+			}
+		}
+		request.Processes = append(request.Processes, encoded)
+	}
+	return request, fds
+}
+
+// serve hands the command's connections to the job until the command ends.
+func (h *helper) serve(ctx context.Context, job Job) (event, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	defer cancel()
+	open := make(chan struct{}, maxConnections)
+	for {
+		var e event
+		fds, err := h.control.receive(&e)
+		if err != nil || len(fds) == 0 {
+			return e, err
+		}
+		file := os.NewFile(uintptr(fds[0]), "connection")
+		conn, err := net.FileConn(file)
+		file.Close()
+		if err != nil {
+			continue
+		}
+		if job.Connect == nil || len(open) == cap(open) {
+			conn.Close()
+			continue
+		}
+		open <- struct{}{}
+		serving.Go(func() {
+			job.Connect(ctx, conn, e.Service)
+			conn.Close()
+			<-open
+		})
+	}
+}

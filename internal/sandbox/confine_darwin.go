@@ -1,0 +1,108 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+var platformTiers = []Tier{Seatbelt}
+
+const sandboxExec = "/usr/bin/sandbox-exec"
+
+func selfPath() (string, error) { return os.Executable() }
+
+func helperAttributes(Tier) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// confine starts every command through sandbox-exec. The proof does too, so a profile that is wrong
+// or that macOS rejects leaves the tier unused.
+func confine(request setup, handOver func(fd int, service string)) (confinement, error) {
+	if request.Tier == None {
+		return confinement{start: syscall.ForkExec}, nil
+	}
+	self, err := selfPath()
+	if err != nil {
+		return confinement{}, err
+	}
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: loopback.AsSlice()})
+	if err != nil {
+		return confinement{}, err
+	}
+	go handOverAll(listener, "", handOver)
+	proxy := listener.Addr().String()
+	_, port, _ := net.SplitHostPort(proxy)
+	request.View.Read = append(request.View.Read, self)
+	prefix := []string{sandboxExec, "-p", seatbeltProfile(request.View, port), "--"}
+	return confinement{
+		proxy: proxy,
+		start: func(path string, args []string, attr *syscall.ProcAttr) (int, error) {
+			// There is no private loopback here, so local services too are reached by way of the proxy.
+			attr.Env = withVariables(attr.Env, []string{"no_proxy=", "NO_PROXY="})
+			return syscall.ForkExec(sandboxExec, slices.Concat(prefix, []string{path}, args[1:]), attr)
+		},
+		try: func(d decoys) (attempts []Attempt, _ error) {
+			targets, err := json.Marshal(d)
+			if err != nil {
+				return nil, err
+			}
+			output, err := exec.Command(sandboxExec, slices.Concat(prefix[1:], []string{self, probeArgument, string(targets)})...).CombinedOutput()
+			if err != nil {
+				return nil, fmt.Errorf("%w: %s", err, output)
+			}
+			err = json.Unmarshal(output, &attempts)
+			return attempts, err
+		},
+	}, nil
+}
+
+// groups are the process groups seen below the helper. macOS has no subreaper, so an orphan can only
+// be found by its group.
+var groups sync.Map
+
+func started(pid int, _ Limits) { groups.Store(pid, true) }
+
+type processTree struct{}
+
+// count notes the groups of the command's processes, and returns how many processes there are.
+func (processTree) count() int {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.uid", os.Getuid())
+	ours := map[int32]bool{int32(os.Getpid()): true}
+	for grew := true; grew; {
+		grew = false
+		for _, p := range all {
+			if _, inGroup := groups.Load(int(p.Eproc.Pgid)); !ours[p.Proc.P_pid] && (inGroup || ours[p.Eproc.Ppid]) {
+				ours[p.Proc.P_pid], grew = true, true
+				groups.Store(int(p.Eproc.Pgid), true)
+			}
+		}
+	}
+	return len(ours) - 1
+}
+
+func (t processTree) exceeds(limits Limits) string {
+	if t.count() > limits.Processes {
+		return tooManyProcesses(limits)
+	}
+	return ""
+}
+
+func killDescendants() {
+	processTree{}.count()
+	for group := range groups.Range {
+		if id := group.(int); id > 1 && id != os.Getpid() {
+			_ = unix.Kill(-id, unix.SIGKILL)
+		}
+	}
+	groups.Clear()
+	for tries := 0; reapExited() && tries < 1000; tries++ {
+		time.Sleep(time.Millisecond)
+	}
+}

@@ -1,0 +1,102 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+var platformTiers = []Tier{Namespaces, Landlock}
+
+// selfPath stays right when the binary is replaced by an upgrade.
+func selfPath() (string, error) { return "/proc/self/exe", nil }
+
+func helperAttributes(tier Tier) *syscall.SysProcAttr {
+	// Its own session leaves it without a terminal.
+	attributes := &syscall.SysProcAttr{Setsid: true}
+	if tier == Namespaces {
+		attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWNET
+		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE}
+	}
+	return attributes
+}
+
+// proxyPort is where commands find the proxy. It is not a port of the host in either tier, and lies
+// above those that the kernel hands out.
+const proxyPort = 61128
+
+// confine sets a tier up. Landlock, seccomp and capabilities belong to a thread and pass to its
+// children, so one thread is restricted once and starts every command, with no second exec.
+func confine(request setup, handOver func(fd int, service string)) (confinement, error) {
+	// If memory runs out before the limit is seen, the kernel should pick the command.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0)
+	// Orphans come to the helper, and commands cannot look into it though they have its user.
+	if err := errors.Join(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
+		return confinement{}, err
+	}
+	if request.Tier == None {
+		return confinement{start: syscall.ForkExec}, nil
+	}
+	c := confinement{proxy: netip.AddrPortFrom(loopback, proxyPort).String()}
+	if request.Services == nil {
+		request.Services = map[uint16]string{}
+	}
+	request.Services[proxyPort] = ""
+	var restrict func() error
+	if request.Tier == Namespaces {
+		if err := enterNamespaces(request, handOver); err != nil {
+			return c, err
+		}
+		restrict = func() error { return restrictInNamespaces(request.View) }
+	} else {
+		supervisor := newSupervisor(request, handOver)
+		c.reset = supervisor.releasePorts
+		restrict = func() error { return restrictWithLandlock(request.View, supervisor) }
+	}
+	inside, err := restrictedThread(restrict)
+	c.start = func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error) {
+		inside(func() { pid, err = syscall.ForkExec(path, args, attr) })
+		return pid, err
+	}
+	c.try = func(d decoys) (attempts []Attempt, _ error) {
+		inside(func() { attempts = attemptQuickly(d) })
+		return attempts, nil
+	}
+	return c, err
+}
+
+// restrictedThread returns a way to run functions on a thread that has no capabilities, can gain
+// none, and has been through restrict.
+func restrictedThread(restrict func() error) (inside func(func()), _ error) {
+	work, done, restricted := make(chan func()), make(chan struct{}), make(chan error)
+	go func() {
+		runtime.LockOSThread() // Never unlocked, so no other goroutine gets the thread.
+		err := dropCapabilities()
+		if err == nil {
+			err = restrict()
+		}
+		for restricted <- err; err == nil; done <- struct{}{} {
+			(<-work)()
+		}
+	}()
+	return func(f func()) { work <- f; <-done }, <-restricted
+}
+
+func dropCapabilities() error {
+	// With no_new_privs, not even root gets capabilities back by running a program.
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("setting no_new_privs: %w", err)
+	}
+	var none [2]unix.CapUserData
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		return fmt.Errorf("dropping capabilities: %w", err)
+	}
+	return nil
+}

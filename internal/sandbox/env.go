@@ -1,0 +1,67 @@
+package sandbox
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// inheritedVariables are all that a command gets from baihu's environment. None holds a secret.
+var inheritedVariables = []string{
+	"LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME",
+	"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+	"RUSTUP_TOOLCHAIN", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "GOROOT", "JAVA_HOME", "DEVELOPER_DIR",
+	"SystemRoot", "PATHEXT", "ComSpec",
+}
+
+// certificateVariables name the authorities that a company's network needs programs to trust.
+var certificateVariables = []string{
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
+}
+
+// environment builds a command's environment from scratch (C4). proxy is a host:port, or "".
+func (s *Sandbox) environment(proxy string) []string {
+	env := []string{
+		"PATH=" + s.SearchPath(), "HOME=" + s.homeDir(), "TMPDIR=" + s.tempDir(), "LANG=C.UTF-8",
+		// Nobody is there to page, edit or type a password.
+		"TERM=dumb", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
+		"GIT_CONFIG_SYSTEM=" + filepath.Join(s.gitDir(), gitConfigFile),
+		// These would ask the owner about a host that the task has no need of.
+		"npm_config_update_notifier=false", "GOTELEMETRY=off",
+	}
+	if filepath.Separator == '\\' {
+		env = append(env, "USERPROFILE="+s.homeDir(), "APPDATA="+s.homeDir(), "LOCALAPPDATA="+s.homeDir(), "TEMP="+s.tempDir(), "TMP="+s.tempDir())
+	}
+	if proxy != "" {
+		for _, name := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {
+			env = append(env, name+"=http://"+proxy)
+		}
+		env = append(env, "no_proxy=localhost,127.0.0.1,::1", "NO_PROXY=localhost,127.0.0.1,::1", "NODE_USE_ENV_PROXY=1")
+	}
+	if _, err := os.Stat(s.rustupHome()); err == nil {
+		env = append(env, "RUSTUP_HOME="+s.rustupHome())
+	}
+	var inherited []string
+	for _, name := range slices.Concat(inheritedVariables, certificateVariables) {
+		if value := s.options.Getenv(name); value != "" {
+			inherited = append(inherited, name+"="+value)
+		}
+	}
+	return withVariables(env, inherited)
+}
+
+func (s *Sandbox) rustupHome() string {
+	return cmp.Or(s.options.Getenv("RUSTUP_HOME"), filepath.Join(s.options.Paths.OwnerHome, ".rustup"))
+}
+
+// withVariables returns env with the given NAME=value pairs in force.
+func withVariables(env, pairs []string) []string {
+	env = slices.Clone(env)
+	for _, pair := range pairs {
+		name := pair[:strings.IndexByte(pair, '=')+1]
+		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name) }), pair)
+	}
+	return env
+}

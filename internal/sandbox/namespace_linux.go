@@ -1,0 +1,69 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// harmlessDevices are all the devices that commands get.
+var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+
+// memoryDirs are private and in memory, for programs that ignore TMPDIR.
+var memoryDirs = []string{"/tmp", "/dev/shm"}
+
+// enterNamespaces furnishes the namespaces that the helper was started in.
+func enterNamespaces(request setup, handOver func(fd int, service string)) error {
+	if os.Getpid() != 1 {
+		return errors.New("the helper is not in its own PID namespace")
+	}
+	if err := buildRoot(request); err != nil {
+		return err
+	}
+	if err := raiseLoopback(); err != nil {
+		return fmt.Errorf("raising the private loopback: %w", err)
+	}
+	for port, service := range request.Services {
+		for _, address := range []netip.Addr{loopback, netip.IPv6Loopback()} {
+			listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, port)))
+			if err == nil {
+				go handOverAll(listener, service, handOver)
+			} else if address.Is4() { // IPv6 may be off.
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func restrictInNamespaces(v view) error {
+	if abi := landlockABI(); abi >= 2 {
+		// A second wall, should a mount be wrong. The first version forbids renames across folders.
+		v.Write = slices.Concat(v.Write, memoryDirs)
+		v.Read, v.Hidden = []string{"/"}, nil
+		if err := applyLandlock(v, abi, false); err != nil {
+			return err
+		}
+	}
+	_, err := applySeccomp(namespaceRules(), 0)
+	return err
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}

@@ -1,0 +1,53 @@
+package sandbox
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// standardPath serves where baihu is started with no PATH, as some service managers do.
+const standardPath = "/usr/local/bin:/usr/bin:/bin"
+
+// findSearchPath keeps the directories of baihu's own PATH that no command can write (C4).
+func (s *Sandbox) findSearchPath() []string {
+	path := s.options.Getenv("PATH")
+	if path == "" {
+		path = standardPath
+	}
+	var dirs []string
+	for _, dir := range filepath.SplitList(path) {
+		if dir = filepath.Clean(dir); filepath.IsAbs(dir) && !slices.Contains(dirs, dir) && s.outOfReach(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// outOfReach reports whether path exists, and commands can change neither it nor where it leads.
+func (s *Sandbox) outOfReach(path string) bool {
+	resolved, err := filepath.EvalSymlinks(path)
+	return err == nil && !slices.ContainsFunc(s.writable(), func(dir string) bool {
+		return s.options.Paths.Contains(dir, path) || s.options.Paths.Contains(dir, resolved)
+	})
+}
+
+func (s *Sandbox) writable() []string {
+	return []string{s.options.Paths.Workspace, s.homeDir(), s.tempDir()}
+}
+
+// SearchPath is the PATH that commands get.
+func (s *Sandbox) SearchPath() string {
+	return strings.Join(s.searchPath(), string(filepath.ListSeparator))
+}
+
+// LookPath returns the file that a program's bare name stands for, or "".
+func (s *Sandbox) LookPath(name string) string {
+	for _, dir := range s.searchPath() {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && s.outOfReach(path) {
+			return path
+		}
+	}
+	return ""
+}

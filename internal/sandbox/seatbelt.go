@@ -1,0 +1,47 @@
+package sandbox
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// seatbeltBase denies everything but what any program needs from macOS in order to start.
+const seatbeltBase = `(version 1)
+(deny default)
+(allow process-exec process-fork)
+(allow signal process-info* (target same-sandbox))
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
+  (sysctl-name-prefix "kern.max") (sysctl-name "kern.argmax" "kern.hostname" "kern.version" "kern.usrstack64"
+  "kern.ngroups" "kern.secure_kernel" "kern.bootargs" "sysctl.proc_cputype" "vm.loadavg"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow ipc-posix-sem)
+(allow file-read-metadata)
+(allow file-read* (literal "/" "/dev/random" "/dev/urandom" "/private/etc/hosts" "/private/etc/passwd"))
+(allow file-read* file-write-data (literal "/dev/null" "/dev/zero") (subpath "/dev/fd"))
+`
+
+// seatbeltProfile writes the macOS profile for a view. The proxy is all that commands can connect to.
+func seatbeltProfile(v view, proxyPort string) string {
+	type entry struct{ path, rule string }
+	var entries []entry
+	for rule, paths := range map[string][]string{
+		"allow file-read* file-map-executable":             v.Read,
+		"allow file-read* file-map-executable file-write*": v.Write,
+		"deny file-read* file-map-executable file-write*":  v.Hidden,
+	} {
+		for _, path := range paths {
+			entries = append(entries, entry{path, rule})
+		}
+	}
+	// The last rule that matches wins, so a path comes after those that it lies in.
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.path+"\x00"+a.rule, b.path+"\x00"+b.rule) })
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	profile := strings.Builder{}
+	profile.WriteString(seatbeltBase)
+	for _, e := range entries {
+		fmt.Fprintf(&profile, "(%s (subpath \"%s\"))\n", e.rule, quote.Replace(e.path))
+	}
+	fmt.Fprintf(&profile, "(allow network-outbound (remote tcp \"localhost:%s\"))\n", proxyPort)
+	return profile.String()
+}

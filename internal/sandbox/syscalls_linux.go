@@ -1,0 +1,122 @@
+package sandbox
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC |
+	unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+
+func socketType(kind uint32) test {
+	return test{argument: 1, mask: ^uint32(unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC), value: kind}
+}
+
+// commonRules close the parts of the kernel that lead out of any sandbox, or that no build needs.
+func commonRules() []rule {
+	refuse := failWith(unix.EPERM)
+	return slices.Concat(
+		each(refuse,
+			unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV, unix.SYS_PROCESS_MADVISE, unix.SYS_PROCESS_MRELEASE,
+			unix.SYS_PIDFD_GETFD, unix.SYS_KCMP, unix.SYS_MIGRATE_PAGES, unix.SYS_MOVE_PAGES,
+			unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL,
+			unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_FANOTIFY_INIT, unix.SYS_SYSLOG, unix.SYS_QUOTACTL,
+			unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_CHROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT,
+			unix.SYS_FSOPEN, unix.SYS_FSCONFIG, unix.SYS_FSMOUNT, unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR,
+			unix.SYS_UNSHARE, unix.SYS_SETNS, unix.SYS_OPEN_BY_HANDLE_AT),
+		// Programs fall back when these are missing. io_uring and clone3 hide their arguments from the
+		// filter, and a memfd would hold memory that belongs to no process.
+		each(failWith(unix.ENOSYS), unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER,
+			unix.SYS_CLONE3, unix.SYS_MEMFD_CREATE, unix.SYS_MEMFD_SECRET),
+		[]rule{
+			when(unix.SYS_CLONE, refuse, hasAnyOf(0, newNamespaces)),
+			when(unix.SYS_IOCTL, refuse, is(1, unix.TIOCSTI)),
+			when(unix.SYS_IOCTL, refuse, is(1, unix.TIOCLINUX)),
+			when(unix.SYS_SECCOMP, refuse, hasAnyOf(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
+			// Node and Rust talk to their children over these. A datagram pair could send to any path.
+			when(unix.SYS_SOCKETPAIR, allowCall, is(0, unix.AF_UNIX), socketType(unix.SOCK_STREAM)),
+			when(unix.SYS_SOCKETPAIR, allowCall, is(0, unix.AF_UNIX), socketType(unix.SOCK_SEQPACKET)),
+			when(unix.SYS_SOCKETPAIR, refuse),
+		})
+}
+
+// internetSockets allows sockets of one type, with its usual protocol only.
+func internetSockets(kind, protocol uint32) []rule {
+	var rules []rule
+	for _, domain := range []uint32{unix.AF_INET, unix.AF_INET6} {
+		rules = append(rules,
+			when(unix.SYS_SOCKET, allowCall, is(0, domain), socketType(kind), is(2, 0)),
+			when(unix.SYS_SOCKET, allowCall, is(0, domain), socketType(kind), is(2, protocol)))
+	}
+	return rules
+}
+
+func namespaceRules() []rule {
+	return slices.Concat(commonRules(),
+		internetSockets(unix.SOCK_STREAM, unix.IPPROTO_TCP), internetSockets(unix.SOCK_DGRAM, unix.IPPROTO_UDP),
+		[]rule{
+			// For listing the private network's interfaces.
+			when(unix.SYS_SOCKET, allowCall, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE)),
+			when(unix.SYS_SOCKET, failWith(unix.EPERM)),
+			when(unix.SYS_PRLIMIT64, failWith(unix.EPERM), is(0, 1)),
+		})
+}
+
+// Requests that x/sys has no name for.
+const (
+	ioctlSetOwner        = 0x8901
+	ioctlSetProcessGroup = 0x8902
+	// fileIoctls is the type of the requests that set a file's flags, project and encryption.
+	fileIoctls, xfsIoctls = 'f' << 8, 'X' << 8
+	ioctlWrites           = 1 << 30
+)
+
+// supervisedRules make up for the namespaces that the Landlock tier lacks. What depends on more than
+// the arguments' numbers goes to the supervisor.
+func supervisedRules() []rule {
+	refuse := failWith(unix.EPERM)
+	setsFileAttributes := func(kind uint32) test {
+		return test{argument: 1, mask: 3<<30 | 0xff00, value: ioctlWrites | kind}
+	}
+	rules := slices.Concat(commonRules(), internetSockets(unix.SOCK_STREAM, unix.IPPROTO_TCP), legacyRules(),
+		[]rule{
+			when(unix.SYS_SOCKET, refuse),
+			// The supervisor hands out sockets that listen already. On any other, listen would bind.
+			when(unix.SYS_LISTEN, failWith(0)),
+			when(unix.SYS_SENDTO, refuse, hasAnyOf(3, unix.MSG_FASTOPEN)),
+			when(unix.SYS_SENDMSG, refuse, hasAnyOf(2, unix.MSG_FASTOPEN)),
+			when(unix.SYS_SENDMMSG, refuse, hasAnyOf(3, unix.MSG_FASTOPEN)),
+
+			// These would have the kernel signal another process.
+			when(unix.SYS_FCNTL, refuse, is(1, unix.F_SETOWN)),
+			when(unix.SYS_FCNTL, refuse, is(1, unix.F_SETOWN_EX)),
+			when(unix.SYS_IOCTL, refuse, is(1, ioctlSetOwner)),
+			when(unix.SYS_IOCTL, refuse, is(1, ioctlSetProcessGroup)),
+			when(unix.SYS_IOCTL, refuse, setsFileAttributes(fileIoctls)),
+			when(unix.SYS_IOCTL, refuse, setsFileAttributes(xfsIoctls)),
+			// Go preempts its threads with this signal, which is ignored by default.
+			when(unix.SYS_TGKILL, allowCall, is(2, uint32(unix.SIGURG))),
+			when(unix.SYS_SETPRIORITY, refuse, isNot(0, unix.PRIO_PROCESS)),
+			when(unix.SYS_SETPRIORITY, askSupervisor, isNot(1, 0)),
+			when(unix.SYS_IOPRIO_SET, allowCall, is(0, 1), is(1, 0)),
+			when(unix.SYS_IOPRIO_SET, refuse),
+
+			// The flags with which libraries read /proc/self. Shells, which cannot bear EINTR, use others.
+			when(unix.SYS_OPENAT, askSupervisor, test{argument: 2, mask: ^uint32(largeFileFlag), value: unix.O_RDONLY | unix.O_CLOEXEC}),
+		},
+		each(askSupervisor, unix.SYS_CONNECT, unix.SYS_BIND,
+			unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO,
+			unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),
+		each(failWith(unix.EOPNOTSUPP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
+			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR),
+		each(failWith(unix.ENOSYS), unix.SYS_PIDFD_OPEN, unix.SYS_PIDFD_SEND_SIGNAL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK,
+			unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
+			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL))
+	for _, call := range []uintptr{
+		unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR,
+	} {
+		rules = append(rules, when(call, askSupervisor, isNot(0, 0)))
+	}
+	return rules
+}
