@@ -1,0 +1,30 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// timeColumn scans Unix milliseconds.
+type timeColumn struct{ into *time.Time }
+
+func (c timeColumn) Scan(value any) error {
+	millis, ok := value.(int64)
+	if !ok {
+		return fmt.Errorf("%T is not a time", value)
+	}
+	*c.into = time.UnixMilli(millis)
+	return nil
+}
+
+// jsonColumn scans JSON text.
+type jsonColumn struct{ into any }
+
+func (c jsonColumn) Scan(value any) error {
+	text, ok := value.(string)
+	if !ok {
+		return fmt.Errorf("%T is not JSON text", value)
+	}
+	return json.Unmarshal([]byte(text), c.into)
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+
+	"baihu/internal/llm"
+)
+
+// Message is a stored message.
+type Message struct {
+	ID   int64
+	Time time.Time
+	llm.Message
+	// Typed is how many bytes at the start of the text are the owner's own words (N6).
+	Typed int
+}
+
+// Conversation is as much of a conversation as the model is shown.
+type Conversation struct {
+	Name string
+	// Summary stands in for all that came before Messages.
+	Summary  string
+	Messages []Message
+	// ContextTokens is the size that the model reported with its last reply, or 0.
+	ContextTokens int64
+
+	id int64
+}
+
+func messageColumns(m *Message) columns {
+	return columns{&m.ID, timeColumn{&m.Time}, jsonColumn{&m.Message}, &m.Typed}
+}
+
+// Conversation loads a conversation. One that is not stored yet is empty.
+func (s *Store) Conversation(name string) (*Conversation, error) {
+	c := &Conversation{Name: name}
+	return c, s.read(func(t *tx) error {
+		var after int64
+		found, err := t.row(columns{&c.id, &c.Summary, &after, &c.ContextTokens},
+			"SELECT id, summary, summarised_to, context_tokens FROM conversations WHERE name = ?", name)
+		if found {
+			c.Messages, err = rows(t, messageColumns,
+				"SELECT id, time, body, typed FROM messages WHERE conversation = ? AND id > ? ORDER BY id", c.id, after)
+		}
+		return err
+	})
+}
+
+const maxTitleRunes = 80
+
+// Append adds messages to c and to the database, and counts the usage of the model call that made them.
+func (s *Store) Append(c *Conversation, usage llm.Usage, messages ...Message) error {
+	now, id, contextTokens := time.Now(), c.id, c.ContextTokens
+	bodies := make([]string, len(messages))
+	for i := range messages {
+		body, err := json.Marshal(messages[i].Message)
+		if err != nil {
+			return err
+		}
+		bodies[i], messages[i].Time = string(body), now
+		if messages[i].Role == llm.Assistant {
+			contextTokens = usage.Prompt() + usage.Output
+		}
+	}
+	err := s.write(func(t *tx) (err error) {
+		if id == 0 {
+			if id, err = t.insert("INSERT INTO conversations (name, title, updated) VALUES (?, ?, ?)", c.Name, title(messages), now.UnixMilli()); err != nil {
+				return err
+			}
+		}
+		for i := range messages {
+			messages[i].ID, err = t.insert("INSERT INTO messages (conversation, time, body, typed) VALUES (?, ?, ?, ?)",
+				id, now.UnixMilli(), bodies[i], messages[i].Typed)
+			if err != nil {
+				return err
+			}
+		}
+		if usage == (llm.Usage{}) {
+			return nil
+		}
+		return t.spend(id, now, contextTokens, usage)
+	})
+	if err == nil {
+		c.id, c.ContextTokens, c.Messages = id, contextTokens, append(c.Messages, messages...)
+	}
+	return err
+}
+
+func title(messages []Message) string {
+	if len(messages) == 0 {
+		return ""
+	}
+	start := []rune(messages[0].Text[:min(len(messages[0].Text), 4*maxTitleRunes)])
+	return strings.Join(strings.Fields(string(start[:min(len(start), maxTitleRunes)])), " ")
+}
+
+// Summarise lets summary stand in for the first count messages of c. They stay in the database.
+func (s *Store) Summarise(c *Conversation, count int, summary string) error {
+	err := s.write(func(t *tx) error {
+		return t.exec("UPDATE conversations SET summary = ?, summarised_to = ?, context_tokens = 0 WHERE id = ?", summary, c.Messages[count-1].ID, c.id)
+	})
+	if err == nil {
+		c.Summary, c.Messages, c.ContextTokens = summary, c.Messages[count:], 0
+	}
+	return err
+}
+
+// ConversationInfo describes a conversation in a list.
+type ConversationInfo struct {
+	Name    string    `json:"name"`
+	Title   string    `json:"title"`
+	Updated time.Time `json:"updated"`
+	Spending
+}
+
+// Conversations lists the most recently used conversations.
+func (s *Store) Conversations(limit int) ([]ConversationInfo, error) {
+	return list(s, func(c *ConversationInfo) columns {
+		return append(columns{&c.Name, &c.Title, timeColumn{&c.Updated}}, c.columns()...)
+	}, "SELECT name, title, updated, "+spendingColumns+" FROM conversations ORDER BY updated DESC, id DESC LIMIT ?", limit)
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"fmt"
+	"time"
+
+	"baihu/internal/llm"
+)
+
+// Spending is what model calls have consumed.
+type Spending struct {
+	InputTokens  int64 `json:"input_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	// UnpricedTokens are those of models with no known price, which MicroUSD leaves out.
+	UnpricedTokens int64 `json:"unpriced_tokens"`
+	MicroUSD       int64 `json:"micro_usd"`
+}
+
+// Add counts one more model call.
+func (s *Spending) Add(usage llm.Usage) {
+	s.InputTokens += usage.Prompt()
+	s.OutputTokens += usage.Output
+	if usage.Priced {
+		s.MicroUSD += usage.MicroUSD
+	} else {
+		s.UnpricedTokens += usage.Prompt() + usage.Output
+	}
+}
+
+func (s Spending) String() string {
+	text := fmt.Sprintf("$%.4f, %d tokens in and %d out", float64(s.MicroUSD)/1e6, s.InputTokens, s.OutputTokens)
+	if s.UnpricedTokens > 0 {
+		text += fmt.Sprintf(", of which %d have no known price", s.UnpricedTokens)
+	}
+	return text
+}
+
+const (
+	spendingColumns = "input_tokens, output_tokens, unpriced_tokens, micro_usd"
+	addSpending     = "input_tokens = input_tokens + ?1, output_tokens = output_tokens + ?2, " +
+		"unpriced_tokens = unpriced_tokens + ?3, micro_usd = micro_usd + ?4"
+)
+
+func (s *Spending) columns() columns {
+	return columns{&s.InputTokens, &s.OutputTokens, &s.UnpricedTokens, &s.MicroUSD}
+}
+
+func (t *tx) spend(conversation int64, now time.Time, contextTokens int64, usage llm.Usage) error {
+	var s Spending
+	s.Add(usage)
+	err := t.exec("UPDATE conversations SET "+addSpending+", updated = ?5, context_tokens = ?6 WHERE id = ?7",
+		s.InputTokens, s.OutputTokens, s.UnpricedTokens, s.MicroUSD, now.UnixMilli(), contextTokens, conversation)
+	if err != nil {
+		return err
+	}
+	return t.exec("INSERT INTO spending ("+spendingColumns+", day) VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET "+addSpending,
+		s.InputTokens, s.OutputTokens, s.UnpricedTokens, s.MicroUSD, now.Format(time.DateOnly))
+}
+
+// SpentOn returns the spending of the local calendar day that holds when.
+func (s *Store) SpentOn(when time.Time) (Spending, error) {
+	return s.spent("SELECT "+spendingColumns+" FROM spending WHERE day = ?", when.Format(time.DateOnly))
+}
+
+// SpentIn returns the spending of a conversation.
+func (s *Store) SpentIn(conversation string) (Spending, error) {
+	return s.spent("SELECT "+spendingColumns+" FROM conversations WHERE name = ?", conversation)
+}
+
+func (s *Store) spent(query, key string) (spending Spending, err error) {
+	err = s.read(func(t *tx) error {
+		_, err := t.row(spending.columns(), query, key)
+		return err
+	})
+	return spending, err
+}
