@@ -88,6 +88,12 @@ func (d *Dialer) admits(to endpoint, kind Kind) bool {
 	return kind == public || kind == Private && d.exempts(to)
 }
 
+// Exempts reports whether allow_private lists hostport.
+func (d *Dialer) Exempts(hostport string) bool {
+	to, err := parseEndpoint(hostport)
+	return err == nil && d.exempts(to)
+}
+
 // Exemption goes by the host that was asked for, so a stranger's name that resolves to an exempt
 // address gains nothing.
 func (d *Dialer) exempts(to endpoint) bool {

@@ -1,0 +1,252 @@
+// Package agent is the turn loop: it shows a conversation to the model, runs the tools that the model
+// calls, and goes on until the model has an answer.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"baihu/internal/gate"
+	"baihu/internal/hint"
+	"baihu/internal/llm"
+	"baihu/internal/store"
+	"baihu/internal/tool"
+)
+
+// Model is a model that knows its own size.
+type Model interface {
+	llm.Model
+	// ContextWindow is in tokens.
+	ContextWindow() int
+}
+
+// Agent answers messages. It is safe for concurrent use on different conversations.
+type Agent struct {
+	gate  *gate.Gate
+	model Model
+	tools tool.Set
+}
+
+// New returns an agent that acts through g.
+func New(g *gate.Gate, model Model) *Agent {
+	return &Agent{gate: g, model: model, tools: tool.NewSet(g)}
+}
+
+// Input is a message to the agent.
+type Input struct {
+	Conversation string
+	// Typed is what the owner wrote. Attached is text from anywhere else, such as a pipe (N6).
+	Typed, Attached string
+	Images          []llm.Image
+
+	// Approver is nil where nobody can answer.
+	Approver gate.Approver
+	// Observe hears of the turn's progress, one event at a time. It may be nil.
+	Observe func(Event)
+}
+
+// Event is a piece of a turn's progress.
+type Event struct {
+	Kind EventKind `json:"kind"`
+	// Text is a piece of the reply, a call's main argument, a call's result, or a notice.
+	Text   string `json:"text"`
+	CallID string `json:"call_id,omitempty"`
+	Tool   string `json:"tool,omitempty"`
+	Diff   string `json:"diff,omitempty"`
+	Failed bool   `json:"failed,omitempty"`
+}
+
+// EventKind says what an event is about.
+type EventKind string
+
+// The kinds of event.
+const (
+	TextEvent   EventKind = "text"
+	CallEvent   EventKind = "call"
+	ResultEvent EventKind = "result"
+	NoticeEvent EventKind = "notice"
+)
+
+// Answer is the outcome of a turn. If the turn failed, Text is at most a part of an answer.
+type Answer struct {
+	Text            string
+	Provider, Model string
+	Steps           int
+	Spending        store.Spending
+}
+
+// turn is the handling of one message.
+type turn struct {
+	*Agent
+	actions      *gate.Turn
+	conversation *store.Conversation
+	system       string
+	// question is the ID of the message that is being answered.
+	question int64
+	// request is its text, once it has been summarised away.
+	request  string
+	answer   Answer
+	failures failures
+
+	observing sync.Mutex
+	observe   func(Event)
+}
+
+func (t *turn) emit(event Event) {
+	if t.observe != nil {
+		t.observing.Lock()
+		defer t.observing.Unlock()
+		t.observe(event)
+	}
+}
+
+func (t *turn) notify(text string) {
+	t.emit(Event{Kind: NoticeEvent, Text: t.gate.Redactor.Redact(text)})
+}
+
+// Answer runs one turn. However it ends, the stored conversation can be continued.
+func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
+	release, err := a.gate.Store.Claim("conversation " + in.Conversation)
+	if err != nil {
+		return Answer{}, fmt.Errorf("the conversation %q cannot be opened: %w", in.Conversation, err)
+	}
+	defer release()
+	t := &turn{Agent: a, observe: in.Observe, system: systemPrompt(a.gate, time.Now()), failures: failures{}}
+	if err := t.accept(in); err != nil {
+		return Answer{}, err
+	}
+	t.actions = a.gate.Begin(gate.Caller{Approver: in.Approver, Notify: t.notify})
+	err = t.loop(ctx)
+	return t.answer, errors.Join(err, t.actions.End(ctx))
+}
+
+// accept stores the message, after results for any calls that a crash left without one.
+func (t *turn) accept(in Input) (err error) {
+	typed := t.gate.Redactor.Redact(in.Typed)
+	message := store.Message{Typed: len(typed), Message: llm.Message{Role: llm.User, Text: typed, Images: in.Images}}
+	if in.Attached != "" && typed != "" {
+		message.Text += "\n\n"
+	}
+	message.Text += t.gate.Redactor.Redact(in.Attached)
+	if strings.TrimSpace(message.Text) == "" && len(in.Images) == 0 {
+		return errors.New("the message is empty")
+	}
+	if tokens := messageBytes(message.Message) / usualBytesPerToken; tokens > t.model.ContextWindow() {
+		return tooLong(fmt.Errorf("the message is about %d tokens, and the model takes %d", tokens, t.model.ContextWindow()))
+	}
+	if t.conversation, err = t.gate.Store.Conversation(in.Conversation); err != nil {
+		return err
+	}
+	var messages []store.Message
+	for _, call := range unanswered(t.conversation.Messages) {
+		t.notify("an earlier " + call.Name + " call was interrupted, and is not run again")
+		messages = append(messages, resultMessage(call, tool.Result{
+			Text: "baihu stopped before it had a result. The call may or may not have run; check before repeating it.", Failed: true,
+		}))
+	}
+	if err := t.gate.Store.Append(t.conversation, llm.Usage{}, append(messages, message)...); err != nil {
+		return err
+	}
+	t.question = t.conversation.Messages[len(t.conversation.Messages)-1].ID
+	return nil
+}
+
+func tooLong(err error) error {
+	return hint.With(err, "put long text in a file in the workspace, where it can be read in pages, or set context_window if the model takes more")
+}
+
+// unanswered returns the calls of the last reply that have no result. Results are stored in order.
+func unanswered(messages []store.Message) []llm.ToolCall {
+	for i, message := range slices.Backward(messages) {
+		if message.Role != llm.Tool {
+			return message.Calls[min(len(messages)-1-i, len(message.Calls)):]
+		}
+	}
+	return nil
+}
+
+func (t *turn) loop(ctx context.Context) error {
+	maxSteps := t.gate.Config.Agent.MaxSteps
+	for t.answer.Steps < maxSteps {
+		t.answer.Steps++
+		reply, err := t.step(ctx)
+		if err != nil {
+			return err
+		}
+		if len(reply.Calls) == 0 {
+			return nil
+		}
+		t.answer.Text = ""
+		if err := t.runCalls(ctx, reply.Calls); err != nil {
+			return err
+		}
+	}
+	return hint.With(fmt.Errorf("the turn ended at its limit of %d steps (A6), before the task was done", maxSteps),
+		"say \"continue\" in the same conversation, or raise agent.max_steps")
+}
+
+// step gets the model's next reply and stores it.
+func (t *turn) step(ctx context.Context) (llm.Message, error) {
+	if t.nearlyFull() {
+		if _, err := t.compact(ctx); err != nil {
+			return llm.Message{}, err
+		}
+	}
+	reply, err := t.ask(ctx)
+	if errors.Is(err, llm.ErrContextFull) && reply.Text == "" {
+		// The estimate was low, or the model is smaller than was thought.
+		shrunk, compactErr := t.compact(ctx)
+		if compactErr != nil {
+			return reply, compactErr
+		}
+		if !shrunk {
+			return reply, tooLong(err)
+		}
+		return t.ask(ctx)
+	}
+	return reply, err
+}
+
+func (t *turn) ask(ctx context.Context) (llm.Message, error) {
+	request := llm.Request{System: t.system, Tools: t.tools.Offered(), Messages: shownMessages(t.conversation)}
+	reply, err := t.complete(ctx, request, func(text string) { t.emit(Event{Kind: TextEvent, Text: text}) })
+	t.answer.Text, t.answer.Provider, t.answer.Model = reply.Message.Text, reply.Provider, reply.Model
+	stored := reply.Message
+	switch {
+	case err == nil && stored.Text == "" && len(stored.Calls) == 0 && t.answer.Steps == 1:
+		err = errors.New("the model's answer was empty")
+		fallthrough
+	case stored.Text == "" && len(stored.Calls) == 0:
+		return reply.Message, errors.Join(err, t.count(reply.Usage))
+	case err != nil:
+		stored = llm.Message{Role: llm.Assistant, Text: stored.Text + "\n[this answer broke off here]"}
+	}
+	return reply.Message, errors.Join(err, t.gate.Store.Append(t.conversation, reply.Usage, store.Message{Message: stored}))
+}
+
+// complete is the only call of the model. The caller stores the usage.
+func (t *turn) complete(ctx context.Context, request llm.Request, onText func(string)) (llm.Reply, error) {
+	if err := t.gate.MaySpend(); err != nil {
+		return llm.Reply{}, err
+	}
+	request.Notify = t.notify
+	reply, err := t.model.Complete(ctx, request, onText)
+	t.answer.Spending.Add(reply.Usage)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return reply, err
+}
+
+// count stores usage that came with no message.
+func (t *turn) count(usage llm.Usage) error {
+	if usage.Prompt()+usage.Output == 0 {
+		return nil
+	}
+	return t.gate.Store.Append(t.conversation, usage)
+}

@@ -1,0 +1,102 @@
+package gate
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"baihu/internal/policy"
+	"baihu/internal/secret"
+	"baihu/internal/workspace"
+)
+
+func (t *Turn) checkPath(path string) (resolved string, _ policy.Decision) {
+	return t.Workspace.Paths.Check(t.Workspace.Paths.Workspace, path)
+}
+
+// Open opens a file, or a command's saved output, for reading. The caller redacts what it reads.
+func (t *Turn) Open(ctx context.Context, path string) (io.ReadCloser, error) {
+	action := Action{Tool: "file_read", Target: path}
+	if strings.HasPrefix(path, workspace.OutputPrefix) {
+		if err := t.admit(ctx, action, policy.Decision{Verdict: policy.Allow, Rule: "F1", Reason: "it is a command's own output"}); err != nil {
+			return nil, err
+		}
+		return t.Workspace.OpenOutput(path)
+	}
+	resolved, decision := t.checkPath(path)
+	if err := t.admit(ctx, action, decision); err != nil {
+		return nil, err
+	}
+	return t.Workspace.OpenFile(resolved)
+}
+
+// Walk visits what is at path, as [workspace.Workspace.Walk] does.
+func (t *Turn) Walk(ctx context.Context, tool, path string, deep bool, visit func(workspace.Entry) error) error {
+	resolved, decision := t.checkPath(path)
+	if err := t.admit(ctx, Action{Tool: tool, Target: path}, decision); err != nil {
+		return err
+	}
+	return t.Workspace.Walk(ctx, resolved, deep, visit)
+}
+
+// Change replaces the file at path with what edit makes of it, and returns the difference.
+func (t *Turn) Change(ctx context.Context, tool, path string, edit func(workspace.Version) ([]byte, error)) (diff string, _ error) {
+	action, rules := Action{Tool: tool, Target: path}, t.policy()
+	resolved, decision := t.checkPath(path)
+	if mayWrite := rules.MayWrite(); mayWrite.Verdict != policy.Allow {
+		decision = mayWrite
+	}
+	if decision.Verdict != policy.Allow {
+		return "", t.admit(ctx, action, decision)
+	}
+	old, err := t.Workspace.Load(resolved)
+	if err != nil {
+		return "", err
+	}
+	content, err := edit(old)
+	if err != nil {
+		return "", err
+	}
+	if t.dropsSecret(old.Content, content) {
+		return "", errors.New("that would replace a secret in the file by " + secret.Placeholder + "; use file_edit on the other lines")
+	}
+	if err := t.beforeChange(); err != nil {
+		return "", err
+	}
+	runs, err := t.watch.WouldRun(resolved, content)
+	if err != nil {
+		return "", Fault{err}
+	}
+	decision = rules.Write(resolved, content, runs)
+	action.Target = t.Workspace.Paths.Display(resolved)
+	action.Diff = t.diff(action.Target, old.Content, content, decision.Verdict == policy.Ask)
+	if err := t.admit(ctx, action, decision); err != nil {
+		return "", err
+	}
+	replace := func() error { return t.Workspace.Replace(resolved, old, content) }
+	if decision.Verdict == policy.Ask {
+		return action.Diff, t.watch.Approve(resolved, replace)
+	}
+	return action.Diff, replace()
+}
+
+// dropsSecret reports whether a model is writing back the placeholder that it was shown for a secret.
+func (t *Turn) dropsSecret(old, content []byte) bool {
+	placeholders := func(text []byte) int { return bytes.Count(text, []byte(secret.Placeholder)) }
+	return placeholders(content) > placeholders(old) && t.Redactor.Redact(string(old)) != string(old)
+}
+
+// maxDiffBytes is the largest file whose change is worked out merely to be shown.
+const maxDiffBytes = 1 << 20
+
+func (t *Turn) diff(name string, old, content []byte, forApproval bool) string {
+	if !forApproval && max(len(old), len(content)) > maxDiffBytes {
+		return fmt.Sprintf("%s: %d bytes replaced by %d\n", name, len(old), len(content))
+	}
+	return udiff.Unified(name, name, t.Redactor.Redact(string(old)), t.Redactor.Redact(string(content)))
+}

@@ -1,0 +1,145 @@
+package tool
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"baihu/internal/workspace"
+)
+
+func readTool() Tool {
+	return define[readCall]("file_read", "Read a text file. A long one comes in pages, and says how to get the next.",
+		`"path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},`+
+			`"limit":{"type":"integer","description":"Number of lines"},`+
+			`"column":{"type":"integer","description":"Bytes of the first line to skip"}`, "path")
+}
+
+type readCall struct {
+	observing
+	Path   string `json:"path"`
+	Offset int    `json:"offset"`
+	Limit  int    `json:"limit"`
+	Column int    `json:"column"`
+}
+
+func (c *readCall) Summary() string { return c.Path }
+
+func (c *readCall) Run(ctx context.Context, env Env) (Result, error) {
+	if c.Offset < 0 || c.Limit < 0 || c.Column < 0 {
+		return Result{}, errors.New("offset, limit and column cannot be negative")
+	}
+	file, err := env.Open(ctx, c.Path)
+	if errors.Is(err, workspace.ErrIsDir) {
+		return Result{}, fmt.Errorf("%w; use file_list", err)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	defer file.Close()
+	p := &page{first: max(c.Offset, 1), lines: c.Limit, skip: c.Column, maxBytes: env.MaxBytes, line: 1}
+	if err := copyText(ctx, env, p, file); err != nil && !errors.Is(err, errEnough) {
+		return Result{}, fmt.Errorf("%s: %w", c.Path, err)
+	}
+	text, err := p.finish(c.Column)
+	if err != nil {
+		return Result{}, fmt.Errorf("%s: %w", c.Path, err)
+	}
+	return Result{Text: text}, nil
+}
+
+// errEnough is how a writer stops [copyText] early.
+var errEnough = errors.New("enough")
+
+// copyText streams a file as UTF-8. Secrets are redacted before anything is cut or matched, so that
+// no page shows half of one and no search can guess one.
+func copyText(ctx context.Context, env Env, to io.Writer, file io.Reader) error {
+	redacted := env.Redactor.Writer(to)
+	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	buffer := make([]byte, 4096)
+	for ctx.Err() == nil {
+		n, readErr := text.Read(buffer)
+		if _, err := redacted.Write(buffer[:n]); err != nil {
+			return err
+		}
+		if errors.Is(readErr, io.EOF) {
+			return redacted.Close()
+		} else if readErr != nil {
+			return readErr
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// page collects a range of lines from a stream.
+type page struct {
+	first, lines, skip, maxBytes int
+
+	text []byte
+	// line is the number of the line that the next byte is in.
+	line    int
+	midLine bool
+	more    bool
+}
+
+func (p *page) Write(chunk []byte) (int, error) {
+	if breaks := bytes.Count(chunk, []byte("\n")); p.line+breaks < p.first && len(chunk) > 0 {
+		p.line, p.midLine = p.line+breaks, chunk[len(chunk)-1] != '\n'
+		return len(chunk), nil
+	}
+	for piece := range bytes.Lines(chunk) {
+		p.midLine = piece[len(piece)-1] != '\n'
+		if p.line == p.first {
+			skipped := min(p.skip, len(bytes.TrimSuffix(piece, []byte("\n"))))
+			piece, p.skip = piece[skipped:], p.skip-skipped
+		}
+		if p.line >= p.first {
+			if p.more = p.lines > 0 && p.line-p.first >= p.lines || len(p.text) > p.maxBytes; p.more {
+				return 0, errEnough
+			}
+			p.text = append(p.text, piece...)
+		}
+		if !p.midLine {
+			p.line++
+		}
+	}
+	return len(chunk), nil
+}
+
+func (p *page) finish(column int) (string, error) {
+	switch lines := p.line - 1; {
+	case bytes.IndexByte(p.text, 0) >= 0:
+		return "", errors.New("it is a binary file, not text")
+	case len(p.text) == 0 && p.first == 1:
+		return "[the file is empty]", nil
+	case len(p.text) == 0:
+		if p.midLine {
+			lines++
+		}
+		return "", fmt.Errorf("it has only %d lines", lines)
+	}
+	text, note := p.text, ""
+	if len(text) > p.maxBytes {
+		p.more, text = true, text[:bytes.LastIndexByte(text[:p.maxBytes], '\n')+1]
+	}
+	if next := p.first + bytes.Count(text, []byte("\n")); len(text) == 0 {
+		end := p.maxBytes
+		for end > p.maxBytes-utf8.UTFMax && !utf8.RuneStart(p.text[end]) {
+			end--
+		}
+		text, note = p.text[:end], fmt.Sprintf("\n[line %d goes on; continue with offset %d, column %d]", next, next, column+end)
+	} else if p.more {
+		note = fmt.Sprintf("[lines %d to %d; continue with offset %d]", p.first, next-1, next)
+	}
+	if !utf8.Valid(text) {
+		note += "\n[the file is not UTF-8; the bytes that are not show as \uFFFD]"
+	}
+	return strings.ToValidUTF8(string(text), "\uFFFD") + note, nil
+}
