@@ -3,6 +3,7 @@ package terminal
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 
@@ -38,6 +39,9 @@ func NewOutput(w io.Writer) *Output {
 	}
 	return o
 }
+
+// IsTerminal reports whether a person reads the output, rather than a program.
+func (o *Output) IsTerminal() bool { return o.terminal != nil }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
@@ -110,13 +114,17 @@ func (o *Output) Status(tool, detail string) {
 	o.write(line + "\n")
 }
 
-// Diff prints a unified diff, and says how much it left out of a long one. Invisible characters are
-// shown as escapes, since a diff may be what the owner approves.
-func (o *Output) Diff(unified string) {
+// Diff prints a unified diff, and says how much it left out of a long one.
+func (o *Output) Diff(unified string) { o.diff(unified, maxDiffLines, maxDiffColumns) }
+
+// WholeDiff prints all of a diff, as one that the owner is to approve must be.
+func (o *Output) WholeDiff(unified string) { o.diff(unified, math.MaxInt, math.MaxInt) }
+
+func (o *Output) diff(unified string, maxLines, maxColumns int) {
 	var out strings.Builder
 	count, inHunk := 0, false
 	for line := range strings.Lines(unified) {
-		if count++; count > maxDiffLines {
+		if count++; count > maxLines {
 			continue
 		}
 		colour := plain
@@ -132,10 +140,10 @@ func (o *Output) Diff(unified string) {
 		}
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 		line = safetext.Escape(strings.ReplaceAll(line, "\t", tabSpaces))
-		out.WriteString(o.paint(colour, cut(line, maxDiffColumns)) + "\n")
+		out.WriteString(o.paint(colour, cut(line, maxColumns)) + "\n")
 	}
-	if count > maxDiffLines {
-		out.WriteString(o.paint(dim, fmt.Sprintf("… %d of %d lines not shown", count-maxDiffLines, count)) + "\n")
+	if count > maxLines {
+		out.WriteString(o.paint(dim, fmt.Sprintf("… %d of %d lines not shown", count-maxLines, count)) + "\n")
 	}
 	o.write(out.String())
 }

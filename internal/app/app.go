@@ -1,0 +1,52 @@
+// Package app wires the parts together from a configuration, for every front end.
+package app
+
+import (
+	"cmp"
+	"os"
+	"slices"
+
+	"baihu/internal/config"
+	"baihu/internal/egress"
+	"baihu/internal/gate"
+	"baihu/internal/llm/provider"
+	"baihu/internal/policy"
+	"baihu/internal/sandbox"
+	"baihu/internal/secret"
+	"baihu/internal/store"
+	"baihu/internal/workspace"
+)
+
+// NewGate builds the gate of a configuration. The caller closes its sandbox.
+func NewGate(cfg *config.Config, db *store.Store) (*gate.Gate, error) {
+	dialer, err := egress.New(cfg.Network)
+	if err != nil {
+		return nil, err
+	}
+	ownerHome, _ := os.UserHomeDir()
+	space, err := workspace.Open(policy.Layout{
+		Workspace: cfg.WorkspaceDir, OwnerHome: cmp.Or(ownerHome, cfg.Home), BaihuHome: cfg.Home,
+		Forbidden: cfg.Autonomy.ForbiddenPaths, WorkspaceOnly: cfg.Autonomy.WorkspaceOnly,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &gate.Gate{
+		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg),
+		Sandbox: sandbox.New(SandboxOptions(cfg, space)),
+	}, nil
+}
+
+// SandboxOptions describe the sandbox of a configuration.
+func SandboxOptions(cfg *config.Config, space *workspace.Workspace) sandbox.Options {
+	return sandbox.Options{
+		Paths: space.Paths, StateDir: space.StateDir, Getenv: os.Getenv,
+		Tier: sandbox.Tier(cfg.Sandbox.Tier), ReadPaths: cfg.Sandbox.ReadPaths, LocalServices: cfg.Network.AllowPrivate,
+		Limits: sandbox.Limits{MemoryMB: cfg.Sandbox.MaxMemoryMB, Processes: cfg.Sandbox.MaxProcesses},
+	}
+}
+
+// NewRedactor knows every credential of the configuration and the environment.
+func NewRedactor(cfg *config.Config) *secret.Redactor {
+	return secret.NewRedactor(slices.Concat(cfg.Secrets(), provider.EnvironmentKeys(os.Getenv))...)
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"baihu/internal/agent"
+	"baihu/internal/app"
+	"baihu/internal/config"
+	"baihu/internal/hint"
+	"baihu/internal/llm/provider"
+	"baihu/internal/store"
+)
+
+func (s *session) agentCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "agent", Short: "Send one message, or chat", Args: cobra.NoArgs,
+		Long: "Send one message with -m or through a pipe, or chat. The answer goes to stdout, and progress to stderr.",
+		Example: "  baihu agent -m 'fix the failing test' --workspace .\n" +
+			"  git diff | baihu agent -m 'review this'\n" +
+			"  baihu agent --conversation taxes",
+	}
+	message := command.Flags().StringP("message", "m", "", "the `text` to send")
+	conversation := command.Flags().String("conversation", "", "the `name` of a conversation to start or resume")
+	asJSON := jsonFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		name := cmp.Or(*conversation, newConversationName())
+		if !command.Flags().Changed("message") && s.input.Interactive() && !*asJSON {
+			return s.chat(command.Context(), name)
+		}
+		return s.answerOnce(command.Context(), agent.Input{Conversation: name, Typed: *message}, *asJSON)
+	}
+	return command
+}
+
+func newConversationName() string {
+	return time.Now().Format("0102-1504-") + strings.ToLower(rand.Text()[:6])
+}
+
+// openModel sets baihu up first if there is no model and somebody can be asked.
+func (s *session) openModel(ctx context.Context) (*provider.Chain, error) {
+	g, err := s.openGate()
+	if err != nil {
+		return nil, err
+	}
+	model, err := app.NewModel(ctx, g.Config, g.Dialer, func(warning string) { s.warn(warning) })
+	if errors.Is(err, app.ErrNoModel) && s.input.Interactive() {
+		if err := s.onboard(ctx, onboarding{}); err != nil {
+			return nil, err
+		}
+		return s.openModel(ctx)
+	}
+	if _, missing := os.Stat(config.Path(g.Config.Home)); err == nil && missing != nil {
+		err = s.editConfig()
+	}
+	return model, err
+}
+
+// jsonAnswer is what --json prints.
+type jsonAnswer struct {
+	// Response is only a part of an answer if there is an Error.
+	Response     string         `json:"response"`
+	Error        string         `json:"error,omitempty"`
+	Conversation string         `json:"conversation"`
+	Provider     string         `json:"provider"`
+	Model        string         `json:"model"`
+	Steps        int            `json:"steps"`
+	Usage        store.Spending `json:"usage"`
+}
+
+func (s *session) answerOnce(ctx context.Context, in agent.Input, asJSON bool) error {
+	view := s.newTurnView(s.out.IsTerminal() && !asJSON)
+	answer, err := s.sendOnce(ctx, in, view)
+	var printErr error
+	if asJSON {
+		result := jsonAnswer{
+			Response: answer.Text, Conversation: in.Conversation, Provider: answer.Provider, Model: answer.Model,
+			Steps: answer.Steps, Usage: answer.Spending,
+		}
+		if err != nil {
+			result.Error = s.redactor.Redact(err.Error())
+		}
+		printErr = printJSON(result)
+	} else {
+		printErr = view.finish()
+	}
+	if printErr != nil {
+		printErr = fmt.Errorf("the answer could not be printed: %w", printErr)
+	}
+	return errors.Join(err, printErr)
+}
+
+func (s *session) sendOnce(ctx context.Context, in agent.Input, view *turnView) (agent.Answer, error) {
+	model, err := s.openModel(ctx)
+	if err != nil {
+		return agent.Answer{}, err
+	}
+	if in.Attached, err = s.readPiped(); err != nil {
+		return agent.Answer{}, err
+	}
+	if strings.TrimSpace(in.Typed) == "" && strings.TrimSpace(in.Attached) == "" {
+		return agent.Answer{}, exitError{exitUsage, hint.With(errors.New("there is no message"), "give one with -m or through a pipe, or run baihu in a terminal")}
+	}
+	ctx, release := stoppable(ctx, anyStop...)
+	defer release()
+	return s.send(ctx, model, in, view)
+}
+
+func (s *session) send(ctx context.Context, model agent.Model, in agent.Input, view *turnView) (agent.Answer, error) {
+	ctx, approver, release := s.withApprover(ctx)
+	defer release()
+	in.Approver, in.Observe = approver, view.show
+	return agent.New(s.gate, model).Answer(ctx, in)
+}
+
+// maxPipedBytes is more than any model takes.
+const maxPipedBytes = 16 << 20
+
+// readPiped returns standard input as text, unless it is a terminal.
+func (s *session) readPiped() (string, error) {
+	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
+		return "", nil
+	}
+	waiting := time.AfterFunc(3*time.Second, func() { s.notify("waiting for the end of the piped input (use </dev/null if there is none)") })
+	defer waiting.Stop()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxPipedBytes+1))
+	if err != nil {
+		return "", fmt.Errorf("cannot read the piped input: %w", err)
+	}
+	if len(text) > maxPipedBytes {
+		return "", hint.With(fmt.Errorf("the piped input is larger than %d MiB", maxPipedBytes>>20), "put it in a file in the workspace, where it can be read in pages")
+	}
+	return string(text), nil
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"baihu/internal/gate"
+	"baihu/internal/terminal"
+)
+
+// terminalApprover asks the owner at the terminal.
+type terminalApprover struct {
+	input  *terminal.Input
+	output *terminal.Output
+	// stop ends the turn, for Ctrl-C at a question, which is a key there and not a signal.
+	stop context.CancelCauseFunc
+}
+
+// withApprover returns nil for the approver if nobody is at a terminal.
+func (s *session) withApprover(parent context.Context) (_ context.Context, _ gate.Approver, release func()) {
+	ctx, stop := context.WithCancelCause(parent)
+	input, release := s.input, func() { stop(nil) }
+	if !input.Interactive() && s.progress.IsTerminal() {
+		// Standard input is a pipe, and the owner may still be watching.
+		if tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0); err == nil { //nolint:forbidigo // The terminal, not a path of the model's.
+			input, release = terminal.NewInput(tty, os.Stderr), func() { stop(nil); tty.Close() }
+		}
+	}
+	if !input.Interactive() {
+		return ctx, nil, release
+	}
+	return ctx, terminalApprover{input, s.progress, stop}, release
+}
+
+func (a terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.Answer, error) {
+	if q.Diff != "" {
+		a.output.WholeDiff(q.Diff)
+	}
+	question, offered := "Approve? "+q.Reason+".", []terminal.Choice{terminal.Once}
+	if q.Always != "" {
+		question, offered = question+"\n\"always\" means: "+q.Always+", in this workspace.", append(offered, terminal.Always)
+	}
+	choice, err := a.input.Choose(ctx, question, q.Tool+": "+q.Target, offered...)
+	if errors.Is(err, terminal.ErrInterrupted) {
+		a.stop(errStopped)
+	}
+	return [...]gate.Answer{terminal.No: gate.No, terminal.Once: gate.Once, terminal.Always: gate.Always}[choice], err
+}

@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"baihu/internal/agent"
+	"baihu/internal/llm/provider"
+	"baihu/internal/policy"
+	"baihu/internal/terminal"
+)
+
+const chatHelp = `/new [NAME]               start another conversation, or resume one by name
+/model [[PROVIDER] MODEL] show the model, or change it for this run
+/cost                     what this conversation and today have cost
+/exit                     leave, as Ctrl-D does
+Ctrl-C stops a turn. Alt-Enter, or \ then Enter, starts a new line.`
+
+// chat is a conversation at the terminal.
+type chat struct {
+	*session
+	model        *provider.Chain
+	conversation string
+	used         bool
+}
+
+func (s *session) chat(ctx context.Context, conversation string) error {
+	model, err := s.openModel(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, release := stoppable(ctx, syscall.SIGTERM, syscall.SIGHUP)
+	defer release()
+	c := &chat{session: s, model: model}
+	s.notify(fmt.Sprintf("baihu %s · %s · %s · /help", version(), c.modelName(), s.gate.Level()))
+	s.notify("workspace " + s.gate.Workspace.Paths.Workspace + " (--workspace DIR for another)")
+	if err := c.open(conversation); err != nil {
+		return err
+	}
+	defer c.sayHowToResume()
+	stateDir := filepath.Join(s.config.Home, policy.StateFolder)
+	_ = os.MkdirAll(stateDir, 0o700) // Without it there is just no history.
+	history := terminal.NewHistory(filepath.Join(stateDir, "history"), s.redactor.Redact)
+	for {
+		line, err := s.input.ReadMessage(ctx, "> ", history)
+		if err == nil {
+			if err = c.handle(ctx, line); err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
+				s.report(err)
+				continue
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// handle returns io.EOF, and nothing that wraps it, to leave.
+func (c *chat) handle(ctx context.Context, line string) error {
+	words := strings.Fields(line)
+	if len(words) == 0 {
+		return nil
+	}
+	// A path such as /api/users starts a message, not a command.
+	name, isCommand := strings.CutPrefix(words[0], "/")
+	if !isCommand || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz") != "" {
+		c.say(ctx, line)
+		return nil
+	}
+	switch name {
+	case "help":
+		c.out.Line("%s", chatHelp)
+	case "new":
+		c.sayHowToResume()
+		if len(words) == 1 {
+			return c.open(newConversationName())
+		}
+		return c.open(strings.Join(words[1:], " "))
+	case "model":
+		return c.changeModel(ctx, words[1:])
+	case "cost":
+		return c.showCost()
+	case "exit", "quit":
+		return io.EOF
+	default:
+		if len(words) > 1 {
+			c.say(ctx, line)
+			return nil
+		}
+		return fmt.Errorf("there is no command /%s; /help lists them", name)
+	}
+	return nil
+}
+
+func (c *chat) say(ctx context.Context, text string) {
+	ctx, release := stoppable(ctx, os.Interrupt)
+	defer release()
+	view := c.newTurnView(true)
+	_, err := c.send(ctx, c.model, agent.Input{Conversation: c.conversation, Typed: text}, view)
+	c.used = true
+	if err = errors.Join(err, view.finish()); errors.Is(err, errStopped) {
+		c.notify("\nStopped.")
+	} else if err != nil {
+		c.report(err)
+	}
+	c.progress.Line("")
+}
+
+func (c *chat) open(name string) error {
+	stored, err := c.store.Conversation(name)
+	if err != nil {
+		return err
+	}
+	if count := len(stored.Messages); count > 0 {
+		c.notify(fmt.Sprintf("resuming %q, which ended: %.300s", name, stored.Messages[count-1].Text))
+	} else if c.conversation != "" {
+		c.notify("new conversation")
+	}
+	c.conversation, c.used = name, false
+	return nil
+}
+
+func (c *chat) sayHowToResume() {
+	if c.used {
+		c.notify("resume with: baihu --conversation " + policy.Quote([]string{c.conversation}))
+	}
+}
+
+func (c *chat) modelName() string { return c.model.Primary().Provider + " " + c.model.Primary().Name }
+
+func (c *chat) changeModel(ctx context.Context, args []string) error {
+	if len(args) > 2 {
+		return errors.New("use /model, /model MODEL or /model PROVIDER MODEL")
+	}
+	if len(args) > 0 {
+		before := c.options
+		if c.options.Model = args[len(args)-1]; len(args) == 2 {
+			c.options.Provider = args[0]
+		}
+		// The gate is kept until the new configuration has proved usable.
+		kept, cfg := c.gate, c.config
+		c.gate, c.config = nil, nil
+		model, err := c.openModel(ctx)
+		if err != nil {
+			c.forgetConfig()
+			c.options, c.gate, c.config = before, kept, cfg
+			return err
+		}
+		kept.Sandbox.Close()
+		c.model = model
+	}
+	c.out.Line("%s", c.modelName())
+	return nil
+}
+
+func (c *chat) showCost() error {
+	here, err := c.store.SpentIn(c.conversation)
+	if err != nil {
+		return err
+	}
+	today, err := c.store.SpentOn(time.Now())
+	if err != nil {
+		return err
+	}
+	c.out.Line("this conversation: %s\ntoday: %s; the cap is $%.2f", here, today, float64(c.config.Autonomy.MaxCostPerDayCents)/100)
+	return nil
+}

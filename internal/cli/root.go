@@ -1,0 +1,165 @@
+// Package cli is the command line and the terminal chat, with a file for each command.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"baihu/internal/hint"
+	"baihu/internal/safetext"
+	"baihu/internal/sandbox"
+	"baihu/internal/terminal"
+)
+
+// The exit statuses, beside a command's own. The last three are those that shells use.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitTimedOut    = 124
+	exitRefused     = 126
+	exitInterrupted = 130
+)
+
+// exitError ends baihu with a status. Its error, which may be nil, is printed.
+type exitError struct {
+	status int
+	err    error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.err) }
+
+var errStopped = errors.New("stopped")
+
+// Main runs baihu and returns its exit status.
+func Main() int {
+	sandbox.RunHelperIfAsked()
+	s := newSession()
+	defer s.close()
+	root := s.rootCommand()
+	var started bool
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	command, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	status := exitFailure
+	if exit, ok := errors.AsType[exitError](err); ok {
+		status, err = exit.status, exit.err
+	} else if !started {
+		status, err = exitUsage, hint.With(err, "see %s --help", command.CommandPath())
+	} else if errors.Is(err, errStopped) || errors.Is(err, terminal.ErrInterrupted) {
+		status = exitInterrupted
+	}
+	if err != nil {
+		s.report(err)
+	}
+	return status
+}
+
+func (s *session) rootCommand() *cobra.Command {
+	root := s.agentCommand()
+	root.Use, root.Short, root.Example = "baihu", "A self-hosted AI agent that is safe to leave running", ""
+	root.Long = root.Short + ".\n\nWith no command it starts a chat. The first run sets everything up."
+	root.Args = nil // So that a mistyped command gets a suggestion.
+	root.Version = version()
+	root.SetVersionTemplate("baihu {{.Version}}\n")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	flags := root.PersistentFlags()
+	flags.StringVar(&s.options.Workspace, "workspace", "", "the `folder` to work in, for this run")
+	flags.StringVar(&s.options.Provider, "provider", "", "the model service, for this run")
+	flags.StringVar(&s.options.Model, "model", "", "the model, for this run")
+	_ = root.MarkPersistentFlagDirname("workspace")
+	_ = root.RegisterFlagCompletionFunc("provider", completeProviders)
+	root.AddCommand(
+		s.agentCommand(), s.conversationsCommand(), s.execCommand(), s.policyCommand(), s.onboardCommand(), s.configCommand(),
+		s.secretCommand(), s.grantsCommand(), s.statusCommand(), s.doctorCommand(), versionCommand(),
+	)
+	return root
+}
+
+// group makes a command that only holds others, and fails on a subcommand that it does not have.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	parent.AddCommand(commands...)
+	return parent
+}
+
+// stoppable returns a context that Ctrl-C and requests to terminate end, with errStopped as the cause.
+func stoppable(parent context.Context, signals ...os.Signal) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	received := make(chan os.Signal, 1)
+	signal.Notify(received, signals...)
+	go func() {
+		select {
+		case <-received:
+			cancel(errStopped)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { signal.Stop(received); cancel(nil) }
+}
+
+// anyStop is the signals after which a turn must still finish its sweep and store its results.
+var anyStop = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE}
+
+func jsonFlag(command *cobra.Command) *bool { return command.Flags().Bool("json", false, "print JSON") }
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// listCommand makes a command that prints what load returns, as a table or as JSON.
+func listCommand[T any](name, short, heading string, load func() ([]T, error), row func(T) []any) *cobra.Command {
+	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
+	asJSON := jsonFlag(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		items, err := load()
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(append([]T{}, items...))
+		case len(items) == 0:
+			fmt.Fprintln(os.Stderr, "There are none.")
+			return nil
+		}
+		rows := make([][]any, len(items))
+		for i, item := range items {
+			rows[i] = row(item)
+		}
+		return printTable(heading, rows)
+	}
+	return command
+}
+
+// printTable prints rows under a heading of words, which may be "".
+func printTable(heading string, rows [][]any) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	if heading != "" {
+		fmt.Fprintln(table, strings.ReplaceAll(heading, " ", "\t"))
+	}
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = safetext.Escape(fmt.Sprint(cell))
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+const timeLayout = "2006-01-02 15:04"

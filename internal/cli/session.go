@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"baihu/internal/app"
+	"baihu/internal/config"
+	"baihu/internal/gate"
+	"baihu/internal/hint"
+	"baihu/internal/secret"
+	"baihu/internal/store"
+	"baihu/internal/terminal"
+)
+
+// session is one run of baihu. It opens each part when a command first needs it.
+type session struct {
+	options config.Options
+	// out is for answers, and progress for everything else.
+	out, progress *terminal.Output
+	input         *terminal.Input
+
+	config   *config.Config
+	redactor *secret.Redactor
+	store    *store.Store
+	gate     *gate.Gate
+}
+
+func newSession() *session {
+	return &session{
+		options: config.Options{Getenv: os.Getenv},
+		out:     terminal.NewOutput(os.Stdout), progress: terminal.NewOutput(os.Stderr),
+		input: terminal.NewInput(os.Stdin, os.Stderr),
+	}
+}
+
+func (s *session) close() {
+	s.forgetConfig()
+	if s.store != nil {
+		s.store.Close()
+	}
+}
+
+// forgetConfig drops what was built from the configuration, so that it is read again.
+func (s *session) forgetConfig() {
+	if s.gate != nil {
+		s.gate.Sandbox.Close()
+	}
+	s.config, s.gate = nil, nil
+}
+
+func (s *session) report(err error) {
+	s.progress.Error(hint.With(errors.New(s.redactor.Redact(err.Error())), "%s", s.redactor.Redact(hint.Of(err))))
+}
+
+func (s *session) warn(warnings ...string) {
+	for _, warning := range warnings {
+		s.progress.Line("warning: %s", s.redactor.Redact(warning))
+	}
+}
+
+func (s *session) notify(text string) { s.progress.Notice("%s", s.redactor.Redact(text)) }
+
+func (s *session) loadConfig() (*config.Config, error) {
+	if s.config == nil {
+		cfg, warnings, err := config.Load(s.options)
+		if s.warn(warnings...); err != nil {
+			return nil, err
+		}
+		s.config, s.redactor = cfg, app.NewRedactor(cfg)
+	}
+	return s.config, nil
+}
+
+// editConfig does not load the file first, so that it can mend a broken one.
+func (s *session) editConfig(changes ...config.Change) error {
+	home, err := config.HomeDir(os.Getenv)
+	if err != nil {
+		return err
+	}
+	warnings, err := config.Edit(home, changes...)
+	s.warn(warnings...)
+	return err
+}
+
+func (s *session) openStore() (*store.Store, error) {
+	if s.store != nil {
+		return s.store, nil
+	}
+	home, err := config.HomeDir(os.Getenv)
+	if err == nil {
+		s.store, err = store.Open(home)
+	}
+	return s.store, err
+}
+
+// openGate also finishes what a crash left undone in the workspace.
+func (s *session) openGate() (*gate.Gate, error) {
+	if s.gate != nil {
+		return s.gate, nil
+	}
+	cfg, err := s.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	db, err := s.openStore()
+	if err != nil {
+		return nil, err
+	}
+	if s.gate, err = app.NewGate(cfg, db); err != nil {
+		return nil, err
+	}
+	return s.gate, s.gate.Recover(context.Background(), gate.Caller{Notify: s.notify})
+}
