@@ -90,7 +90,7 @@ func (e *expander) pipeline(pipeline Pipeline) (Step, Decision) {
 		}
 		step.Invocations = append(step.Invocations, inv)
 		if inv.Args[0] != "cd" {
-			decision = decision.and(e.policy.invocation(e.shell.Dir, inv))
+			decision = decision.and(e.policy.invocation(e.shell.Dir, inv, 0))
 			continue
 		}
 		dir, moved := e.policy.changeDir(e.shell.Dir, inv.Args[1:])
@@ -115,10 +115,16 @@ func (p Policy) changeDir(dir string, args []string) (string, Decision) {
 	return resolved, decision
 }
 
-func (p Policy) invocation(dir string, inv Invocation) Decision {
+// maxNesting bounds commands that run commands, which keeps the time linear.
+const maxNesting = 8
+
+func (p Policy) invocation(dir string, inv Invocation, depth int) Decision {
+	if depth > maxNesting {
+		return deny("C3", "commands that run commands are nested more than %d deep; run the innermost itself", maxNesting)
+	}
 	decision := allow("C1", "")
 	if _, builtin := inv.Builtin(); !builtin {
-		decision = p.program(dir, inv.Args)
+		decision = p.program(dir, inv.Args, depth)
 	}
 	for _, assignment := range inv.Env {
 		decision = decision.and(p.variable(assignment))
@@ -126,7 +132,7 @@ func (p Policy) invocation(dir string, inv Invocation) Decision {
 	return decision
 }
 
-func (p Policy) program(dir string, args []string) Decision {
+func (p Policy) program(dir string, args []string, depth int) Decision {
 	decision := p.programName(args[0])
 	if decision.Verdict == Deny {
 		return decision
@@ -138,7 +144,7 @@ func (p Policy) program(dir string, args []string) Decision {
 	operands, nested := fileOperands(args)
 	decision = decision.and(p.operands(dir, operands))
 	for _, inner := range nested {
-		decision = decision.and(p.program(dir, inner))
+		decision = decision.and(p.invocation(dir, inner, depth+1))
 	}
 	return decision
 }
@@ -154,6 +160,8 @@ func (p Policy) programName(name string) Decision {
 	switch name {
 	case "", ".", "alias", "eval", "exec", "exit", "popd", "pushd", "read", "set", "source", "trap", "ulimit", "umask", "unset", "wait":
 		return deny("C3", "there is no shell, so %q cannot run; join plain commands with &&, ||, ; or |", name)
+	case "command", "type", "hash":
+		return deny("C3", "there is no shell, so %q cannot run; call the program itself, with --version to see whether it is there", name)
 	}
 	if strings.ContainsAny(name, `/\:`) {
 		return deny("C4", "%q is a path, and programs are only taken from the search path; use the bare name, "+

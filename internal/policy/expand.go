@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,8 +14,9 @@ import (
 
 // Limits on what globs and braces can turn one command line into.
 const (
-	maxArguments   = 100_000
-	maxGlobEntries = 1_000_000
+	maxArguments     = 100_000
+	maxArgumentBytes = 4 << 20
+	maxGlobEntries   = 1_000_000
 )
 
 var errTooManyArguments = errors.New("it expands to too many arguments; use a narrower pattern, find or grep -r")
@@ -42,6 +44,7 @@ type expander struct {
 	policy    Policy
 	shell     Shell
 	arguments int
+	bytes     int
 	entries   int
 }
 
@@ -71,7 +74,7 @@ func (e *expander) invocation(c command) (Invocation, Decision) {
 		return inv, deny("C3", "the command cannot be expanded: %v", err)
 	}
 	for _, assign := range c.call.Assigns {
-		value, err := text(config, assign.Value)
+		value, err := e.text(config, assign.Value)
 		if err != nil {
 			return inv, deny("C3", "the value of %s cannot be expanded: %v", assign.Name.Value, err)
 		}
@@ -80,7 +83,7 @@ func (e *expander) invocation(c command) (Invocation, Decision) {
 	if c.stdin == nil {
 		return inv, allow("C3", "")
 	}
-	input, err := stdinText(config, c.stdin)
+	input, err := e.stdinText(config, c.stdin)
 	switch {
 	case err != nil:
 		return inv, deny("C3", "the input cannot be expanded: %v", err)
@@ -99,16 +102,16 @@ func (e *expander) invocation(c command) (Invocation, Decision) {
 func (e *expander) fields(config *expand.Config, words []*syntax.Word) ([]string, error) {
 	var args []string
 	for _, word := range words {
-		fields, err := expand.Fields(config, word)
+		fields, err := e.word(config, word)
 		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable || errors.Is(err, fs.ErrNotExist) {
 			// As in the shell, a glob that cannot be matched stays as written.
-			fields, err = expand.Fields(&expand.Config{Env: config.Env}, word)
+			fields, err = e.word(&expand.Config{Env: config.Env}, word)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if e.arguments += len(fields); e.arguments > maxArguments || e.entries > maxGlobEntries {
-			return nil, errTooManyArguments
+		if word.Lit() != "" { // Without quotes, the empty half of {,a} is no word.
+			fields = slices.DeleteFunc(fields, func(field string) bool { return field == "" })
 		}
 		args = append(args, fields...)
 	}
@@ -118,19 +121,37 @@ func (e *expander) fields(config *expand.Config, words []*syntax.Word) ([]string
 	return args, nil
 }
 
+// word checks the budget as it goes, since braces can multiply one long word by thousands.
+func (e *expander) word(config *expand.Config, word *syntax.Word) (fields []string, _ error) {
+	for field, err := range expand.FieldsSeq(config, word) {
+		if err != nil {
+			return nil, err
+		}
+		e.arguments, e.bytes = e.arguments+1, e.bytes+len(field)
+		if e.arguments > maxArguments || e.bytes > maxArgumentBytes || e.entries > maxGlobEntries {
+			return nil, errTooManyArguments
+		}
+		fields = append(fields, field)
+	}
+	return fields, nil
+}
+
 // text expands a word that is neither split nor matched against files.
-func text(config *expand.Config, word *syntax.Word) (string, error) {
+func (e *expander) text(config *expand.Config, word *syntax.Word) (string, error) {
 	if word == nil {
 		return "", nil
 	}
 	// expand.Literal would keep the backslashes of unquoted text.
-	fields, err := expand.Fields(&expand.Config{Env: config.Env}, word)
-	return strings.Join(fields, " "), err
+	fields, err := e.word(&expand.Config{Env: config.Env}, word)
+	if len(fields) > 1 {
+		return "", errors.New("it stands for several words; put it in quotes")
+	}
+	return strings.Join(fields, ""), err
 }
 
-func stdinText(config *expand.Config, r *syntax.Redirect) (string, error) {
+func (e *expander) stdinText(config *expand.Config, r *syntax.Redirect) (string, error) {
 	if r.Op != syntax.Hdoc {
-		input, err := text(config, r.Word)
+		input, err := e.text(config, r.Word)
 		if r.Op == syntax.WordHdoc {
 			input += "\n"
 		}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -98,6 +99,8 @@ func usageOf(program string) usage {
 		return usage{operands: file, patternOptions: grepPatternOptions, fileOptions: "-f --file", textOptions: grepTextOptions + " -g --glob -t --type"}
 	case "sed", "awk":
 		return usage{operands: file, patternOptions: "-e --expression -f --file", fileOptions: "-f --file", textOptions: "-e --expression -F -v"}
+	case "node", "python", "python3", "ruby", "perl", "sh", "bash":
+		return usage{textOptions: commonTextOptions + " -c -e -p --eval --print"}
 	case "git add", "git rm", "git restore", "git status", "git check-ignore":
 		return usage{operands: link}
 	case "git config", "git sparse-checkout":
@@ -112,8 +115,15 @@ func usageOf(program string) usage {
 
 // fileOperands returns the arguments of a command that may name files, and the commands that it
 // would run in turn.
-func fileOperands(args []string) (operands []operand, nested [][]string) {
+func fileOperands(args []string) (operands []operand, nested []Invocation) {
 	switch args[0] {
+	case "xargs":
+		return launcherOperands(args, usage{fileOptions: "-a --arg-file", textOptions: "-d -E -I -L -n -P -s --delimiter --max-args --max-procs"})
+	case "timeout", "nice", "nohup", "env":
+		return launcherOperands(args, usage{fileOptions: "-C --chdir", textOptions: "-k -n -s -u --kill-after --signal --unset"})
+	case "npm", "pnpm", "yarn", "cargo":
+		// What follows their -- is another program's options.
+		args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "--" })
 	case "find":
 		return findOperands(args[1:])
 	case "git":
@@ -125,6 +135,30 @@ func fileOperands(args []string) (operands []operand, nested [][]string) {
 		return operands, nil
 	}
 	return usageOf(args[0]).split(args[1:]), nil
+}
+
+// launcherOperands parts a program such as xargs from the command that it runs, so that to approve
+// the one is not to approve every other.
+func launcherOperands(args []string, u usage) ([]operand, []Invocation) {
+	var inner Invocation
+	needsDuration := args[0] == "timeout"
+	for i := 1; i < len(args); i++ {
+		switch arg := args[i]; {
+		case strings.HasPrefix(arg, "-"):
+			option, _, attached := u.option(arg)
+			if _, takesValue := u.valueRole(option); takesValue && !attached {
+				i++
+			}
+		case needsDuration:
+			needsDuration = false
+		case args[0] == "env" && strings.Contains(arg, "="):
+			inner.Env = append(inner.Env, arg)
+		default:
+			inner.Args = args[i:]
+			return u.split(args[1:i]), []Invocation{inner}
+		}
+	}
+	return u.split(args[1:]), nil
 }
 
 // split reads arguments as getopt_long does.
@@ -199,20 +233,19 @@ func findActs(arg string) bool {
 
 // findOperands takes every word for a file unless it follows a test that wants text. The values of
 // the other tests, such as the f of -type f, pass as harmless relative paths.
-func findOperands(args []string) (operands []operand, nested [][]string) {
+func findOperands(args []string) (operands []operand, nested []Invocation) {
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
 		case !strings.HasPrefix(arg, "-"):
 			operands = append(operands, operand{arg, file})
 		case listed(findTextTests, arg):
 			i++
-		case listed(findRunActions, arg) && i+1 < len(args) && args[i+1] != "find":
-			// A find that runs find is read on in place, which keeps the time linear.
+		case listed(findRunActions, arg) && i+1 < len(args):
 			end := i + 2
 			for end < len(args) && args[end] != ";" && (args[end] != "+" || args[end-1] != "{}") {
 				end++
 			}
-			nested = append(nested, args[i+1:end])
+			nested = append(nested, Invocation{Args: args[i+1 : end]})
 			i = end
 		}
 	}

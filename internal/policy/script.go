@@ -134,11 +134,18 @@ func checkNode(node syntax.Node) error {
 		}
 		return nil
 	case *syntax.CmdSubst, *syntax.ArithmExp:
-		return refuse("C2", "$(...) and backticks are not allowed; run the inner command first and use its output, or use single quotes if it is text")
+		return refuse("C2", "$(...) and backticks are not allowed; run the inner command first and use its output, or use single quotes "+
+			"if it is text (quoted text may have several lines, and git commit -F - <<'EOF' works)")
+	case *syntax.Subshell, *syntax.Block:
+		return refuse("C3", "( ) and { } are not supported; leave them out, as in cd src && npm test, or quote them if they are text")
+	case *syntax.ForClause, *syntax.WhileClause:
+		return refuse("C3", "loops are not supported; give the program all the files at once, or use find -exec")
+	case *syntax.TimeClause:
+		return refuse("C3", "time is not supported; run the command without it")
 	case *syntax.DeclClause:
 		return refuse("C3", "%s is not supported; put NAME=value before the command that needs it", node.Variant.Value)
 	default:
-		return refuse("C3", "subshells, groups, loops, conditionals, functions and process substitution are not supported; join plain commands with &&, ||, ; or |")
+		return refuse("C3", "conditionals, functions, process substitution and extended globs are not supported; join plain commands with &&, ||, ; or |")
 	}
 }
 
@@ -193,6 +200,8 @@ func (c *command) redirect(r *syntax.Redirect) error {
 	case "<", "0<", "<<", "<<<":
 		c.stdin = r
 		return nil
+	case "<<-":
+		return refuse("C3", "<<- is not supported; use << with no indentation")
 	}
 	switch operator + target {
 	case ">/dev/null", ">>/dev/null", "1>/dev/null", "1>>/dev/null":

@@ -1,0 +1,83 @@
+//go:build linux
+
+package policy_test
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"baihu/internal/policy"
+	"baihu/internal/testenv"
+)
+
+// bashPrograms print what they were given, and end with the status in their name.
+const bashPrograms = `exec 3>&1
+show() { printf '<%s>' "$TZ" "$@" >&3; echo >&3; }
+p0() { show "$@"; return 0; }
+p3() { show "$@"; return 3; }
+`
+
+// trace does with a script what the gate would, and prints what bashPrograms would.
+func trace(p policy.Policy, script policy.Script) string {
+	var out strings.Builder
+	shell := policy.Shell{Dir: p.Paths.Workspace}
+	for _, pipeline := range script {
+		if !pipeline.When.Holds(shell.Status) {
+			continue
+		}
+		step, _ := p.Step(pipeline, shell)
+		var status int
+		for _, inv := range step.Invocations {
+			var builtin bool
+			if status, builtin = inv.Builtin(); !builtin {
+				status = int(inv.Args[0][1] - '0')
+				zone := strings.TrimPrefix(strings.Join(inv.Env, ""), "TZ=")
+				out.WriteString("<" + strings.Join(append([]string{zone}, inv.Args[1:]...), "><") + ">\n")
+			}
+		}
+		shell = policy.Shell{Dir: step.Dir, Status: pipeline.Status(status)}
+	}
+	return out.String() + fmt.Sprint(shell.Status)
+}
+
+func TestC3ShellPolicyAgreesWithBash(t *testing.T) {
+	bash := testenv.Program(t, "bash")
+	p := newPolicy(t)
+	p.AllowedCommands = []string{"p0", "p3"}
+	piece := rapid.SampledFrom([]string{
+		"a", "b", "-n", "src/", ".js", ".h", "=", ",", "%", "@", "é", "x#", "x!", "x~", "]", "*.js", "?.js", "[ab].js", "[!a].js", "with*", "no*", ".hid*",
+		"''", `""`, "'a b'", `'"$x\'`, `"a  b"`, `"\"\\\$\n"`, `"a$"`, `"'*'"`, `\ `, `\*`, `\\`, `\'`, `\;`, `\{`, "\"a\nb\"", "a\\\n",
+		`$'\t\x41\''`, "$?", `"$?"`, `"$HOME"`, `"$PWD"`, "{a,b}", "{1..3}", "{,x}", "{}", "@{1}", "'{a,b}'",
+	})
+	word := rapid.Map(rapid.SliceOfN(piece, 1, 3), func(pieces []string) string { return strings.Join(pieces, "") })
+	command := rapid.Custom(func(t *rapid.T) string {
+		one := func(of ...string) string { return rapid.SampledFrom(of).Draw(t, "choice") }
+		return one("", "", "! ") + one("", "", "true | ", "false |& ") + one("", "", "TZ="+word.Draw(t, "value")+" ") + one("p0 ", "p3 ") +
+			strings.Join(rapid.SliceOfN(word, 0, 3).Draw(t, "words"), " ") + one("", "", " 2>&1", " >/dev/null", " | false", " | true")
+	})
+	accepted := 0
+	rapid.Check(t, func(t *rapid.T) {
+		line := rapid.SampledFrom([]string{"", "cd src; "}).Draw(t, "start") + command.Draw(t, "first")
+		for _, next := range rapid.SliceOfN(command, 0, 3).Draw(t, "rest") {
+			line += rapid.SampledFrom([]string{" && ", " || ", "; ", " # note\n"}).Draw(t, "operator") + next
+		}
+		script, err := policy.Parse(line)
+		if err != nil || p.Command(script).Verdict != policy.Allow {
+			return
+		}
+		accepted++
+		cmd := exec.Command(bash, "-c", bashPrograms+line+"\nprintf $?")
+		cmd.Dir, cmd.Env = p.Paths.Workspace, []string{"HOME=" + p.Paths.OwnerHome, "LC_ALL=C"}
+		want, _ := cmd.Output()
+		if got := trace(p, script); got != string(want) {
+			t.Fatalf("%s\ngives\n%s\nand in bash\n%s", line, got, want)
+		}
+	})
+	if accepted < 200 && !t.Failed() {
+		t.Errorf("only %d lines were compared", accepted)
+	}
+}
