@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -87,8 +86,9 @@ func (t *Turn) Change(ctx context.Context, tool, path string, edit func(workspac
 
 // dropsSecret reports whether a model is writing back the placeholder that it was shown for a secret.
 func (t *Turn) dropsSecret(old, content []byte) bool {
-	placeholders := func(text []byte) int { return bytes.Count(text, []byte(secret.Placeholder)) }
-	return placeholders(content) > placeholders(old) && t.Redactor.Redact(string(old)) != string(old)
+	before, _ := workspace.Decode(old)
+	after, _ := workspace.Decode(content)
+	return strings.Count(after, secret.Placeholder) > strings.Count(before, secret.Placeholder) && t.Redactor.Redact(before) != before
 }
 
 // maxDiffBytes is the largest file whose change is worked out merely to be shown.
@@ -98,5 +98,12 @@ func (t *Turn) diff(name string, old, content []byte, forApproval bool) string {
 	if !forApproval && max(len(old), len(content)) > maxDiffBytes {
 		return fmt.Sprintf("%s: %d bytes replaced by %d\n", name, len(old), len(content))
 	}
-	return udiff.Unified(name, name, t.Redactor.Redact(string(old)), t.Redactor.Redact(string(content)))
+	show := func(raw []byte) string {
+		if forApproval { // A shell reads the bytes, whatever byte-order mark they start with.
+			return t.Redactor.Redact(string(raw))
+		}
+		text, _ := workspace.Decode(raw)
+		return t.Redactor.Redact(text)
+	}
+	return udiff.Unified(name, name, show(old), show(content))
 }

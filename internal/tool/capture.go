@@ -2,6 +2,7 @@ package tool
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 
@@ -57,8 +58,8 @@ func (c *capture) finish() string {
 		tail = tail[start+1:]
 	}
 	rest := fmt.Sprintf("read them with file_read, path %q, offset %d", c.savedName, bytes.Count(head, []byte("\n"))+1)
-	if c.saveErr == nil {
-		c.saveErr = c.saved.Close()
+	if c.savedName != "" {
+		c.saveErr = cmp.Or(c.saveErr, c.saved.Close())
 	}
 	switch {
 	case c.saveErr != nil:

@@ -30,15 +30,16 @@ func (c *editCall) Summary() string { return c.Path }
 
 func (c *editCall) Run(ctx context.Context, env Env) (Result, error) {
 	var count int
-	diff, err := env.Change(ctx, "file_edit", c.Path, func(old workspace.Version) (_ []byte, err error) {
+	diff, err := env.Change(ctx, "file_edit", c.Path, func(old workspace.Version) ([]byte, error) {
 		if !old.Exists {
 			return nil, fmt.Errorf("%s does not exist; use file_write to create it", c.Path)
 		}
-		var edited string
-		if edited, count, err = c.apply(string(old.Content), env.Redactor); err != nil {
+		text, encode := workspace.Decode(old.Content)
+		edited, replaced, err := c.apply(text, env.Redactor)
+		if count = replaced; err != nil {
 			return nil, fmt.Errorf("%s: %w", c.Path, err)
 		}
-		return []byte(edited), nil
+		return encode(edited), nil
 	})
 	if err != nil {
 		return Result{}, err
@@ -57,9 +58,9 @@ func (c *editCall) apply(content string, redactor *secret.Redactor) (edited stri
 	case old == "":
 		return "", 0, errors.New("old_text is empty")
 	case strings.ContainsRune(content, 0):
-		return "", 0, errors.New("it is binary or UTF-16, and only UTF-8 and its like can be edited; file_write can replace it")
-	case !utf8.ValidString(content) && utf8.RuneCountInString(replacement) != len(replacement):
-		return "", 0, errors.New("it is not UTF-8, so new_text can only be ASCII; anything else would mix encodings")
+		return "", 0, errors.New("it is a binary file, not text; file_write can replace it")
+	case !utf8.ValidString(content) && strings.ContainsFunc(old+replacement, func(r rune) bool { return r >= utf8.RuneSelf }):
+		return "", 0, errors.New("it is not UTF-8, so old_text and new_text can only be ASCII; edit the text around the other characters")
 	case count == 0:
 		return "", 0, errors.New("old_text was not found; read the file and copy the text exactly, with its indentation")
 	case count > 1 && !c.ReplaceAll:
@@ -70,19 +71,18 @@ func (c *editCall) apply(content string, redactor *secret.Redactor) (edited stri
 		return "", 0, errors.New("old_text touches a secret; edit the text around it")
 	}
 	var out strings.Builder
+	done, lineEnd, fitted := 0, -1, ""
 	for range count {
 		at := strings.Index(plain, old)
-		start := rawLength(content, at)
-		end := start + rawLength(content[start:], len(old))
-		out.WriteString(content[:start])
-		if strings.Contains(replacement, "\n") && usesCRLF(out.String(), content[start:]) {
-			out.WriteString(strings.ReplaceAll(replacement, "\n", "\r\n"))
-		} else {
-			out.WriteString(replacement)
+		start := done + rawLength(content[done:], at)
+		if start > lineEnd { // Once for each line, which may be huge and full of matches.
+			lineEnd, fitted = fitLineEnds(replacement, content, start)
 		}
-		content, plain = content[end:], plain[at+len(old):]
+		out.WriteString(content[done:start])
+		out.WriteString(fitted)
+		done, plain = start+rawLength(content[start:], len(old)), plain[at+len(old):]
 	}
-	return out.String() + content, count, nil
+	return out.String() + content[done:], count, nil
 }
 
 // rawLength returns how many bytes of content make up n bytes of its [unixLines].
@@ -97,10 +97,13 @@ func rawLength(content string, n int) int {
 	return i
 }
 
-// usesCRLF looks at the end of the line that after starts in or, on the last line, of the one before.
-func usesCRLF(before, after string) bool {
-	if end := strings.IndexByte(after, '\n'); end >= 0 {
-		return strings.HasSuffix(after[:end], "\r")
+// fitLineEnds gives text the line end of the line that start is in or, on the last line, of the one before.
+func fitLineEnds(text, content string, start int) (lineEnd int, fitted string) {
+	rest, _, _ := strings.Cut(content[start:], "\n")
+	lineEnd = start + len(rest)
+	last := strings.LastIndexByte(content[:min(lineEnd+1, len(content))], '\n')
+	if strings.HasSuffix(content[:last+1], "\r\n") {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
-	return strings.HasSuffix(before[:strings.LastIndexByte(before, '\n')+1], "\r\n")
+	return lineEnd, text
 }

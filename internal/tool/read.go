@@ -117,6 +117,8 @@ func (p *page) finish(column int) (string, error) {
 	switch lines := p.line - 1; {
 	case bytes.IndexByte(p.text, 0) >= 0:
 		return "", errors.New("it is a binary file, not text")
+	case len(p.text) == 0 && p.line == p.first && p.midLine:
+		return "", fmt.Errorf("line %d has only %d bytes", p.first, column-p.skip)
 	case len(p.text) == 0 && p.first == 1:
 		return "[the file is empty]", nil
 	case len(p.text) == 0:

@@ -15,7 +15,7 @@ import (
 func searchTool() Tool {
 	return define[searchCall]("file_search",
 		"Find lines that match a regular expression (RE2; start with (?i) to ignore case) in a file or folder. "+
-			"Leaves out binary files and what git ignores, unless path names it.",
+			"Leaves out binary files, and what git ignores unless path names it.",
 		`"pattern":{"type":"string"},"path":{"type":"string"},"glob":{"type":"string","description":"Only files that match, such as *.go"}`,
 		"pattern")
 }

@@ -2,7 +2,9 @@ package tool
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"baihu/internal/workspace"
 )
@@ -21,6 +23,9 @@ type writeCall struct {
 func (c *writeCall) Summary() string { return c.Path }
 
 func (c *writeCall) Run(ctx context.Context, env Env) (Result, error) {
+	if strings.HasSuffix(c.Path, "/") {
+		return Result{}, errors.New("the path names a folder; write a file in it, and the folder is made too")
+	}
 	diff, err := env.Change(ctx, "file_write", c.Path, func(workspace.Version) ([]byte, error) { return []byte(c.Content), nil })
 	if err != nil {
 		return Result{}, err

@@ -38,7 +38,10 @@ func (w *Workspace) CreateOutput() (file *os.File, name string, err error) {
 	// Unguessable, since other conversations use the same workspace.
 	id := strings.ToLower(rand.Text()[:12])
 	file, err = os.OpenFile(filepath.Join(dir, id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	return file, OutputPrefix + id, err
+	if err != nil {
+		return nil, "", err
+	}
+	return file, OutputPrefix + id, nil
 }
 
 // OpenOutput opens what [Workspace.CreateOutput] saved under name.

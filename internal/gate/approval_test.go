@@ -1,0 +1,46 @@
+package gate
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"baihu/internal/policy"
+	"baihu/internal/secret"
+)
+
+type approveFunc func(context.Context, Question) (Answer, error)
+
+func (f approveFunc) Approve(ctx context.Context, q Question) (Answer, error) { return f(ctx, q) }
+
+func settleWith(t *testing.T, action Action, approve approveFunc) error {
+	g := &Gate{Redactor: secret.NewRedactor(secret.New("sk-decoy-0123456789"))}
+	return g.Begin(Caller{Approver: approve}).settle(t.Context(), action, policy.Decision{Verdict: policy.Ask, Reason: action.Target, OnceOnly: true})
+}
+
+func TestA4ApprovalExpires(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		err := settleWith(t, Action{}, func(_ context.Context, q Question) (Answer, error) {
+			time.Sleep(time.Until(q.Expires) + time.Second)
+			return Once, nil
+		})
+		if err == nil || !strings.Contains(err.Error(), "did not answer in time") {
+			t.Errorf("a late yes gives %v", err)
+		}
+	})
+}
+
+func TestA4QuestionShowsEveryCharacter(t *testing.T) {
+	const text, shown = "a\x1b[2K\r\u202e sk-decoy-0123456789", `a‹\x1b›[2K‹\r›‹\u202e› [redacted]`
+	err := settleWith(t, Action{Target: text, Diff: text + "\n"}, func(_ context.Context, q Question) (Answer, error) {
+		if q.Target != shown || q.Reason != shown || q.Diff != shown+"\n" || q.Always != "" {
+			t.Errorf("the question is %+v", q)
+		}
+		return Always, nil
+	})
+	if err == nil {
+		t.Error("an answer that was not offered approves")
+	}
+}
