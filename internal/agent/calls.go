@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,7 +19,7 @@ import (
 const (
 	// maxParallelCalls is how many calls that only observe run at once.
 	maxParallelCalls = 8
-	// A result takes at most an eighth of the context, within these bounds.
+	// A result takes at most an eighth of the context, and those of one reply half, within these bounds.
 	minResultBytes, maxResultBytes = 2_000, 32_000
 )
 
@@ -26,6 +28,7 @@ type pendingCall struct {
 	llm.ToolCall
 	// prepared is nil if the call could not be understood, and then result says why.
 	prepared tool.Call
+	maxBytes int
 	result   tool.Result
 	fault    error
 }
@@ -34,9 +37,10 @@ type pendingCall struct {
 // The others run alone and in order, since a model expects `git add` to come before `git commit`.
 func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 	pending := make([]*pendingCall, len(calls))
+	maxBytes := min(max(t.model.ContextWindow()*cautiousBytesPerToken/max(8, 2*len(calls)), minResultBytes), maxResultBytes)
 	for i, call := range calls {
 		prepared, err := t.tools.Prepare(call)
-		if pending[i] = (&pendingCall{ToolCall: call, prepared: prepared}); err != nil {
+		if pending[i] = (&pendingCall{ToolCall: call, prepared: prepared, maxBytes: maxBytes}); err != nil {
 			pending[i].prepared, pending[i].result = nil, tool.Result{Text: err.Error(), Failed: true}
 		}
 	}
@@ -97,8 +101,7 @@ func (t *turn) runCall(ctx context.Context, call *pendingCall, stop error) {
 		call.result = tool.Result{Text: "not run, because the turn ended first", Failed: true}
 		return
 	}
-	maxBytes := min(max(t.model.ContextWindow()*cautiousBytesPerToken/8, minResultBytes), maxResultBytes)
-	result, err := call.prepared.Run(ctx, tool.Env{Turn: t.actions, MaxBytes: maxBytes})
+	result, err := call.prepared.Run(ctx, tool.Env{Turn: t.actions, MaxBytes: call.maxBytes})
 	if _, isFault := errors.AsType[gate.Fault](err); isFault {
 		call.fault = err
 	}
@@ -130,7 +133,11 @@ func (f failures) record(call *pendingCall) error {
 		}
 		return nil
 	}
-	key := llm.ToolCall{Name: call.Name, Arguments: strings.Join(strings.Fields(call.Arguments), "")}
+	key := llm.ToolCall{Name: call.Name, Arguments: call.Arguments}
+	// Only the spacing between values is ignored: an edit tried with other indentation is another call.
+	if compact := new(bytes.Buffer); json.Compact(compact, []byte(call.Arguments)) == nil {
+		key.Arguments = compact.String()
+	}
 	if f[key]++; f[key] < maxRepeats {
 		return nil
 	}

@@ -39,7 +39,7 @@ func (a terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.An
 	}
 	question, offered := "Approve? "+q.Reason+".", []terminal.Choice{terminal.Once}
 	if q.Always != "" {
-		question, offered = question+"\n\"always\" means: "+q.Always+", in this workspace.", append(offered, terminal.Always)
+		question, offered = question+" \"always\" means: "+q.Always+", in this workspace.", append(offered, terminal.Always)
 	}
 	choice, err := a.input.Choose(ctx, question, q.Tool+": "+q.Target, offered...)
 	if errors.Is(err, terminal.ErrInterrupted) {

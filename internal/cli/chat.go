@@ -64,7 +64,7 @@ func (s *session) chat(ctx context.Context, conversation string) error {
 	}
 }
 
-// handle returns io.EOF, and nothing that wraps it, to leave.
+// handle returns io.EOF to leave.
 func (c *chat) handle(ctx context.Context, line string) error {
 	words := strings.Fields(line)
 	if len(words) == 0 {
@@ -131,7 +131,11 @@ func (c *chat) open(name string) error {
 
 func (c *chat) sayHowToResume() {
 	if c.used {
-		c.notify("resume with: baihu --conversation " + policy.Quote([]string{c.conversation}))
+		command := []string{"baihu", "--conversation", c.conversation}
+		if c.options.Workspace != "" {
+			command = append(command, "--workspace", c.config.WorkspaceDir)
+		}
+		c.notify("resume with: " + policy.Quote(command))
 	}
 }
 

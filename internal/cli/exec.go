@@ -2,16 +2,19 @@ package cli
 
 import (
 	"errors"
-	"io"
+	"fmt"
 	"os"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"baihu/internal/gate"
 	"baihu/internal/policy"
 	"baihu/internal/safetext"
-	"baihu/internal/terminal"
 )
+
+// exitBrokenPipe is how a shell reports a command whose reader has left.
+const exitBrokenPipe = 141
 
 func (s *session) execCommand() *cobra.Command {
 	return &cobra.Command{
@@ -27,9 +30,14 @@ func (s *session) execCommand() *cobra.Command {
 			ctx, approver, dismiss := s.withApprover(ctx)
 			defer dismiss()
 			turn := g.Begin(gate.Caller{Approver: approver, Notify: s.notify})
-			outcome, err := turn.Run(ctx, args[0], harmless(os.Stdout, s.out), harmless(os.Stderr, s.progress))
+			stdout := &commandOutput{file: os.Stdout, terminal: s.out.IsTerminal()}
+			outcome, err := turn.Run(ctx, args[0], stdout, &commandOutput{file: os.Stderr, terminal: s.progress.IsTerminal()})
 			_, refused := errors.AsType[policy.Refusal](err)
 			switch err = errors.Join(err, turn.End(ctx)); {
+			case errors.Is(stdout.err, syscall.EPIPE):
+				return exitError{status: exitBrokenPipe}
+			case stdout.err != nil:
+				return fmt.Errorf("the output could not be printed: %w", stdout.err)
 			case refused:
 				return exitError{exitRefused, err}
 			case errors.Is(err, gate.ErrTimedOut):
@@ -49,20 +57,21 @@ func oneCommandLine(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// harmless keeps a command from steering the terminal. A pipe gets the bytes as they are.
-func harmless(file *os.File, output *terminal.Output) io.Writer {
-	if !output.IsTerminal() {
-		return file
+// commandOutput keeps a command from steering a terminal. A pipe gets the bytes as they are.
+type commandOutput struct {
+	file     *os.File
+	terminal bool
+	stripper safetext.Stripper
+	err      error
+}
+
+func (w *commandOutput) Write(p []byte) (int, error) {
+	shown := p
+	if w.terminal {
+		shown = []byte(w.stripper.Next(string(p)))
 	}
-	return &strippingWriter{to: file}
-}
-
-type strippingWriter struct {
-	to io.Writer
-	safetext.Stripper
-}
-
-func (w *strippingWriter) Write(p []byte) (int, error) {
-	_, err := io.WriteString(w.to, w.Next(string(p)))
-	return len(p), err
+	if w.err == nil {
+		_, w.err = w.file.Write(shown)
+	}
+	return len(p), w.err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -67,7 +68,9 @@ func (s *session) onboard(ctx context.Context, o onboarding) error {
 	}
 	trial := *cfg
 	for {
-		if trial.Model, err = s.askModel(ctx, o); err != nil {
+		if trial.Model, err = s.askModel(ctx, o); errors.Is(err, io.EOF) {
+			return hint.With(errors.New("the set-up was left unfinished, and nothing was saved"), "baihu onboard starts it again")
+		} else if err != nil {
 			return err
 		}
 		if err = s.tryModel(ctx, &trial, o); err == nil {
