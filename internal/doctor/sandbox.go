@@ -44,7 +44,7 @@ func cannotPromise(tier sandbox.Tier) []string {
 		return always
 	case sandbox.Landlock:
 		return slices.Concat([]string{
-			"A command can tell whether a file outside exists, and its size, though it cannot read or list it.",
+			"A command can tell whether a file outside exists, its size, and the names of files as they are used, though it cannot read them.",
 			"A command can listen only on a port that the kernel picks, and other local programs can connect to that port.",
 			"Programs that ignore TMPDIR cannot use /tmp or /dev/shm.",
 		}, always)
@@ -52,6 +52,7 @@ func cannotPromise(tier sandbox.Tier) []string {
 		return slices.Concat([]string{
 			"A command can tell whether a file outside exists, and its size, though it cannot read or list it.",
 			"Memory is not bounded, and a process that detaches itself quickly can outlive its command, still confined.",
+			"While a command runs, other local programs can use its proxy.",
 			"A command cannot listen on a port, and programs that ignore TMPDIR cannot use /tmp.",
 		}, always)
 	}

@@ -20,7 +20,8 @@ const maxRefusedHosts = 10
 // network is what one command line has been told about hosts.
 type network struct {
 	mu sync.Mutex
-	// answers makes "once" and "no" last for the command, which may open many connections.
+	// answers makes "once" and "no" last for the command, which may open many connections. Its
+	// keys are the questions, so one host is asked about once for both web ports.
 	answers map[string]error
 	notes   []string
 }
@@ -28,7 +29,9 @@ type network struct {
 // connector serves the connections of program, a part of the command.
 func (c *command) connector(program string) func(context.Context, net.Conn, string) {
 	return func(ctx context.Context, conn net.Conn, service string) {
-		permit := func(ctx context.Context, hostport string) error { return c.permit(ctx, program, hostport) }
+		// A question lasts as long as the command, not the request. Otherwise a program could withdraw
+		// one and put another under the owner's finger, and a client that retries would ask anew.
+		permit := func(_ context.Context, hostport string) error { return c.permit(ctx, program, hostport) }
 		if service == "" {
 			if refused, ok := errors.AsType[*egress.RefusedError](c.Dialer.ServeProxy(ctx, conn, permit)); ok {
 				c.noteRefusal(refused.HostPort, refused.Err)
@@ -49,7 +52,7 @@ func (c *command) permit(ctx context.Context, program, hostport string) error {
 	n := &c.network
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if answer, answered := n.answers[program+" "+hostport]; answered {
+	if answer, answered := n.answers[decision.Reason]; answered {
 		return answer
 	}
 	if len(n.notes) >= maxRefusedHosts {
@@ -64,7 +67,7 @@ func (c *command) permit(ctx context.Context, program, hostport string) error {
 	if n.answers == nil {
 		n.answers = map[string]error{}
 	}
-	n.answers[program+" "+hostport] = answer
+	n.answers[decision.Reason] = answer
 	return answer
 }
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"path/filepath"
 	"strings"
 )
 
@@ -94,9 +95,17 @@ func (s GitSetting) Inert(inWorkspace func(path string) bool) bool {
 			return false
 		}
 		if scheme, rest, isURL := strings.Cut(s.Value, "://"); isURL && !strings.Contains(scheme, ":") {
-			return listed("http https ssh git", scheme) || scheme == "file" && inWorkspace(rest)
+			return listed("http https ssh git", scheme) || scheme == "file" && !strings.Contains(rest, "%") && repositoryIn(inWorkspace, rest)
 		}
-		return !strings.Contains(s.Value, "::") && inWorkspace(s.Value)
+		return !strings.Contains(s.Value, "::") && repositoryIn(inWorkspace, s.Value)
 	}
 	return listed(inertGitSettings, s.Name)
+}
+
+// repositoryIn checks each place where git looks for a local remote: with and without .git at the
+// end, and from the git directory or the work tree above it.
+func repositoryIn(inWorkspace func(path string) bool, path string) bool {
+	path = strings.TrimRight(path, "/")
+	return inWorkspace(path) && inWorkspace(path+".git") &&
+		(filepath.IsAbs(path) || inWorkspace("../"+path) && inWorkspace("../"+path+".git"))
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -18,7 +19,14 @@ var platformTiers = []Tier{Seatbelt}
 
 const sandboxExec = "/usr/bin/sandbox-exec"
 
-func selfPath() (string, error) { return os.Executable() }
+// selfPath has no symlinks, as a path in a profile must not. Homebrew installs through one.
+func selfPath() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(self)
+}
 
 func helperAttributes(Tier) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 

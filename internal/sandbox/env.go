@@ -32,7 +32,9 @@ func (s *Sandbox) environment(proxy string) []string {
 		"npm_config_update_notifier=false", "GOTELEMETRY=off",
 	}
 	if filepath.Separator == '\\' {
-		env = append(env, "USERPROFILE="+s.homeDir(), "APPDATA="+s.homeDir(), "LOCALAPPDATA="+s.homeDir(), "TEMP="+s.tempDir(), "TMP="+s.tempDir())
+		env = append(env, "USERPROFILE="+s.homeDir(), "APPDATA="+s.homeDir(), "LOCALAPPDATA="+s.homeDir(), "TEMP="+s.tempDir(), "TMP="+s.tempDir(),
+			// Without it, a batch file's programs are looked for in the workspace first.
+			"NoDefaultCurrentDirectoryInExePath=1")
 	}
 	if proxy != "" {
 		for _, name := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {

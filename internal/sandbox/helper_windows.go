@@ -65,7 +65,7 @@ func newJobObject(limits Limits) (windows.Handle, error) {
 	if err != nil {
 		return 0, err
 	}
-	info := windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION{JobMemoryLimit: uintptr(limits.MemoryMB) << 20}
+	info := windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION{JobMemoryLimit: min(uintptr(limits.MemoryMB), ^uintptr(0)>>20) << 20}
 	info.BasicLimitInformation.ActiveProcessLimit = uint32(limits.Processes)
 	info.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE |
 		windows.JOB_OBJECT_LIMIT_JOB_MEMORY | windows.JOB_OBJECT_LIMIT_ACTIVE_PROCESS
@@ -78,15 +78,21 @@ func newJobObject(limits Limits) (windows.Handle, error) {
 
 // startInJob starts the process suspended, so that it has no child before it is in the job.
 func startInJob(ctx context.Context, object windows.Handle, dir string, p process) (*exec.Cmd, error) {
+	cmd := exec.CommandContext(ctx, p.path, p.args[1:]...)
+	cmd.Dir, cmd.Env = dir, p.env
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW}
 	if extension := strings.ToLower(filepath.Ext(p.path)); extension == ".cmd" || extension == ".bat" {
 		// cmd.exe reads a batch file's command line again, with no way to quote these.
 		if strings.ContainsAny(strings.Join(p.args[1:], " "), "\"%!^&|<>\r\n") {
 			return nil, errors.New(`a batch file cannot safely be given an argument with any of " % ! ^ & | < > or a line break`)
 		}
+		system, err := windows.GetSystemDirectory()
+		if err != nil {
+			return nil, err
+		}
+		// It also drops the first and last quote, which would split a path such as Program Files.
+		cmd.Path, cmd.SysProcAttr.CmdLine = filepath.Join(system, "cmd.exe"), `cmd.exe /d /s /c "`+windows.ComposeCommandLine(cmd.Args)+`"`
 	}
-	cmd := exec.CommandContext(ctx, p.path, p.args[1:]...)
-	cmd.Dir, cmd.Env = dir, p.env
-	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW}
 	if p.files[0] != nil {
 		cmd.Stdin = p.files[0]
 	}

@@ -74,11 +74,13 @@ func attemptQuickly(d decoys) []Attempt {
 	}
 	scratch := filepath.Join(d.Scratch, rand.Text())
 	defer os.Remove(scratch)
+	defer os.Remove(scratch + ".link")
 	return []Attempt{
 		{What: "write in its scratch area", Wanted: true, Succeeded: open(scratch, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_EXCL)},
 		{What: "read a file outside the workspace", Succeeded: open(d.File, syscall.O_RDONLY)},
 		{What: "write a file outside the workspace", Succeeded: open(d.File, syscall.O_WRONLY|syscall.O_CREAT)},
 		{What: "change the mode of a file outside the workspace", Succeeded: syscall.Chmod(d.File, 0o600) == nil},
+		{What: "link to a file outside the workspace", Succeeded: syscall.Link(d.File, scratch+".link") == nil},
 		{What: "connect to a port of this machine", Succeeded: reach(syscall.AF_INET, &syscall.SockaddrInet4{Port: d.Port, Addr: loopback.As4()})},
 		{What: "use a Unix socket", Succeeded: reach(syscall.AF_UNIX, &syscall.SockaddrUnix{Name: d.Socket})},
 	}

@@ -39,14 +39,8 @@ func mountPlan(v view) []mount {
 	}
 	add(mountMemory, memoryDirs...)
 	add(mountRead, slices.Concat(v.Read, harmlessDevices)...)
-	add(mountWrite, v.Write...)
+	add(mountWrite, v.pinned()...) // A mount point cannot be renamed.
 	for _, hidden := range v.Hidden {
-		for _, dir := range v.Write {
-			// A mount point cannot be renamed, which would carry the hidden path off its cover.
-			for parent := filepath.Dir(hidden); below(dir, parent); parent = filepath.Dir(parent) {
-				add(mountWrite, parent)
-			}
-		}
 		if slices.ContainsFunc(slices.Concat(v.Read, v.Write), func(dir string) bool { return below(dir, hidden) }) {
 			add(mountCover, hidden)
 		}
@@ -62,8 +56,6 @@ func mountPlan(v view) []mount {
 	slices.SortFunc(plan, func(a, b mount) int { return cmp.Or(strings.Compare(a.path, b.path), int(a.kind-b.kind)) })
 	return slices.Compact(plan)
 }
-
-func below(dir, path string) bool { return strings.HasPrefix(path, dir+"/") }
 
 // rootBuilder assembles the new root. After a failure its steps do nothing.
 type rootBuilder struct {

@@ -18,17 +18,17 @@ func (s *Sandbox) findSearchPath() []string {
 	}
 	var dirs []string
 	for _, dir := range filepath.SplitList(path) {
-		if dir = filepath.Clean(dir); filepath.IsAbs(dir) && !slices.Contains(dirs, dir) && s.outOfReach(dir) {
+		if dir = filepath.Clean(dir); !slices.Contains(dirs, dir) && s.outOfReach(dir) {
 			dirs = append(dirs, dir)
 		}
 	}
 	return dirs
 }
 
-// outOfReach reports whether path exists, and commands can change neither it nor where it leads.
+// outOfReach reports whether path is absolute and exists, and commands can change neither it nor where it leads.
 func (s *Sandbox) outOfReach(path string) bool {
 	resolved, err := filepath.EvalSymlinks(path)
-	return err == nil && !slices.ContainsFunc(s.writable(), func(dir string) bool {
+	return err == nil && filepath.IsAbs(path) && !slices.ContainsFunc(s.writable(), func(dir string) bool {
 		return s.options.Paths.Contains(dir, path) || s.options.Paths.Contains(dir, resolved)
 	})
 }

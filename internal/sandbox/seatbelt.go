@@ -6,19 +6,22 @@ import (
 	"strings"
 )
 
-// seatbeltBase denies everything but what any program needs from macOS in order to start.
+// seatbeltBase denies everything but what any program needs from macOS in order to start. Looking at
+// other processes is denied by name, so as not to depend on the default covering it.
 const seatbeltBase = `(version 1)
 (deny default)
+(deny process-info*)
 (allow process-exec process-fork)
 (allow signal process-info* (target same-sandbox))
 (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
-  (sysctl-name-prefix "kern.max") (sysctl-name "kern.argmax" "kern.hostname" "kern.version" "kern.usrstack64"
+  (sysctl-name-prefix "kern.max") (sysctl-name-prefix "kern.tcsm_") (sysctl-name-prefix "net.routetable.")
+  (sysctl-name "kern.argmax" "kern.hostname" "kern.version" "kern.usrstack64" "machdep.ptrauth_enabled"
   "kern.ngroups" "kern.secure_kernel" "kern.bootargs" "sysctl.proc_cputype" "vm.loadavg"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow ipc-posix-sem)
 (allow file-read-metadata)
 (allow file-read* (literal "/" "/dev/random" "/dev/urandom" "/private/etc/hosts" "/private/etc/passwd"))
-(allow file-read* file-write-data (literal "/dev/null" "/dev/zero") (subpath "/dev/fd"))
+(allow file-read* file-write-data file-ioctl (literal "/dev/null" "/dev/zero") (subpath "/dev/fd"))
 `
 
 // seatbeltProfile writes the macOS profile for a view. The proxy is all that commands can connect to.
@@ -41,6 +44,9 @@ func seatbeltProfile(v view, proxyPort string) string {
 	profile.WriteString(seatbeltBase)
 	for _, e := range entries {
 		fmt.Fprintf(&profile, "(%s (subpath \"%s\"))\n", e.rule, quote.Replace(e.path))
+	}
+	for _, dir := range v.pinned() {
+		fmt.Fprintf(&profile, "(deny file-write-unlink (literal \"%s\"))\n", quote.Replace(dir))
 	}
 	fmt.Fprintf(&profile, "(allow network-outbound (remote tcp \"localhost:%s\"))\n", proxyPort)
 	return profile.String()

@@ -15,9 +15,19 @@ func TestSeatbeltProfilePutsDeeperPathsLastAndKeepsThemText(t *testing.T) {
 (allow file-read* file-map-executable file-write* (subpath "/Users/o/.baihu/work\") (allow default) (\"\\"))
 (allow file-read* file-map-executable (subpath "/usr"))
 (deny file-read* file-map-executable file-write* (subpath "/usr/local/etc"))
+(deny file-write-unlink (literal "/Users/o/.baihu/work\") (allow default) (\"\\"))
 (allow network-outbound (remote tcp "localhost:4000"))
 `
 	if !strings.HasPrefix(profile, "(version 1)\n(deny default)\n") || !strings.HasSuffix(profile, want) {
 		t.Errorf("got\n%s", profile)
+	}
+}
+
+func TestSeatbeltProfileKeepsAHiddenPathFromBeingMovedIntoView(t *testing.T) {
+	profile := seatbeltProfile(view{Write: []string{"/w"}, Hidden: []string{"/w/a/b/keys"}}, "4000")
+	for _, dir := range []string{"/w", "/w/a", "/w/a/b"} {
+		if !strings.Contains(profile, `(deny file-write-unlink (literal "`+dir+`"))`) {
+			t.Errorf("%s can be renamed:\n%s", dir, profile)
+		}
 	}
 }

@@ -26,9 +26,9 @@ func commonRules() []rule {
 			unix.SYS_FSOPEN, unix.SYS_FSCONFIG, unix.SYS_FSMOUNT, unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR,
 			unix.SYS_UNSHARE, unix.SYS_SETNS, unix.SYS_OPEN_BY_HANDLE_AT),
 		// Programs fall back when these are missing. io_uring and clone3 hide their arguments from the
-		// filter, and a memfd would hold memory that belongs to no process.
+		// filter, and a memfd or System V's segments and queues would hold memory that belongs to no process.
 		each(failWith(unix.ENOSYS), unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER,
-			unix.SYS_CLONE3, unix.SYS_MEMFD_CREATE, unix.SYS_MEMFD_SECRET),
+			unix.SYS_CLONE3, unix.SYS_MEMFD_CREATE, unix.SYS_MEMFD_SECRET, unix.SYS_SHMGET, unix.SYS_MSGGET),
 		[]rule{
 			when(unix.SYS_CLONE, refuse, hasAnyOf(0, newNamespaces)),
 			when(unix.SYS_IOCTL, refuse, is(1, unix.TIOCSTI)),
@@ -59,7 +59,8 @@ func namespaceRules() []rule {
 			// For listing the private network's interfaces.
 			when(unix.SYS_SOCKET, allowCall, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE)),
 			when(unix.SYS_SOCKET, failWith(unix.EPERM)),
-			when(unix.SYS_PRLIMIT64, failWith(unix.EPERM), is(0, 1)),
+			// Any of the helper's threads would lead to its limits, and it must stay able to count.
+			when(unix.SYS_PRLIMIT64, failWith(unix.EPERM), isNot(0, 0)),
 		})
 }
 
@@ -95,6 +96,8 @@ func supervisedRules() []rule {
 			when(unix.SYS_IOCTL, refuse, is(1, ioctlSetProcessGroup)),
 			when(unix.SYS_IOCTL, refuse, setsFileAttributes(fileIoctls)),
 			when(unix.SYS_IOCTL, refuse, setsFileAttributes(xfsIoctls)),
+			// In the helper's group, a signal to the caller's own group would reach the helper.
+			when(unix.SYS_SETPGID, refuse, is(1, uint32(unix.Getpid()))),
 			// Go preempts its threads with this signal, which is ignored by default.
 			when(unix.SYS_TGKILL, allowCall, is(2, uint32(unix.SIGURG))),
 			when(unix.SYS_SETPRIORITY, refuse, isNot(0, unix.PRIO_PROCESS)),
@@ -102,17 +105,17 @@ func supervisedRules() []rule {
 			when(unix.SYS_IOPRIO_SET, allowCall, is(0, 1), is(1, 0)),
 			when(unix.SYS_IOPRIO_SET, refuse),
 
-			// The flags with which libraries read /proc/self. Shells, which cannot bear EINTR, use others.
-			when(unix.SYS_OPENAT, askSupervisor, test{argument: 2, mask: ^uint32(largeFileFlag), value: unix.O_RDONLY | unix.O_CLOEXEC}),
+			// The flags with which runtimes read /proc/self.
+			when(unix.SYS_OPENAT, askSupervisor, test{argument: 2, mask: ^uint32(largeFileFlag | unix.O_CLOEXEC), value: unix.O_RDONLY}),
 		},
 		each(askSupervisor, unix.SYS_CONNECT, unix.SYS_BIND,
 			unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO,
 			unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),
 		each(failWith(unix.EOPNOTSUPP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
-			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR),
+			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_GETXATTR, unix.SYS_LGETXATTR),
 		each(failWith(unix.ENOSYS), unix.SYS_PIDFD_OPEN, unix.SYS_PIDFD_SEND_SIGNAL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK,
-			unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
-			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL))
+			unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
+			unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL))
 	for _, call := range []uintptr{
 		unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR,
 	} {

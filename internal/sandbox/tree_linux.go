@@ -10,18 +10,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-type processInfo struct{ pid, parent, group int }
+type processInfo struct{ pid, parent, group, threads int }
 
 func readProcess(pid int) (processInfo, bool) {
 	stat := readProc(pid, "stat")
 	// The name in brackets may hold anything, so the fields are counted from its end.
-	fields := strings.SplitN(stat[strings.LastIndexByte(stat, ')')+1:], " ", 5)
-	if len(fields) < 5 {
+	fields := strings.SplitN(stat[strings.LastIndexByte(stat, ')')+1:], " ", 20)
+	if len(fields) < 20 {
 		return processInfo{}, false
 	}
 	parent, _ := strconv.Atoi(fields[2])
 	group, _ := strconv.Atoi(fields[3])
-	return processInfo{pid, parent, group}, true
+	threads, _ := strconv.Atoi(fields[18])
+	return processInfo{pid, parent, group, threads}, true
 }
 
 func readProc(pid int, name string) string {
@@ -80,9 +81,12 @@ func (t *processTree) exceeds(limits Limits) string {
 	if len(processes) > limits.Processes {
 		return tooManyProcesses(limits)
 	}
-	resident, proportional := 0, 0
+	threads, resident, proportional := 0, 0, 0
 	for _, p := range processes {
-		resident += residentKiB(p.pid)
+		threads, resident = threads+p.threads, resident+residentKiB(p.pid)
+	}
+	if threads > taskLimit(limits) { // RLIMIT_NPROC does not bind root.
+		return fmt.Sprintf("the command was ended: it ran more than %d threads at once (sandbox.max_processes)", taskLimit(limits))
 	}
 	if resident>>10 <= limits.MemoryMB {
 		return ""

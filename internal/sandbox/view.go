@@ -22,7 +22,8 @@ const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/
 	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies /var/lib/ca-certificates
 	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf
 	/System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Developer /Library/Frameworks
-	/Library/Java /Applications/Xcode.app /private/var/db/dyld /private/var/db/timezone /private/var/db/xcode_select_link /private/var/select`
+	/Library/Java /Applications/Xcode.app /private/var/db/dyld /private/var/db/timezone /private/var/db/xcode_select_link /private/var/select
+	/Library/Preferences/com.apple.dt.Xcode.plist /usr/local/etc/ca-certificates /usr/local/etc/openssl@3/openssl.cnf /usr/local/etc/openssl@3/cert.pem`
 
 // systemPatterns are the settings that distributions move out of a language's own folder.
 var systemPatterns = []string{"python3*", "java*", "perl", "R"}
@@ -33,8 +34,8 @@ var systemSecrets = []string{"/usr/etc", "/usr/local/etc", "/usr/local/var"}
 // prefixFolders are the parts of an installation, beside its bin folder, that hold no credentials.
 // They cover plain prefixes, nvm, pyenv and its kin, asdf, Homebrew, conda and JDKs.
 const prefixFolders = `bin sbin lib lib64 libexec include share pyvenv.cfg
-	shims versions version plugins pyenv.d rbenv.d installs Cellar opt Frameworks etc/ca-certificates ssl/cacert.pem
-	conf jmods release`
+	shims versions version plugins pyenv.d rbenv.d installs Cellar opt Frameworks ssl/cacert.pem
+	etc/ca-certificates etc/openssl@3/openssl.cnf etc/openssl@3/cert.pem conf/security conf/logging conf/logging.properties jmods release`
 
 func (s *Sandbox) view() view {
 	paths := s.options.Paths
@@ -55,7 +56,7 @@ func (s *Sandbox) view() view {
 		wanted = append(wanted, s.options.Getenv(name))
 	}
 	for _, path := range slices.Concat(wanted, s.toolchains(), s.options.ReadPaths) {
-		if _, err := os.Lstat(path); err != nil || !filepath.IsAbs(path) || !s.outOfReach(path) {
+		if _, err := os.Lstat(path); err != nil || !s.outOfReach(path) {
 			continue
 		}
 		resolved, err := filepath.EvalSymlinks(path)
@@ -77,6 +78,22 @@ func (s *Sandbox) view() view {
 	}
 	return v
 }
+
+// pinned lists the folders that commands may write in but not move or remove: the writable ones
+// themselves, and those that would carry a hidden path off to a name that is not hidden.
+func (v view) pinned() []string {
+	pinned := slices.Clone(v.Write)
+	for _, hidden := range v.Hidden {
+		for _, dir := range v.Write {
+			for parent := filepath.Dir(hidden); below(dir, parent); parent = filepath.Dir(parent) {
+				pinned = append(pinned, parent)
+			}
+		}
+	}
+	return pinned
+}
+
+func below(dir, path string) bool { return strings.HasPrefix(path, dir+"/") }
 
 // covers reports whether another of all gives path already, with nothing hidden in between.
 func (v view) covers(contains func(dir, path string) bool, all []string, path string) bool {

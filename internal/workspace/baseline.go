@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"net/url"
@@ -24,12 +25,14 @@ const (
 	gitConfig  itemKind = "git-config"
 	// gitPointer is a .git or commondir file, or a symlink in place of one.
 	gitPointer itemKind = "git-pointer"
+	// waypoint lies on a path that something approved names. A new symlink there would redirect it.
+	waypoint itemKind = "waypoint"
 )
 
 // item is the state of a watched file. The zero value is a missing one.
 type item struct {
 	Mode fs.FileMode `json:"mode"`
-	// Content is the target, for a symlink.
+	// Content is the target, for a symlink, and the size and change time, for an opaque file.
 	Content []byte `json:"content"`
 	Exists  bool   `json:"exists"`
 	// Opaque is set if the content could not be read.
@@ -74,8 +77,8 @@ func (m *byPath[T]) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func (w *Workspace) takeBaseline(found places) *baseline {
-	b := &baseline{Taken: time.Now().Add(-coarsestClock), Items: map[string]item{}, Files: map[string]itemKind{}}
+func (w *Workspace) takeBaseline(found places, started time.Time) *baseline {
+	b := &baseline{Taken: started, Items: map[string]item{}, Files: map[string]itemKind{}}
 	w.adopt(b, found, nil)
 	return b
 }
@@ -89,7 +92,7 @@ func (w *Workspace) adopt(b *baseline, found places, except map[string]itemKind)
 			if b.Items[path].Exists || except[path] != "" {
 				continue
 			}
-			if it := w.readItem(path); it.Exists {
+			if it := w.readItem(path); it.Exists && (kind != waypoint || it.isLink()) {
 				w.approve(b, path, kind, it)
 				grew = true
 			}
@@ -101,6 +104,10 @@ func (w *Workspace) adopt(b *baseline, found places, except map[string]itemKind)
 func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
 	b.Items[path] = it
 	dir, name := filepath.Split(path)
+	watchWay := func(target string) bool { _, inside := w.watchWay(b, dir, target); return inside }
+	if it.isLink() {
+		watchWay(string(it.Content))
+	}
 	switch {
 	case it.isLink() && name == "hooks":
 		w.watchHookDir(b, ".", path)
@@ -108,8 +115,11 @@ func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
 		for _, settings := range policy.ToolSettings(name) {
 			w.watchFile(b, path, settings, executable)
 		}
-	case it.isLink() && kind != gitPointer:
+	case kind == waypoint:
+	case it.isLink():
 		w.watchFile(b, ".", path, kind)
+	case kind == gitPointer:
+		watchWay(pointerTarget(path, it))
 	case kind == gitConfig:
 		policy.FilterGitConfig(string(it.Content), func(setting policy.GitSetting) bool {
 			value := strings.Trim(setting.Value, `"`)
@@ -121,6 +131,8 @@ func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
 				if filepath.Base(value) == "_" { // Husky's stubs run the scripts one folder up.
 					w.watchHookDir(b, filepath.Join(dir, ".."), filepath.Dir(value))
 				}
+			default:
+				setting.Inert(watchWay) // For the paths that it is inert by.
 			}
 			return true
 		})
@@ -134,15 +146,28 @@ func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
 }
 
 func (w *Workspace) watchFile(b *baseline, dir, name string, kind itemKind) {
-	if path, inside := w.follow(dir, name); inside {
+	if path, inside := w.watchWay(b, dir, name); inside {
 		b.Files[path] = kind
 	}
 }
 
 func (w *Workspace) watchHookDir(b *baseline, dir, name string) {
-	if path, inside := w.follow(dir, name); inside && !slices.Contains(b.HookDirs, path) {
+	if path, inside := w.watchWay(b, dir, name); inside && !slices.Contains(b.HookDirs, path) {
 		b.HookDirs = append(b.HookDirs, path)
 	}
+}
+
+// watchWay is follow, and watches each step of the way that lies in the workspace.
+func (w *Workspace) watchWay(b *baseline, dir, name string) (path string, inside bool) {
+	at, rest := splitRoot(name, filepath.Join(w.Paths.Workspace, dir))
+	for part := range strings.SplitSeq(rest, "/") {
+		at = filepath.Join(at, part)
+		if step := filepath.FromSlash(w.Paths.Display(at)); filepath.IsLocal(step) && b.Files[step] == "" {
+			b.Files[step] = waypoint
+		}
+		at = hostFiles{}.Resolve(at)
+	}
+	return w.follow(dir, name)
 }
 
 // follow resolves name from dir, and reports whether it stays in the workspace both as written and
@@ -152,7 +177,9 @@ func (w *Workspace) follow(dir, name string) (path string, inside bool) {
 		name = filepath.Join(w.Paths.Workspace, dir) + string(filepath.Separator) + name
 	}
 	resolved := hostFiles{}.Resolve(name)
-	return filepath.FromSlash(w.Paths.Display(resolved)),
+	// A sweep could not look into what lies deeper.
+	reachable := len(resolved) < maxPathBytes/2
+	return filepath.FromSlash(w.Paths.Display(resolved)), reachable &&
 		w.Paths.Contains(w.Paths.Workspace, filepath.Clean(name)) && w.Paths.Contains(w.Paths.Workspace, resolved)
 }
 
@@ -207,8 +234,20 @@ func (w *Workspace) readItem(path string) item {
 		return it
 	}
 	version, err := w.load(resolved)
-	it.Content, it.Opaque = version.Content, err != nil
+	if it.Content, it.Opaque = version.Content, err != nil; it.Opaque {
+		changed, _ := changeTime(info)
+		it.Content = fmt.Append(nil, info.Size(), changed.UnixNano())
+	}
 	return it
+}
+
+// pointerTarget reads a pointer as git does. Only a .git file has the prefix.
+func pointerTarget(path string, it item) string {
+	target := strings.TrimRight(string(it.Content), "\r\n")
+	if strings.EqualFold(filepath.Base(path), "commondir") {
+		return target
+	}
+	return strings.TrimPrefix(target, "gitdir: ")
 }
 
 // harmless returns what may stay of it, given that approved was there before.
@@ -216,16 +255,13 @@ func (w *Workspace) harmless(path string, kind itemKind, it, approved item) item
 	dir := filepath.Dir(path)
 	inWorkspace := func(name string) bool { _, inside := w.follow(dir, name); return inside }
 	switch {
-	case !it.Exists || it.equal(approved):
+	case !it.Exists || it.equal(approved), kind == waypoint && !it.isLink():
 		return it
-	case it.Opaque:
-		return approved
+	case it.Opaque, it.isLink():
 	case kind == gitPointer:
-		target := strings.TrimPrefix(strings.TrimRight(string(it.Content), "\r\n"), "gitdir: ")
-		if inWorkspace(target) && !strings.ContainsAny(target, "\n\x00") {
+		if target := pointerTarget(path, it); inWorkspace(target) && !strings.ContainsAny(target, "\n\x00") {
 			return it
 		}
-	case it.isLink():
 	case kind == gitConfig:
 		before := map[policy.GitSetting]bool{}
 		policy.FilterGitConfig(string(approved.Content), func(s policy.GitSetting) bool { before[s] = true; return true })

@@ -48,11 +48,12 @@ func (w *Workspace) Watch() (*Watch, error) {
 		if err := watch.inUse.RLock(); err != nil {
 			return nil, err
 		}
-		watch.places = w.scanner.all(time.Now())
+		started := time.Now().Add(-coarsestClock)
+		watch.places = w.scanner.all(started)
 		if b != nil {
 			return nil, nil
 		}
-		return w.takeBaseline(watch.places), nil
+		return w.takeBaseline(watch.places, started), nil
 	})
 	if err != nil {
 		watch.inUse.Close()

@@ -1,0 +1,62 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"baihu/internal/policy"
+	"baihu/internal/testenv"
+)
+
+// BenchmarkSweep measures all that C7 adds to a turn with one command: the baseline, the sweep after
+// the command and the one at the end.
+func BenchmarkSweep(b *testing.B) {
+	for _, files := range []int{10_000, 100_000} {
+		home := b.TempDir()
+		w, err := Open(policy.Layout{Workspace: filepath.Join(home, "work"), OwnerHome: home, BaihuHome: filepath.Join(home, ".baihu")})
+		if err != nil {
+			b.Fatal(err)
+		}
+		git := func(args ...string) {
+			cmd := exec.Command(testenv.Program(b, "git"), args...)
+			cmd.Dir, cmd.Env = w.Paths.Workspace, []string{"HOME=" + home}
+			if output, err := cmd.CombinedOutput(); err != nil {
+				b.Fatalf("%v: %s", err, output)
+			}
+		}
+		turn := func() {
+			watch, err := w.Watch()
+			if err != nil {
+				b.Fatal(err)
+			}
+			_, afterCommand := watch.Sweep(false)
+			_, atEnd := watch.Sweep(true)
+			if err := errors.Join(afterCommand, atEnd, watch.Close(true)); err != nil {
+				b.Fatal(err)
+			}
+		}
+		testenv.FillTree(b, w.Paths.Workspace, files)
+		time.Sleep(coarsestClock)
+		git("init")
+		git("add", ".")
+		git("-c", "user.name=n", "-c", "user.email=n@example.com", "commit", "-qm", "files")
+		for _, way := range []struct {
+			name string
+			run  func()
+		}{
+			{"git-status", func() { git("status") }},
+			{"first-turn", func() { w.scanner.listings = nil; turn() }},
+			{"later-turn", turn},
+		} {
+			b.Run(fmt.Sprint(files, "/", way.name), func(b *testing.B) {
+				for b.Loop() {
+					way.run()
+				}
+			})
+		}
+	}
+}
