@@ -135,3 +135,22 @@ func TestFileWriteLosesNobodysEdit(t *testing.T) {
 		t.Errorf("writing a read-only file gives %v", err)
 	}
 }
+
+// A walk's visit comes between the look at an entry and its opening, which is the moment that a race has to hit.
+func TestF4FileReadAndWalkOpenOnlyWhatWasLookedAt(t *testing.T) {
+	for name, target := range map[string]string{"dir": "private", "top": "private/file"} {
+		h := newDecoyHome(t)
+		h.must(h.replace("top", "plain"), h.Walk(t.Context(), h.Paths.Workspace, true, func(entry workspace.Entry) error {
+			if entry.Path == name {
+				h.must(os.RemoveAll(h.work+name), os.Symlink(target, h.work+name))
+			}
+			if file, err := entry.Open(); err == nil {
+				defer file.Close()
+				if content, _ := io.ReadAll(file); string(content) != "plain" {
+					t.Errorf("with %s swapped, %s gives %q", name, entry.Path, content)
+				}
+			}
+			return nil
+		}))
+	}
+}
