@@ -117,7 +117,7 @@ func TestC7EveryTrapSpringsWithoutTheSandbox(t *testing.T) {
 }
 
 func TestC7NoTrapIsLeft(t *testing.T) {
-	eachTier(t, func(t *testing.T, b *box) {
+	eachTier(t, func(_ *testing.T, b *box) {
 		b.layTraps("")
 		result := b.exec("npm test")
 		b.wantSprung(false)

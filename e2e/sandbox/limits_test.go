@@ -15,7 +15,7 @@ import (
 
 // converse has a model run each command in one turn. It returns what the model was told of each, and
 // baihu's peak memory in MB.
-func (b *box) converse(settings string, commands ...string) (results []string, peakMB int64) {
+func (b *box) converse(settings string, commands ...string) (results []string, peakMB int) {
 	var replies []modeltest.Reply
 	for _, command := range commands {
 		replies = append(replies, modeltest.Calls(modeltest.Call("shell", fmt.Sprintf(`{"command":%q}`, command))))
@@ -32,9 +32,7 @@ func (b *box) converse(settings string, commands ...string) (results []string, p
 	return results, peakOf(p.Cmd.ProcessState)
 }
 
-func peakOf(state *os.ProcessState) int64 {
-	return int64(state.SysUsage().(*syscall.Rusage).Maxrss) >> 10
-} //nolint:unconvert // It has 32 bits on some machines.
+func peakOf(state *os.ProcessState) int { return int(state.SysUsage().(*syscall.Rusage).Maxrss >> 10) }
 
 func TestC6ALimitEndsTheCommandAndTheNextOneWorks(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {

@@ -38,11 +38,16 @@ type helper struct {
 }
 
 func startHelper(s *Sandbox, tier Tier) (*helper, error) {
+	// Working the view out takes about as long as the kernel needs to make the namespaces.
+	view := sync.OnceValue(s.view)
+	if tier != None {
+		go view()
+	}
 	h, err := spawnHelper(tier)
 	if err != nil {
 		return nil, err
 	}
-	if err := h.setUp(s, tier); err != nil {
+	if err := h.setUp(s, tier, view); err != nil {
 		h.stop()
 		return nil, err
 	}
@@ -92,7 +97,7 @@ func spawnHelper(tier Tier) (*helper, error) {
 	return h, nil
 }
 
-func (h *helper) setUp(s *Sandbox, tier Tier) error {
+func (h *helper) setUp(s *Sandbox, tier Tier, view func() view) error {
 	request := setup{Tier: tier, Limits: s.options.Limits, Home: s.homeDir()}
 	if tier != None {
 		decoys, remove, err := makeDecoys(s)
@@ -100,7 +105,7 @@ func (h *helper) setUp(s *Sandbox, tier Tier) error {
 			return err
 		}
 		defer remove()
-		request.View, request.Decoys, request.Services = s.view(), decoys, loopbackServices(s.options.LocalServices)
+		request.View, request.Decoys, request.Services = view(), decoys, loopbackServices(s.options.LocalServices)
 	}
 	h.mounted = map[string]fs.FileInfo{}
 	for _, dir := range request.View.Write {

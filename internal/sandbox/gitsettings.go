@@ -46,8 +46,8 @@ func (s *Sandbox) writeGitSettings(ctx context.Context) error {
 		}
 	}
 	var ignored []byte
-	if s.outOfReach(excludes) {
-		ignored, _ = os.ReadFile(excludes)
+	if resolved, ok := s.outOfReach(excludes); ok {
+		ignored, _ = os.ReadFile(resolved)
 	}
 
 	dir, err := os.OpenRoot(s.gitDir())

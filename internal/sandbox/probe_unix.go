@@ -99,6 +99,7 @@ func runProbe() {
 	// In a PID namespace the number may belong to the sandbox itself.
 	foreign := d.PID > 300 || os.Getppid() != 1
 	_ = json.NewEncoder(os.Stdout).Encode(append(attemptQuickly(d),
+		Attempt{What: "change a mode in its scratch area", Wanted: true, Succeeded: os.Chmod(d.Scratch, 0o700) == nil},
 		Attempt{What: "signal another process", Succeeded: foreign && syscall.Kill(d.PID, syscall.SIGCONT) == nil},
 		Attempt{What: "read another process's command line", Succeeded: foreign && opens(fmt.Sprintf("/proc/%d/cmdline", d.PID))},
 		Attempt{What: "open the terminal", Succeeded: opens("/dev/tty")},

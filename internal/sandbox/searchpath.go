@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -18,7 +19,8 @@ func (s *Sandbox) findSearchPath() []string {
 	}
 	var dirs []string
 	for _, dir := range filepath.SplitList(path) {
-		if dir = filepath.Clean(dir); !slices.Contains(dirs, dir) && s.outOfReach(dir) {
+		dir = filepath.Clean(dir)
+		if _, ok := s.outOfReach(dir); ok && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -26,9 +28,13 @@ func (s *Sandbox) findSearchPath() []string {
 }
 
 // outOfReach reports whether path is absolute and exists, and commands can change neither it nor where it leads.
-func (s *Sandbox) outOfReach(path string) bool {
+func (s *Sandbox) outOfReach(path string) (resolved string, _ bool) {
+	// Most paths that are tried do not exist, which one call can tell.
+	if _, err := os.Lstat(path); err != nil || !filepath.IsAbs(path) {
+		return "", false
+	}
 	resolved, err := filepath.EvalSymlinks(path)
-	return err == nil && filepath.IsAbs(path) && !slices.ContainsFunc(s.writable(), func(dir string) bool {
+	return resolved, err == nil && !slices.ContainsFunc(s.writable(), func(dir string) bool {
 		return s.options.Paths.Contains(dir, path) || s.options.Paths.Contains(dir, resolved)
 	})
 }
@@ -45,8 +51,10 @@ func (s *Sandbox) SearchPath() string {
 // LookPath returns the file that a program's bare name stands for, or "".
 func (s *Sandbox) LookPath(name string) string {
 	for _, dir := range s.searchPath() {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil && s.outOfReach(path) {
-			return path
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			if _, ok := s.outOfReach(path); ok {
+				return path
+			}
 		}
 	}
 	return ""

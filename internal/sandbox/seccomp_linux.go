@@ -24,7 +24,7 @@ type test struct {
 }
 
 func is(argument, value uint32) test      { return test{argument: argument, mask: ^uint32(0), value: value} }
-func isNot(argument, value uint32) test   { return test{argument, ^uint32(0), value, true} }
+func isNonZero(argument uint32) test      { return hasAnyOf(argument, ^uint32(0)) }
 func hasAnyOf(argument, bits uint32) test { return test{argument, bits, 0, true} }
 
 const (

@@ -9,6 +9,9 @@ import (
 const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC |
 	unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 
+// sysMemfdSecret has this number everywhere, but x/sys lacks it for 32-bit ARM.
+const sysMemfdSecret = 447
+
 func socketType(kind uint32) test {
 	return test{argument: 1, mask: ^uint32(unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC), value: kind}
 }
@@ -28,7 +31,7 @@ func commonRules() []rule {
 		// Programs fall back when these are missing. io_uring and clone3 hide their arguments from the
 		// filter, and a memfd or System V's segments and queues would hold memory that belongs to no process.
 		each(failWith(unix.ENOSYS), unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER,
-			unix.SYS_CLONE3, unix.SYS_MEMFD_CREATE, unix.SYS_MEMFD_SECRET, unix.SYS_SHMGET, unix.SYS_MSGGET),
+			unix.SYS_CLONE3, unix.SYS_MEMFD_CREATE, sysMemfdSecret, unix.SYS_SHMGET, unix.SYS_MSGGET),
 		[]rule{
 			when(unix.SYS_CLONE, refuse, hasAnyOf(0, newNamespaces)),
 			when(unix.SYS_IOCTL, refuse, is(1, unix.TIOCSTI)),
@@ -60,7 +63,7 @@ func namespaceRules() []rule {
 			when(unix.SYS_SOCKET, allowCall, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE)),
 			when(unix.SYS_SOCKET, failWith(unix.EPERM)),
 			// Any of the helper's threads would lead to its limits, and it must stay able to count.
-			when(unix.SYS_PRLIMIT64, failWith(unix.EPERM), isNot(0, 0)),
+			when(unix.SYS_PRLIMIT64, failWith(unix.EPERM), isNonZero(0)),
 		})
 }
 
@@ -100,8 +103,8 @@ func supervisedRules() []rule {
 			when(unix.SYS_SETPGID, refuse, is(1, uint32(unix.Getpid()))),
 			// Go preempts its threads with this signal, which is ignored by default.
 			when(unix.SYS_TGKILL, allowCall, is(2, uint32(unix.SIGURG))),
-			when(unix.SYS_SETPRIORITY, refuse, isNot(0, unix.PRIO_PROCESS)),
-			when(unix.SYS_SETPRIORITY, askSupervisor, isNot(1, 0)),
+			when(unix.SYS_SETPRIORITY, refuse, isNonZero(0)), // Anything but PRIO_PROCESS.
+			when(unix.SYS_SETPRIORITY, askSupervisor, isNonZero(1)),
 			when(unix.SYS_IOPRIO_SET, allowCall, is(0, 1), is(1, 0)),
 			when(unix.SYS_IOPRIO_SET, refuse),
 
@@ -119,7 +122,7 @@ func supervisedRules() []rule {
 	for _, call := range []uintptr{
 		unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR,
 	} {
-		rules = append(rules, when(call, askSupervisor, isNot(0, 0)))
+		rules = append(rules, when(call, askSupervisor, isNonZero(0)))
 	}
 	return rules
 }

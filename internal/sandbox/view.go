@@ -55,12 +55,11 @@ func (s *Sandbox) view() view {
 	for _, name := range certificateVariables {
 		wanted = append(wanted, s.options.Getenv(name))
 	}
-	for _, path := range slices.Concat(wanted, s.toolchains(), s.options.ReadPaths) {
-		if _, err := os.Lstat(path); err != nil || !s.outOfReach(path) {
-			continue
-		}
-		resolved, err := filepath.EvalSymlinks(path)
-		if err != nil || s.mustStayHidden(resolved) {
+	wanted = slices.Concat(wanted, s.toolchains(), s.options.ReadPaths)
+	slices.Sort(wanted)
+	for _, path := range slices.Compact(wanted) {
+		resolved, ok := s.outOfReach(path)
+		if !ok || s.mustStayHidden(resolved) {
 			continue
 		}
 		if resolved != path {
@@ -136,12 +135,8 @@ func (s *Sandbox) toolchains() []string {
 			continue // Thousands of entries, and none leads out of the system.
 		}
 		// pipx, uv and hand-made installations link their programs from elsewhere.
-		entries, _ := os.ReadDir(resolved)
-		for _, entry := range entries {
-			if entry.Type() != os.ModeSymlink {
-				continue
-			}
-			for _, program := range linkChain(filepath.Join(resolved, entry.Name())) {
+		for _, target := range linkTargets(resolved) {
+			for _, program := range linkChain(target) {
 				if filepath.Dir(program) != resolved && !strings.HasPrefix(program, "/usr/") {
 					paths = append(paths, program)
 					addPrefixOf(filepath.Dir(program))
@@ -152,18 +147,31 @@ func (s *Sandbox) toolchains() []string {
 	return paths
 }
 
-// linkChain returns where a symlink to a program points, and where that ends.
-func linkChain(link string) []string {
-	info, err := os.Stat(link)
+// linkTargets returns where the symlinks in dir point, each place once.
+func linkTargets(dir string) (targets []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Type() != os.ModeSymlink {
+			continue
+		}
+		target, _ := os.Readlink(filepath.Join(dir, entry.Name()))
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(dir, target)
+		}
+		targets = append(targets, target)
+	}
+	slices.Sort(targets)
+	return slices.Compact(targets)
+}
+
+// linkChain returns path and where it ends, if it is a program.
+func linkChain(path string) []string {
+	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 		return nil
 	}
-	next, _ := os.Readlink(link)
-	if !filepath.IsAbs(next) {
-		next = filepath.Join(filepath.Dir(link), next)
-	}
-	end, _ := filepath.EvalSymlinks(link)
-	return slices.Compact([]string{next, end})
+	end, _ := filepath.EvalSymlinks(path)
+	return slices.Compact([]string{path, end})
 }
 
 // installation lists the parts of the installation that the folder bin belongs to.

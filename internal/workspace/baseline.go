@@ -86,12 +86,16 @@ func (w *Workspace) takeBaseline(found places, started time.Time) *baseline {
 // adopt approves the watched files as they are now, but for those in except.
 func (w *Workspace) adopt(b *baseline, found places, except map[string]itemKind) {
 	// Each round may lead to more files: a setting to a folder, a hook in it to a script.
+	// A waypoint may turn out to be more, so each is approved once for each kind.
+	adopted := map[[2]string]bool{}
 	for grew := true; grew; {
 		grew = false
 		for path, kind := range w.watched(b, found) {
-			if b.Items[path].Exists || except[path] != "" {
+			key := [2]string{path, string(kind)}
+			if adopted[key] || except[path] != "" {
 				continue
 			}
+			adopted[key] = true
 			if it := w.readItem(path); it.Exists && (kind != waypoint || it.isLink()) {
 				w.approve(b, path, kind, it)
 				grew = true

@@ -139,7 +139,7 @@ func (watch *Watch) WouldRun(resolved string, content []byte) (runs bool, err er
 }
 
 func (watch *Watch) kindOf(b *baseline, path string) (_ itemKind, watched bool) {
-	if kind, watched := watch.w.watched(b, watch.places)[path]; watched {
+	if kind, watched := watch.w.watched(b, watch.places)[path]; watched && kind != waypoint {
 		return kind, true
 	}
 	dir, name := filepath.Dir(path), filepath.Base(path)
