@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -37,18 +35,48 @@ func New(g *gate.Gate, model Model) *Agent {
 	return &Agent{gate: g, model: model, tools: tool.NewSet(g)}
 }
 
-// Input is a message to the agent.
+// Input is a message to the agent. Its JSON form waits in the inbox.
 type Input struct {
-	Conversation string
+	Conversation string `json:"conversation"`
+	// From says who sent it.
+	From string `json:"from"`
 	// Typed is what the owner wrote. Attached is text from anywhere else, such as a pipe (N6).
-	Typed, Attached string
-	Images          []llm.Image
+	Typed    string      `json:"typed,omitempty"`
+	Attached string      `json:"attached,omitempty"`
+	Images   []llm.Image `json:"images,omitempty"`
+	// Earlier is history that a client kept itself. It goes before the message.
+	Earlier []Earlier `json:"earlier,omitempty"`
 
+	// Inbox is the inbox item that holds the message, or 0.
+	Inbox int64 `json:"-"`
+	// Question, if set, is the ID under which the message is stored already: a turn for it was cut
+	// short, and is to be carried on.
+	Question int64 `json:"-"`
 	// Approver is nil where nobody can answer.
-	Approver gate.Approver
-	// Observe hears of the turn's progress, one event at a time. It may be nil.
-	Observe func(Event)
+	Approver gate.Approver `json:"-"`
+	// Observe hears of the turn's progress, and Stored of each message once it is safe, one at a time.
+	// Either may be nil.
+	Observe func(Event)         `json:"-"`
+	Stored  func(store.Message) `json:"-"`
 }
+
+// Earlier is a message of a history that baihu did not see happen.
+type Earlier struct {
+	llm.Message
+	// Typed is set if the owner wrote its text.
+	Typed bool `json:"typed,omitempty"`
+}
+
+// Errors that front ends tell apart.
+var (
+	// ErrShutdown, as the cause of a turn's context, leaves the turn fit to be carried on if it can be.
+	// Only then does [Agent.Answer] return it.
+	ErrShutdown = errors.New("baihu is shutting down")
+	// ErrInterrupted says that an action may or may not have taken effect.
+	ErrInterrupted = errors.New("baihu was stopped in the middle of an action")
+	// ErrEmpty says that there was nothing to answer.
+	ErrEmpty = errors.New("the message is empty")
+)
 
 // Event is a piece of a turn's progress.
 type Event struct {
@@ -95,6 +123,7 @@ type turn struct {
 
 	observing sync.Mutex
 	observe   func(Event)
+	stored    func(store.Message)
 }
 
 func (t *turn) emit(event Event) {
@@ -116,8 +145,16 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 		return Answer{}, fmt.Errorf("the conversation %q cannot be opened: %w", in.Conversation, err)
 	}
 	defer release()
-	t := &turn{Agent: a, observe: in.Observe, system: systemPrompt(a.gate, time.Now()), failures: failures{}}
-	if err := t.accept(in); err != nil {
+	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, system: systemPrompt(a.gate, time.Now()), failures: failures{}}
+	if t.conversation, err = a.gate.Store.Conversation(in.Conversation); err != nil {
+		return Answer{}, err
+	}
+	if in.Question == 0 {
+		err = t.accept(in)
+	} else if answered, err := t.resume(in.Question); answered || err != nil {
+		return t.answer, err
+	}
+	if err != nil {
 		return Answer{}, err
 	}
 	t.actions = a.gate.Begin(gate.Caller{Approver: in.Approver, Notify: t.notify})
@@ -125,49 +162,15 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 	return t.answer, errors.Join(err, t.actions.End(ctx))
 }
 
-// accept stores the message, after results for any calls that a crash left without one.
-func (t *turn) accept(in Input) (err error) {
-	typed := t.gate.Redactor.Redact(in.Typed)
-	message := store.Message{Typed: len(typed), Message: llm.Message{Role: llm.User, Text: typed, Images: in.Images}}
-	if in.Attached != "" && typed != "" {
-		message.Text += "\n\n"
-	}
-	message.Text += t.gate.Redactor.Redact(in.Attached)
-	if strings.TrimSpace(message.Text) == "" && len(in.Images) == 0 {
-		return errors.New("the message is empty")
-	}
-	if tokens := messageBytes(message.Message) / usualBytesPerToken; tokens > t.model.ContextWindow() {
-		return tooLong(fmt.Errorf("the message is about %d tokens, and the model takes %d", tokens, t.model.ContextWindow()))
-	}
-	if t.conversation, err = t.gate.Store.Conversation(in.Conversation); err != nil {
-		return err
-	}
-	var messages []store.Message
-	for _, call := range unanswered(t.conversation.Messages) {
-		t.notify("an earlier " + call.Name + " call was interrupted, and is not run again")
-		messages = append(messages, resultMessage(call, tool.Result{
-			Text: "baihu stopped before it had a result. The call may or may not have run; check before repeating it.", Failed: true,
-		}))
-	}
-	if err := t.gate.Store.Append(t.conversation, llm.Usage{}, append(messages, message)...); err != nil {
-		return err
-	}
-	t.question = t.conversation.Messages[len(t.conversation.Messages)-1].ID
-	return nil
-}
-
-func tooLong(err error) error {
-	return hint.With(err, "put long text in a file in the workspace, where it can be read in pages, or set context_window if the model takes more")
-}
-
-// unanswered returns the calls of the last reply that have no result. Results are stored in order.
-func unanswered(messages []store.Message) []llm.ToolCall {
-	for i, message := range slices.Backward(messages) {
-		if message.Role != llm.Tool {
-			return message.Calls[min(len(messages)-1-i, len(message.Calls)):]
+// store adds messages to the conversation, with the usage of the model call that made them.
+func (t *turn) store(usage llm.Usage, messages ...store.Message) error {
+	err := t.gate.Store.Append(t.conversation, usage, messages...)
+	if err == nil && t.stored != nil {
+		for _, message := range messages {
+			t.stored(message)
 		}
 	}
-	return nil
+	return err
 }
 
 func (t *turn) loop(ctx context.Context) error {
@@ -182,7 +185,9 @@ func (t *turn) loop(ctx context.Context) error {
 			return nil
 		}
 		t.answer.Text = ""
-		if err := t.runCalls(ctx, reply.Calls); err != nil {
+		if err := t.runCalls(ctx, reply.Calls); errors.Is(err, ErrShutdown) {
+			return interrupted(reply.Calls)
+		} else if err != nil {
 			return err
 		}
 	}
@@ -221,12 +226,12 @@ func (t *turn) ask(ctx context.Context) (llm.Message, error) {
 	case err == nil && stored.Text == "" && len(stored.Calls) == 0 && t.answer.Steps == 1:
 		err = errors.New("the model's answer was empty")
 		fallthrough
-	case stored.Text == "" && len(stored.Calls) == 0:
+	case stored.Text == "" && len(stored.Calls) == 0, errors.Is(err, ErrShutdown):
 		return reply.Message, errors.Join(err, t.count(reply.Usage))
 	case err != nil:
-		stored = llm.Message{Role: llm.Assistant, Text: stored.Text + "\n[this answer broke off here]"}
+		stored = llm.Message{Role: llm.Assistant, Text: stored.Text + brokeOff}
 	}
-	return reply.Message, errors.Join(err, t.gate.Store.Append(t.conversation, reply.Usage, store.Message{Message: stored}))
+	return reply.Message, errors.Join(err, t.store(reply.Usage, store.Message{Message: stored}))
 }
 
 // complete is the only call of the model. The caller stores the usage.
@@ -248,5 +253,5 @@ func (t *turn) count(usage llm.Usage) error {
 	if usage.Prompt()+usage.Output == 0 {
 		return nil
 	}
-	return t.gate.Store.Append(t.conversation, usage)
+	return t.store(usage)
 }

@@ -31,9 +31,6 @@ func (s *Store) TakeAction(now time.Time, limit int) (wait time.Duration, err er
 
 // Actions returns how many actions were counted in the hour before now.
 func (s *Store) Actions(now time.Time) (count int, err error) {
-	err = s.read(func(t *tx) error {
-		_, err := t.row(columns{&count}, "SELECT count(*) FROM actions WHERE time > ?", now.Add(-actionWindow).UnixMilli())
-		return err
-	})
+	_, err = s.get(columns{&count}, "SELECT count(*) FROM actions WHERE time > ?", now.Add(-actionWindow).UnixMilli())
 	return count, err
 }

@@ -18,10 +18,13 @@ func (c timeColumn) Scan(value any) error {
 	return nil
 }
 
-// jsonColumn scans JSON text.
+// jsonColumn scans JSON text, and leaves its target alone for NULL.
 type jsonColumn struct{ into any }
 
 func (c jsonColumn) Scan(value any) error {
+	if value == nil {
+		return nil
+	}
 	text, ok := value.(string)
 	if !ok {
 		return fmt.Errorf("%T is not JSON text", value)

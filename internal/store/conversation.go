@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,8 @@ type Message struct {
 	llm.Message
 	// Typed is how many bytes at the start of the text are the owner's own words (N6).
 	Typed int
+	// Inbox is the inbox item that the message came from, or 0. It is not read back.
+	Inbox int64
 }
 
 // Conversation is as much of a conversation as the model is shown.
@@ -73,6 +76,9 @@ func (s *Store) Append(c *Conversation, usage llm.Usage, messages ...Message) er
 		for i := range messages {
 			messages[i].ID, err = t.insert("INSERT INTO messages (conversation, time, body, typed) VALUES (?, ?, ?, ?)",
 				id, now.UnixMilli(), bodies[i], messages[i].Typed)
+			if err == nil && messages[i].Inbox != 0 {
+				err = t.exec("UPDATE inbox SET question = ? WHERE id = ?", messages[i].ID, messages[i].Inbox)
+			}
 			if err != nil {
 				return err
 			}
@@ -98,9 +104,7 @@ func title(messages []Message) string {
 
 // Summarise lets summary stand in for the first count messages of c. They stay in the database.
 func (s *Store) Summarise(c *Conversation, count int, summary string) error {
-	err := s.write(func(t *tx) error {
-		return t.exec("UPDATE conversations SET summary = ?, summarised_to = ?, context_tokens = 0 WHERE id = ?", summary, c.Messages[count-1].ID, c.id)
-	})
+	err := s.exec("UPDATE conversations SET summary = ?, summarised_to = ?, context_tokens = 0 WHERE id = ?", summary, c.Messages[count-1].ID, c.id)
 	if err == nil {
 		c.Summary, c.Messages, c.ContextTokens = summary, c.Messages[count:], 0
 	}
@@ -117,7 +121,26 @@ type ConversationInfo struct {
 
 // Conversations lists the most recently used conversations.
 func (s *Store) Conversations(limit int) ([]ConversationInfo, error) {
+	return s.ConversationsFrom(0, limit)
+}
+
+// ConversationsFrom lists conversations, the most recently used first, leaving out the first skip.
+func (s *Store) ConversationsFrom(skip, limit int) ([]ConversationInfo, error) {
 	return list(s, func(c *ConversationInfo) columns {
 		return append(columns{&c.Name, &c.Title, timeColumn{&c.Updated}}, c.columns()...)
-	}, "SELECT name, title, updated, "+spendingColumns+" FROM conversations ORDER BY updated DESC, id DESC LIMIT ?", limit)
+	}, "SELECT name, title, updated, "+spendingColumns+" FROM conversations ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?", limit, skip)
+}
+
+const selectMessages = "SELECT id, time, body, typed FROM messages WHERE conversation = (SELECT id FROM conversations WHERE name = ?) "
+
+// MessagesBefore returns the last messages of a conversation with an ID below before, oldest first.
+func (s *Store) MessagesBefore(conversation string, before int64, limit int) ([]Message, error) {
+	messages, err := list(s, messageColumns, selectMessages+"AND id < ? ORDER BY id DESC LIMIT ?", conversation, before, limit)
+	slices.Reverse(messages)
+	return messages, err
+}
+
+// MessagesAfter returns the first messages of a conversation with an ID above after.
+func (s *Store) MessagesAfter(conversation string, after int64, limit int) ([]Message, error) {
+	return list(s, messageColumns, selectMessages+"AND id > ? ORDER BY id LIMIT ?", conversation, after, limit)
 }

@@ -32,13 +32,8 @@ func (s *Store) AddGrants(workspace string, grants []policy.Grant) error {
 }
 
 // Granted reports whether a standing approval holds in a workspace.
-func (s *Store) Granted(workspace string, grant policy.Grant) (found bool, err error) {
-	err = s.read(func(t *tx) error {
-		found, err = t.row(columns{new(int64)}, "SELECT id FROM grants WHERE workspace = ? AND kind = ? AND subject = ?",
-			workspace, string(grant.Kind), grant.Subject)
-		return err
-	})
-	return found, err
+func (s *Store) Granted(workspace string, grant policy.Grant) (bool, error) {
+	return s.get(columns{new(int64)}, "SELECT id FROM grants WHERE workspace = ? AND kind = ? AND subject = ?", workspace, string(grant.Kind), grant.Subject)
 }
 
 // Grants lists the standing approvals of every workspace.

@@ -24,6 +24,7 @@ CREATE TABLE conversations (
 	unpriced_tokens INTEGER NOT NULL DEFAULT 0,
 	micro_usd       INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+CREATE INDEX conversations_by_use ON conversations (updated);
 
 CREATE TABLE messages (
 	id           INTEGER PRIMARY KEY,
@@ -57,6 +58,63 @@ CREATE TABLE grants (
 	time      INTEGER NOT NULL,
 	UNIQUE (workspace, kind, subject)
 ) STRICT;
+
+-- Messages that were accepted. One is finished when it has a result.
+CREATE TABLE inbox (
+	id           INTEGER PRIMARY KEY AUTOINCREMENT,
+	time         INTEGER NOT NULL,
+	conversation TEXT NOT NULL,
+	-- The sender's own name for the message, by which a second delivery is known, and a hash of it.
+	key          TEXT,
+	digest       TEXT NOT NULL,
+	request      TEXT NOT NULL,
+	-- Its row in messages, once its turn has begun.
+	question     INTEGER NOT NULL DEFAULT 0,
+	restarts     INTEGER NOT NULL DEFAULT 0,
+	stopped      INTEGER NOT NULL DEFAULT 0,
+	result       TEXT
+) STRICT;
+CREATE UNIQUE INDEX inbox_by_key ON inbox (key) WHERE key IS NOT NULL;
+CREATE INDEX inbox_by_conversation ON inbox (conversation);
+CREATE INDEX inbox_unfinished ON inbox (id) WHERE result IS NULL;
+
+-- Messages to send through a channel.
+CREATE TABLE outbox (
+	id         INTEGER PRIMARY KEY AUTOINCREMENT,
+	time       INTEGER NOT NULL,
+	channel    TEXT NOT NULL,
+	chat       TEXT NOT NULL,
+	content    TEXT NOT NULL,
+	state      TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'sent', 'failed')),
+	parts_sent INTEGER NOT NULL DEFAULT 0,
+	attempts   INTEGER NOT NULL DEFAULT 0,
+	error      TEXT NOT NULL DEFAULT ''
+) STRICT;
+CREATE INDEX outbox_waiting ON outbox (channel, chat) WHERE state = 'waiting';
+
+CREATE TABLE pairing (
+	id           INTEGER PRIMARY KEY CHECK (id = 1),
+	code         TEXT NOT NULL,
+	expires      INTEGER NOT NULL,
+	failures     INTEGER NOT NULL,
+	locked_until INTEGER NOT NULL
+) STRICT;
+INSERT INTO pairing VALUES (1, '', 0, 0, 0);
+
+-- Only names. Which tokens count is in config.toml.
+CREATE TABLE clients (
+	id   TEXT PRIMARY KEY,
+	name TEXT NOT NULL,
+	time INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- The running daemon's parts, for other processes to read.
+CREATE TABLE parts (
+	name    TEXT PRIMARY KEY,
+	healthy INTEGER NOT NULL,
+	detail  TEXT NOT NULL,
+	since   INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
 `}
 
 func (s *Store) migrate() error {

@@ -68,9 +68,6 @@ func (s *Store) SpentIn(conversation string) (Spending, error) {
 }
 
 func (s *Store) spent(query, key string) (spending Spending, err error) {
-	err = s.read(func(t *tx) error {
-		_, err := t.row(spending.columns(), query, key)
-		return err
-	})
+	_, err = s.get(spending.columns(), query, key)
 	return spending, err
 }

@@ -96,6 +96,11 @@ func (s *Store) Close() {
 	}
 }
 
+// ReleaseMemory gives back the cache that a burst of work has filled.
+func (s *Store) ReleaseMemory() {
+	_ = s.read(func(t *tx) error { return t.exec("PRAGMA shrink_memory") })
+}
+
 func code(err error) int {
 	if sqliteErr, ok := errors.AsType[*sqlite.Error](err); ok {
 		return sqliteErr.Code() & 0xff

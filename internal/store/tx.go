@@ -113,17 +113,35 @@ func list[T any](s *Store, into func(*T) columns, query string, args ...any) (al
 	return all, err
 }
 
+// get is [tx.row] as a read of its own.
+func (s *Store) get(into columns, query string, args ...any) (found bool, err error) {
+	err = s.read(func(t *tx) error {
+		found, err = t.row(into, query, args...)
+		return err
+	})
+	return found, err
+}
+
+// exec is one statement as a write of its own.
+func (s *Store) exec(query string, args ...any) error {
+	return s.write(func(t *tx) error { return t.exec(query, args...) })
+}
+
 // write is a change that waits for its transaction.
 type write struct {
 	change func(*tx) error
+	then   func()
 	done   bool
 	err    error
 }
 
 // write makes a change whole or not at all. Changes that queue up while the disk is busy share the
 // next transaction, so many conversations at once cost fewer syncs each, not more waiting.
-func (s *Store) write(change func(*tx) error) error {
-	w := &write{change: change}
+func (s *Store) write(change func(*tx) error) error { return s.writeThen(change, func() {}) }
+
+// writeThen also calls then once the change is safe, in the order of the changes. then must not use the store.
+func (s *Store) writeThen(change func(*tx) error, then func()) error {
+	w := &write{change: change, then: then}
 	s.queueMu.Lock()
 	s.queue = append(s.queue, w)
 	s.queueMu.Unlock()
@@ -139,6 +157,9 @@ func (s *Store) write(change func(*tx) error) error {
 		for _, member := range batch {
 			if member.done = true; member.err == nil {
 				member.err = err
+			}
+			if member.err == nil {
+				member.then()
 			}
 		}
 	}

@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"baihu/internal/hint"
+	"baihu/internal/llm"
+	"baihu/internal/store"
+	"baihu/internal/tool"
+)
+
+// brokeOff ends a stored reply that is not whole.
+const brokeOff = "\n[this answer broke off here]"
+
+// accept stores a new message.
+func (t *turn) accept(in Input) error {
+	redact := t.gate.Redactor.Redact
+	typed := redact(in.Typed)
+	message := store.Message{Typed: len(typed), Inbox: in.Inbox, Message: llm.Message{Role: llm.User, Text: typed, Images: in.Images}}
+	if in.Attached != "" && typed != "" {
+		message.Text += "\n\n"
+	}
+	message.Text += redact(in.Attached)
+	if strings.TrimSpace(message.Text) == "" && len(in.Images) == 0 {
+		return ErrEmpty
+	}
+	if tokens := messageBytes(message.Message) / usualBytesPerToken; tokens > t.model.ContextWindow() {
+		return tooLong(fmt.Errorf("%w: the message is about %d tokens, and the model takes %d", llm.ErrContextFull, tokens, t.model.ContextWindow()))
+	}
+	calls := unanswered(t.conversation.Messages)
+	if len(calls) > 0 {
+		t.notify(interrupted(calls).Error())
+	}
+	messages := lostResults(calls)
+	for _, earlier := range in.Earlier {
+		stored := store.Message{Message: earlier.Message}
+		if stored.Text = redact(stored.Text); earlier.Typed {
+			stored.Typed = len(stored.Text)
+		}
+		messages = append(messages, stored)
+	}
+	if err := t.store(llm.Usage{}, append(messages, message)...); err != nil {
+		return err
+	}
+	t.question = t.conversation.Messages[len(t.conversation.Messages)-1].ID
+	return nil
+}
+
+func tooLong(err error) error {
+	return hint.With(err, "put long text in a file in the workspace, where it can be read in pages, or set context_window if the model takes more")
+}
+
+// resume picks up the turn for a stored question. It goes on only if it was waiting for the model: if
+// an action was under way, a model might run it again, so the owner is told instead (R3).
+func (t *turn) resume(question int64) (answered bool, _ error) {
+	t.question = question
+	messages := t.conversation.Messages
+	if slices.ContainsFunc(messages, func(m store.Message) bool { return m.ID > question && m.Role == llm.User }) {
+		return false, errors.New("baihu was stopped before it had answered, and the conversation has gone on since")
+	}
+	if calls := unanswered(messages); len(calls) > 0 {
+		return false, errors.Join(interrupted(calls), t.store(llm.Usage{}, lostResults(calls)...))
+	}
+	if len(messages) == 0 || messages[len(messages)-1].Role != llm.Assistant {
+		return false, nil
+	}
+	var broken bool
+	if t.answer.Text, broken = strings.CutSuffix(messages[len(messages)-1].Text, brokeOff); broken {
+		return true, llm.ErrCutOff
+	}
+	return true, nil
+}
+
+// unanswered returns the calls of the last reply that have no result. Results are stored in order.
+func unanswered(messages []store.Message) []llm.ToolCall {
+	for i, message := range slices.Backward(messages) {
+		if message.Role != llm.Tool {
+			return message.Calls[min(len(messages)-1-i, len(message.Calls)):]
+		}
+	}
+	return nil
+}
+
+func lostResults(calls []llm.ToolCall) []store.Message {
+	var messages []store.Message
+	for _, call := range calls {
+		messages = append(messages, resultMessage(call, tool.Result{
+			Text: "baihu stopped before it had a result. The call may or may not have run; check before repeating it.", Failed: true,
+		}))
+	}
+	return messages
+}
+
+func interrupted(calls []llm.ToolCall) error {
+	described := make([]string, len(calls))
+	for i, call := range calls {
+		described[i] = call.Name + " " + clip(call.Arguments, 300)
+	}
+	return hint.With(fmt.Errorf("%w, which may or may not have taken effect and is not run again: %s", ErrInterrupted, strings.Join(described, "; ")),
+		"check what it did, then say how to go on")
+}

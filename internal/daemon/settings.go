@@ -1,0 +1,160 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"baihu/internal/agent"
+	"baihu/internal/app"
+	"baihu/internal/config"
+	"baihu/internal/gate"
+	"baihu/internal/gateway"
+	"baihu/internal/pairing"
+)
+
+// settings is what one version of the configuration gives. A turn keeps the one that it began with.
+type settings struct {
+	config *config.Config
+	gate   *gate.Gate
+
+	mu sync.Mutex
+	// agent is nil until the first turn, so that a model server that is down cannot hold up the start.
+	agent *agent.Agent
+}
+
+func (d *Daemon) newSettings(cfg *config.Config) (*settings, error) {
+	g, err := app.NewGate(cfg, d.store)
+	return &settings{config: cfg, gate: g}, err
+}
+
+// checkModel contacts nothing, so it passes a model that is yet to be looked for.
+func (s *settings) checkModel() error {
+	if s.config.Model.Provider == "" {
+		return nil
+	}
+	return app.CheckModel(s.config.Model, s.gate.Dialer)
+}
+
+func (s *settings) close() {
+	s.gate.Sandbox.Close()
+	s.gate.Dialer.Client().CloseIdleConnections()
+}
+
+func (d *Daemon) answer(ctx context.Context, in agent.Input) (agent.Answer, error) {
+	d.Access() // A level that was lowered a moment ago applies to this turn.
+	s := d.settings.Load()
+	s.mu.Lock()
+	if s.agent == nil {
+		model, err := app.NewModel(ctx, s.config, s.gate.Dialer, func(warning string) { d.log.Warn(warning) })
+		if err != nil {
+			s.mu.Unlock()
+			d.health.set("model", err, "")
+			return agent.Answer{}, errors.Join(context.Cause(ctx), err)
+		}
+		s.agent = agent.New(s.gate, model)
+	}
+	s.mu.Unlock()
+	return s.agent.Answer(ctx, in)
+}
+
+func (d *Daemon) redact(text string) string {
+	if s := d.settings.Load(); s != nil {
+		return s.gate.Redactor.Redact(text)
+	}
+	return text
+}
+
+// fileVersion is the configuration file as it was last read. It is nil if there was none.
+type fileVersion struct{ fs.FileInfo }
+
+func (d *Daemon) statConfig() fileVersion {
+	home, _ := config.HomeDir(d.options.Config.Getenv) // Loading reports this.
+	info, _ := os.Stat(config.Path(home))
+	return fileVersion{info}
+}
+
+func (v fileVersion) equal(other fileVersion) bool {
+	if v.FileInfo == nil || other.FileInfo == nil {
+		return v == other
+	}
+	return os.SameFile(v.FileInfo, other.FileInfo) && v.Size() == other.Size() && v.ModTime().Equal(other.ModTime()) && v.Mode() == other.Mode()
+}
+
+func (d *Daemon) loadConfig() (*config.Config, error) {
+	d.file = d.statConfig()
+	cfg, warnings, err := config.Load(d.options.Config)
+	for _, warning := range warnings {
+		d.log.Warn(warning)
+	}
+	return cfg, err
+}
+
+// Access looks at the file on every request, so that a revoked token fails the very next one (G4).
+func (d *Daemon) Access() *gateway.Access {
+	now := d.statConfig()
+	d.reloading.Lock()
+	defer d.reloading.Unlock()
+	if d.parts != nil && !now.equal(d.file) && !d.statConfig().equal(d.file) {
+		d.health.set("config", d.reload(), "loaded")
+	}
+	return d.access.Load()
+}
+
+// configInterval is how often the file is looked at when no request does it.
+const configInterval = time.Second
+
+func (d *Daemon) followConfig(ctx context.Context) {
+	ticker := time.NewTicker(configInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			d.Access()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+var errKeptOld = errors.New("the configuration from before stays in force")
+
+func (d *Daemon) reload() error {
+	old, hadContent := d.settings.Load(), d.file.FileInfo != nil
+	cfg, err := d.loadConfig()
+	if err == nil && hadContent && (d.file.FileInfo == nil || d.file.Size() == 0) {
+		// An editor is in the middle of saving it. The defaults may allow more than the owner does.
+		err = errors.New("config.toml is missing or empty")
+	}
+	if err != nil {
+		return errors.Join(err, errKeptOld)
+	}
+	d.setAccess(cfg)
+	if !gateway.MayBindPublicly(cfg) {
+		d.endPublicBind("the configuration no longer allows it")
+	}
+	next, err := d.newSettings(cfg)
+	if err != nil {
+		return errors.Join(err, errKeptOld)
+	}
+	if err := next.checkModel(); err != nil && old.checkModel() == nil {
+		return errors.Join(err, errKeptOld)
+	}
+	d.settings.Store(next)
+	old.close()
+	d.parts.set(d.partsOf(next))
+	if cfg.Gateway.Host != old.config.Gateway.Host || cfg.Gateway.Port != old.config.Gateway.Port {
+		d.log.Warn("gateway.host and gateway.port take effect at the next start")
+	}
+	d.log.Info("the configuration was reloaded")
+	return nil
+}
+
+func (d *Daemon) setAccess(cfg *config.Config) {
+	if old := d.access.Swap(&gateway.Access{Config: cfg, Tokens: pairing.NewTokens(cfg), Replaced: make(chan struct{})}); old != nil {
+		close(old.Replaced)
+	}
+}

@@ -1,0 +1,99 @@
+package inbox
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+
+	"baihu/internal/agent"
+	"baihu/internal/gate"
+)
+
+// Approval is a question that a turn is waiting on. The daemon holds the action; a front end has only
+// the ID to answer by, so it can approve nothing else, and nothing twice (A4).
+type Approval struct {
+	ID           string `json:"id"`
+	Conversation string `json:"conversation"`
+	gate.Question
+	// Outcome is "" while it is open, and then "once", "always", "no" or "expired".
+	Outcome string `json:"outcome,omitempty"`
+}
+
+// The ways in which an answer can fail.
+var (
+	ErrNoApproval = errors.New("that question has been answered or has expired")
+	ErrBadAnswer  = errors.New(`the answer must be "once", "no", or "always" where that is offered`)
+)
+
+// answerWords are the names of the gate's answers.
+var answerWords = [...]string{gate.No: "no", gate.Once: "once", gate.Always: "always"}
+
+type openApproval struct {
+	event    Event
+	answer   chan gate.Answer
+	withdraw func()
+}
+
+// Approve implements [gate.Approver].
+func (p progress) Approve(ctx context.Context, question gate.Question) (gate.Answer, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	approval := Approval{ID: rand.Text(), Conversation: p.event.Turn.Conversation, Question: question}
+	open := &openApproval{event: p.event, answer: make(chan gate.Answer, 1), withdraw: func() { cancel(agent.ErrShutdown) }}
+	open.event.Approval = new(approval)
+	in := p.in
+	in.mu.Lock()
+	if in.draining {
+		in.mu.Unlock()
+		return gate.No, agent.ErrShutdown
+	}
+	in.approvals[approval.ID] = open
+	in.publish(open.event)
+	in.mu.Unlock()
+
+	select {
+	case answer := <-open.answer:
+		open.answer <- answer
+	case <-ctx.Done():
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	delete(in.approvals, approval.ID)
+	answer, err := gate.No, context.Cause(ctx)
+	if approval.Outcome = "expired"; len(open.answer) > 0 {
+		answer, err = <-open.answer, nil
+		approval.Outcome = answerWords[answer]
+	}
+	p.event.Approval = &approval
+	in.publish(p.event)
+	return answer, err
+}
+
+// Approvals lists the open questions, oldest first.
+func (in *Inbox) Approvals() []Approval {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	approvals := []Approval{}
+	for _, open := range in.approvals {
+		approvals = append(approvals, *open.event.Approval)
+	}
+	slices.SortFunc(approvals, func(a, b Approval) int { return a.Expires.Compare(b.Expires) })
+	return approvals
+}
+
+// Decide answers a question. The caller has made sure that the answer is the owner's.
+func (in *Inbox) Decide(id, word string) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	open, answer := in.approvals[id], gate.Answer(slices.Index(answerWords[:], word))
+	switch {
+	case open == nil:
+		return ErrNoApproval
+	case answer < 0, answer == gate.Always && open.event.Approval.Always == "":
+		return ErrBadAnswer
+	}
+	delete(in.approvals, id)
+	open.answer <- answer
+	return nil
+}

@@ -1,0 +1,169 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"baihu/internal/agent"
+	"baihu/internal/store"
+)
+
+// Event is something that happened in a turn. If none of its pointers is set, it is the turn's state.
+type Event struct {
+	Turn Turn
+	// ReplyTo is the request's. It is not known while a turn is waiting.
+	ReplyTo  store.Address
+	Progress *agent.Event
+	Message  *store.Message
+	Approval *Approval
+	// After is the ID of the last stored message when Progress happened.
+	After int64
+}
+
+// All, in place of a conversation's name, subscribes to every conversation.
+const All = ""
+
+// maxBacklogBytes is how far a subscriber can fall behind before it is dropped.
+const maxBacklogBytes = 16 << 20
+
+// ErrFellBehind ends a subscription that is not read.
+var ErrFellBehind = errors.New("the events were not read in time")
+
+// Subscription is a stream of events. No turn ever waits for its reader.
+type Subscription struct {
+	in           *Inbox
+	conversation string
+	// Ready has a value when Take has something to give.
+	Ready   chan struct{}
+	backlog []Event
+	bytes   int
+	ended   error
+}
+
+// Subscribe starts with what the database does not have: the reply that is streaming, and open
+// approvals. The caller closes it.
+func (in *Inbox) Subscribe(conversation string) *Subscription {
+	s := &Subscription{in: in, conversation: conversation, Ready: make(chan struct{}, 1)}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.subscribers[conversation] == nil {
+		in.subscribers[conversation] = map[*Subscription]bool{}
+	}
+	in.subscribers[conversation][s] = true
+	if q := in.queues[conversation]; q != nil && len(q.partial) > 0 {
+		turn := Turn{ID: q.items[0].ID, Conversation: conversation, State: Running}
+		s.add(Event{Turn: turn, After: q.after, Progress: &agent.Event{Kind: agent.TextEvent, Text: string(q.partial)}})
+	}
+	for _, open := range in.approvals {
+		if conversation == All || open.event.Turn.Conversation == conversation {
+			s.add(open.event)
+		}
+	}
+	if in.halted {
+		s.end(io.EOF)
+	}
+	return s
+}
+
+// Take returns the events since it was last called, and an error once there will be no more.
+func (s *Subscription) Take() ([]Event, error) {
+	s.in.mu.Lock()
+	defer s.in.mu.Unlock()
+	events := s.backlog
+	s.backlog, s.bytes = nil, 0
+	return events, s.ended
+}
+
+// Next waits for events.
+func (s *Subscription) Next(ctx context.Context) ([]Event, error) {
+	select {
+	case <-s.Ready:
+		return s.Take()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+// Close ends the subscription.
+func (s *Subscription) Close() {
+	s.in.mu.Lock()
+	defer s.in.mu.Unlock()
+	if delete(s.in.subscribers[s.conversation], s); len(s.in.subscribers[s.conversation]) == 0 {
+		delete(s.in.subscribers, s.conversation)
+	}
+}
+
+func (s *Subscription) add(event Event) {
+	if s.ended != nil {
+		return
+	}
+	if s.bytes > maxBacklogBytes {
+		s.end(ErrFellBehind)
+		return
+	}
+	if s.backlog, s.bytes = append(s.backlog, event), s.bytes+16; event.Progress != nil {
+		s.bytes += len(event.Progress.Text) + len(event.Progress.Diff)
+	}
+	s.end(nil)
+}
+
+// end wakes the reader, for the last time unless err is nil.
+func (s *Subscription) end(err error) {
+	s.ended = err
+	select {
+	case s.Ready <- struct{}{}:
+	default:
+	}
+}
+
+// publish needs in.mu.
+func (in *Inbox) publish(event Event) {
+	for _, name := range [...]string{event.Turn.Conversation, All} {
+		for s := range in.subscribers[name] {
+			s.add(event)
+		}
+	}
+}
+
+func (in *Inbox) endSubscriptions() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, subscriptions := range in.subscribers {
+		for s := range subscriptions {
+			s.end(io.EOF)
+		}
+	}
+}
+
+// progress turns what one running turn does into events.
+type progress struct {
+	in    *Inbox
+	queue *queue
+	// event has the fields that all of the turn's events share.
+	event Event
+}
+
+func (p progress) started() {
+	p.in.mu.Lock()
+	defer p.in.mu.Unlock()
+	p.in.publish(p.event)
+}
+
+func (p progress) observe(happened agent.Event) {
+	p.in.mu.Lock()
+	defer p.in.mu.Unlock()
+	if happened.Kind == agent.TextEvent {
+		p.queue.partial = append(p.queue.partial, happened.Text...)
+	}
+	p.event.Progress, p.event.After = &happened, p.queue.after
+	p.in.publish(p.event)
+}
+
+func (p progress) stored(message store.Message) {
+	p.in.mu.Lock()
+	defer p.in.mu.Unlock()
+	p.queue.partial, p.queue.after = p.queue.partial[:0], message.ID
+	p.event.Message = &message
+	p.in.publish(p.event)
+}

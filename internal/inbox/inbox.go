@@ -1,0 +1,292 @@
+// Package inbox holds every message that a front end of the daemon has accepted until it is answered
+// (R3). Turns run in order within a conversation and side by side across conversations.
+package inbox
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"baihu/internal/agent"
+	"baihu/internal/store"
+)
+
+// How many messages can wait or run, in one conversation and in all.
+const (
+	MaxPerConversation = 100
+	MaxUnfinished      = 5000
+)
+
+// The ways in which [Inbox.Submit] turns a message away. It has not been stored.
+var (
+	ErrConversationFull = fmt.Errorf("%d messages are waiting in this conversation already", MaxPerConversation)
+	ErrFull             = fmt.Errorf("%d messages are waiting already", MaxUnfinished)
+	ErrKeyReused        = errors.New("the idempotency key was used for a different message")
+)
+
+// Request is a message and what is to become of its answer. Its JSON form is stored.
+type Request struct {
+	agent.Input
+	// CanAsk is set if the owner will see a question. Otherwise to ask is to refuse.
+	CanAsk bool `json:"can_ask,omitempty"`
+	// ReplyTo, if set, is where the outbox sends the answer.
+	ReplyTo store.Address `json:"reply_to,omitzero"`
+}
+
+// Key makes a second delivery of a message harmless. The zero Key is none.
+type Key struct {
+	// Name must be unique among all senders.
+	Name string
+	// Content, if set, must be the same in a repeat.
+	Content []byte
+}
+
+// Options are an inbox's links to the rest of the daemon.
+type Options struct {
+	Store *store.Store
+	Log   *slog.Logger
+	// Answer runs a turn with the configuration in force.
+	Answer func(context.Context, agent.Input) (agent.Answer, error)
+	// Redact removes secrets from the text of an error.
+	Redact func(string) string
+	// Finished hears of each result once it is stored, with the reply that was put in the outbox, if any.
+	Finished func(Turn, *store.Delivery)
+}
+
+// Inbox is safe for concurrent use.
+type Inbox struct {
+	Options
+	workers sync.WaitGroup
+
+	mu     sync.Mutex
+	queues map[string]*queue
+	// items are the unfinished ones, and arriving counts those being stored, by conversation.
+	items       map[int64]*item
+	arriving    map[string]int
+	subscribers map[string]map[*Subscription]bool
+	approvals   map[string]*openApproval
+	// draining refuses new messages, and halted starts no more turns.
+	draining, halted bool
+}
+
+// queue is a conversation that has unfinished items. The first is running.
+type queue struct {
+	items []*item
+	// partial is the text of the reply that is streaming, which follows the stored message after.
+	partial []byte
+	after   int64
+}
+
+type item struct {
+	store.InboxItem
+	// request is nil if it has to be read from the database.
+	request *Request
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	done    chan struct{}
+	result  *Result
+}
+
+// Open starts the turns that an earlier run left unfinished.
+func Open(options Options) (*Inbox, error) {
+	in := &Inbox{
+		Options: options, queues: map[string]*queue{}, items: map[int64]*item{}, arriving: map[string]int{},
+		subscribers: map[string]map[*Subscription]bool{}, approvals: map[string]*openApproval{},
+	}
+	unfinished, err := options.Store.RestartInbox()
+	for _, stored := range unfinished {
+		in.enqueue(stored, nil)
+	}
+	return in, err
+}
+
+// Submit returns the ID of the message's turn once the message is on the disk. For a repeat, that is
+// the ID of the first delivery, and nothing new runs.
+func (in *Inbox) Submit(request Request, key Key) (id int64, repeat bool, _ error) {
+	// No secret may reach the disk, even for the time that the message waits.
+	request.Typed, request.Attached = in.Redact(request.Typed), in.Redact(request.Attached)
+	for i := range request.Earlier {
+		request.Earlier[i].Text = in.Redact(request.Earlier[i].Text)
+	}
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return 0, false, err
+	}
+	if err := in.reserve(request.Conversation); err != nil {
+		return 0, false, err
+	}
+	defer in.unreserve(request.Conversation)
+	stored := store.InboxItem{Conversation: request.Conversation, Key: key.Name}
+	if key.Name != "" {
+		sum := sha256.Sum256(key.Content)
+		stored.Digest = hex.EncodeToString(sum[:16])
+	}
+	digest := stored.Digest
+	repeat, err = in.Store.Accept(&stored, encoded, func() { in.enqueue(stored, &request) })
+	if err == nil && stored.Digest != digest {
+		err = ErrKeyReused
+	}
+	return stored.ID, repeat, err
+}
+
+func (in *Inbox) reserve(conversation string) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	waiting := in.arriving[conversation]
+	if q := in.queues[conversation]; q != nil {
+		waiting += len(q.items)
+	}
+	switch {
+	case in.draining:
+		return agent.ErrShutdown
+	case waiting >= MaxPerConversation:
+		return ErrConversationFull
+	case len(in.items)+len(in.arriving) >= MaxUnfinished:
+		return ErrFull
+	}
+	in.arriving[conversation]++
+	return nil
+}
+
+func (in *Inbox) unreserve(conversation string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.arriving[conversation]--; in.arriving[conversation] == 0 {
+		delete(in.arriving, conversation)
+	}
+}
+
+func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {
+	it := &item{InboxItem: stored, done: make(chan struct{})}
+	it.ctx, it.cancel = context.WithCancelCause(context.Background())
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.halted {
+		return
+	}
+	q := in.queues[it.Conversation]
+	if q == nil {
+		// Only a request that runs at once is kept in memory.
+		q, it.request = &queue{}, request
+		in.queues[it.Conversation] = q
+		in.workers.Go(func() { in.work(q, it) })
+	}
+	q.items, in.items[it.ID] = append(q.items, it), it
+	in.publish(Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Waiting}})
+}
+
+// Turn returns the state of a turn.
+func (in *Inbox) Turn(id int64) (_ Turn, found bool, _ error) {
+	stored, found, err := in.Store.InboxItem(id)
+	if !found {
+		return Turn{}, false, err
+	}
+	turn, err := turnOf(stored)
+	return turn, true, err
+}
+
+// LatestTurns returns a conversation's unfinished turns and the last one that finished, oldest first.
+func (in *Inbox) LatestTurns(conversation string) ([]Turn, error) {
+	items, err := in.Store.LatestInboxItems(conversation, MaxPerConversation+1)
+	var turns []Turn
+	for _, stored := range items {
+		turn, err := turnOf(stored)
+		if err != nil {
+			return nil, err
+		}
+		if turns = append([]Turn{turn}, turns...); turn.State == Done {
+			break
+		}
+	}
+	return turns, err
+}
+
+// Wait returns a turn's result. If the daemon stops first, the error is [agent.ErrShutdown], and the
+// turn runs after the next start.
+func (in *Inbox) Wait(ctx context.Context, id int64) (*Result, error) {
+	in.mu.Lock()
+	it := in.items[id]
+	in.mu.Unlock()
+	if it != nil {
+		select {
+		case <-it.done:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+		if it.result != nil {
+			return it.result, nil
+		}
+	}
+	turn, _, err := in.Turn(id)
+	if err == nil && turn.Result == nil {
+		err = agent.ErrShutdown
+	}
+	return turn.Result, err
+}
+
+// Stop ends a conversation's running turn and drops those that wait, or with a non-zero only, just
+// that turn. It returns how many there were.
+func (in *Inbox) Stop(conversation string, only int64) int {
+	var stopped []*item
+	in.mu.Lock()
+	if q := in.queues[conversation]; q != nil {
+		for _, it := range q.items {
+			if only == 0 || it.ID == only {
+				stopped = append(stopped, it)
+			}
+		}
+	}
+	in.mu.Unlock()
+	if len(stopped) == 0 {
+		return 0
+	}
+	if err := in.Store.StopInbox(conversation, stopped[0].ID, stopped[len(stopped)-1].ID); err != nil {
+		in.Log.Error("a stop could not be recorded", "error", err)
+	}
+	// The last first, so that none starts when the one before it ends.
+	for i := range stopped {
+		stopped[len(stopped)-1-i].cancel(ErrStopped)
+	}
+	return len(stopped)
+}
+
+// Load returns how many turns are running, and how many wait behind them.
+func (in *Inbox) Load() (running, waiting int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.queues), len(in.items) - len(in.queues)
+}
+
+// Drain refuses new messages and lets the accepted ones finish until ctx ends. What is left then runs
+// after the next start. Every subscription has ended when it returns.
+func (in *Inbox) Drain(ctx context.Context) {
+	in.mu.Lock()
+	in.draining = true
+	var unfinished []*item
+	for _, it := range in.items {
+		unfinished = append(unfinished, it)
+	}
+	for _, open := range in.approvals {
+		open.withdraw()
+	}
+	in.mu.Unlock()
+	for _, it := range unfinished {
+		select {
+		case <-it.done:
+		case <-ctx.Done():
+		}
+	}
+	in.mu.Lock()
+	in.halted = true
+	for _, it := range in.items {
+		it.cancel(agent.ErrShutdown)
+	}
+	in.mu.Unlock()
+	in.workers.Wait()
+	in.endSubscriptions()
+}

@@ -1,0 +1,228 @@
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"baihu/internal/agent"
+	"baihu/internal/backoff"
+	"baihu/internal/hint"
+	"baihu/internal/llm"
+	"baihu/internal/llm/wire"
+	"baihu/internal/policy"
+	"baihu/internal/store"
+)
+
+// State is how far a turn has come.
+type State string
+
+// The states of a turn.
+const (
+	Waiting State = "waiting"
+	Running State = "running"
+	Done    State = "done"
+)
+
+// Turn is the handling of one accepted message.
+type Turn struct {
+	ID           int64  `json:"id"`
+	Conversation string `json:"conversation"`
+	State        State  `json:"state"`
+	// Result is set once it is done.
+	Result *Result `json:"result,omitempty"`
+}
+
+// Result is how a turn ended. Its JSON form is stored.
+type Result struct {
+	// Response is only a part of an answer if there is a Failure.
+	Response string         `json:"response"`
+	Model    string         `json:"model"`
+	Usage    store.Spending `json:"usage"`
+	Failure  *Failure       `json:"failure,omitempty"`
+}
+
+// Failure is why a turn has no whole answer.
+type Failure struct {
+	Code    FailureCode `json:"code"`
+	Message string      `json:"message"`
+	Hint    string      `json:"hint,omitempty"`
+}
+
+func (f *Failure) Error() string {
+	if f.Hint == "" {
+		return f.Message
+	}
+	return f.Message + " (" + f.Hint + ")"
+}
+
+// FailureCode is the kind of a failure.
+type FailureCode string
+
+// The kinds of failure.
+const (
+	Stopped     FailureCode = "stopped"
+	Interrupted FailureCode = "interrupted"
+	OverBudget  FailureCode = "budget_exceeded"
+	TooLong     FailureCode = "context_length_exceeded"
+	ModelFailed FailureCode = "model_error"
+	TurnFailed  FailureCode = "turn_failed"
+)
+
+// ErrStopped is the cause when the owner has stopped a turn.
+var ErrStopped = errors.New("stopped")
+
+func failureCode(err error) FailureCode {
+	refusal, _ := errors.AsType[policy.Refusal](err)
+	_, fromModel := errors.AsType[*wire.Failure](err)
+	switch {
+	case errors.Is(err, ErrStopped):
+		return Stopped
+	case errors.Is(err, agent.ErrInterrupted):
+		return Interrupted
+	case refusal.Rule == "A6":
+		return OverBudget
+	case errors.Is(err, llm.ErrContextFull):
+		return TooLong
+	case fromModel, errors.Is(err, llm.ErrCutOff):
+		return ModelFailed
+	}
+	return TurnFailed
+}
+
+func turnOf(stored store.InboxItem) (Turn, error) {
+	turn := Turn{ID: stored.ID, Conversation: stored.Conversation, State: Waiting}
+	if stored.Question != 0 {
+		turn.State = Running
+	}
+	if stored.Result == nil {
+		return turn, nil
+	}
+	turn.State = Done
+	err := json.Unmarshal(stored.Result, &turn.Result)
+	return turn, err
+}
+
+const (
+	// maxRestarts keeps a message that brings baihu down from doing so for ever.
+	maxRestarts = 3
+	// The waits while another process has the conversation.
+	firstRetry, longestRetry = 50 * time.Millisecond, 2 * time.Second
+)
+
+func (in *Inbox) work(q *queue, it *item) {
+	for it != nil {
+		in.handle(q, it)
+		it.cancel(nil)
+		in.mu.Lock()
+		delete(in.items, it.ID)
+		close(it.done)
+		q.items[0] = nil
+		q.items, q.partial = q.items[1:], nil
+		if len(q.items) > 0 {
+			it = q.items[0]
+		} else {
+			delete(in.queues, it.Conversation)
+			it = nil
+		}
+		in.mu.Unlock()
+	}
+}
+
+func (in *Inbox) handle(q *queue, it *item) {
+	started := time.Now()
+	var answer agent.Answer
+	var err error
+	if it.request == nil {
+		it.request = &Request{}
+		err = in.Store.InboxRequest(it.ID, it.request)
+	}
+	if err == nil {
+		answer, err = in.answer(q, it)
+	}
+	if errors.Is(err, agent.ErrShutdown) {
+		return
+	}
+	result := &Result{Response: answer.Text, Model: answer.Model, Usage: answer.Spending}
+	attributes := []any{"turn", it.ID, "conversation", it.Conversation, "from", it.request.From, "steps", answer.Steps, "ms", time.Since(started).Milliseconds()}
+	if err != nil {
+		result.Failure = &Failure{Code: failureCode(err), Message: in.Redact(err.Error()), Hint: in.Redact(hint.Of(err))}
+		in.Log.Warn("a turn failed", append(attributes, "error", result.Failure.Message)...)
+	} else {
+		in.Log.Info("a turn is done", attributes...)
+	}
+	in.finish(it, result)
+}
+
+func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			in.Log.Error("a turn panicked", "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("baihu met a fault of its own: %v", cause)
+		}
+	}()
+	switch {
+	case it.Stopped:
+		return answer, ErrStopped
+	case it.Restarts >= maxRestarts:
+		return answer, fmt.Errorf("baihu was stopped %d times while answering this message, and has given it up", it.Restarts+1)
+	}
+	input := it.request.Input
+	input.Inbox, input.Question = it.ID, it.Question
+	progress := progress{in, q, Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Running}, ReplyTo: it.request.ReplyTo}}
+	input.Observe, input.Stored = progress.observe, progress.stored
+	if it.request.CanAsk {
+		input.Approver = progress
+	}
+	progress.started()
+	for attempt := 1; it.ctx.Err() == nil; attempt++ {
+		if answer, err = in.Answer(it.ctx, input); !errors.Is(err, store.ErrClaimed) {
+			return answer, err
+		}
+		backoff.Sleep(it.ctx, backoff.Delay(attempt, firstRetry, longestRetry))
+	}
+	return answer, context.Cause(it.ctx)
+}
+
+// finish stores the result and the reply together, so that a crash gives both or neither.
+func (in *Inbox) finish(it *item, result *Result) {
+	var reply *store.Delivery
+	if to := it.request.ReplyTo; to.Channel != "" {
+		reply = &store.Delivery{To: to, Content: store.Content{Text: result.text()}}
+	}
+	encoded, _ := json.Marshal(result)
+	for attempt := 1; ; attempt++ {
+		err := in.Store.Finish(it.ID, encoded, reply)
+		if err == nil {
+			break
+		}
+		in.Log.Error("a result could not be stored", "turn", it.ID, "error", err)
+		// A caller that waits gets the result anyway. A reply is kept until the disk takes it.
+		if reply == nil || !backoff.Sleep(it.ctx, backoff.Delay(attempt, time.Second, time.Minute)) {
+			reply = nil
+			break
+		}
+	}
+	it.result = result
+	turn := Turn{ID: it.ID, Conversation: it.Conversation, State: Done, Result: result}
+	in.mu.Lock()
+	in.publish(Event{Turn: turn, ReplyTo: it.request.ReplyTo})
+	in.mu.Unlock()
+	in.Finished(turn, reply)
+}
+
+// text is the result as a chat message.
+func (r *Result) text() string {
+	switch {
+	case r.Failure == nil:
+		return cmp.Or(r.Response, "Done.")
+	case r.Failure.Code == Stopped:
+		return "Stopped."
+	}
+	return strings.TrimSpace(r.Response + "\n\n⚠️ " + r.Failure.Error())
+}

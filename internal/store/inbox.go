@@ -1,0 +1,96 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"time"
+)
+
+// InboxItem is a message that was accepted. Package inbox gives Request and Result their meaning.
+type InboxItem struct {
+	ID           int64
+	Conversation string
+	// Key, unless it is "", is unique. Digest tells a repeat from another message with the same key.
+	Key, Digest string
+	Question    int64
+	Restarts    int
+	Stopped     bool
+	// Result is nil until the item is finished.
+	Result json.RawMessage
+}
+
+const selectInbox = "SELECT id, conversation, digest, question, restarts, stopped, result FROM inbox "
+
+func (i *InboxItem) columns() columns {
+	return columns{&i.ID, &i.Conversation, &i.Digest, &i.Question, &i.Restarts, &i.Stopped, jsonColumn{&i.Result}}
+}
+
+// keptFor is how long finished inbox and outbox rows stay, and so how long a repeat is known as one.
+const keptFor = 7 * 24 * time.Hour
+
+// Accept stores a message, fills in its ID and calls accepted, which must not use the store. Those
+// calls come in the order of the IDs. If the key is known, item becomes the earlier one instead.
+func (s *Store) Accept(item *InboxItem, request []byte, accepted func()) (repeat bool, err error) {
+	err = s.writeThen(func(t *tx) (err error) {
+		if item.Key != "" {
+			if repeat, err = t.row(item.columns(), selectInbox+"WHERE key = ?", item.Key); repeat || err != nil {
+				return err
+			}
+		}
+		now := time.Now()
+		item.ID, err = t.insert("INSERT INTO inbox (time, conversation, key, digest, request) VALUES (?, ?, ?, ?, ?)",
+			now.UnixMilli(), item.Conversation, sql.NullString{String: item.Key, Valid: item.Key != ""}, item.Digest, string(request))
+		if err != nil || item.ID%64 != 0 {
+			return err
+		}
+		// A few of the oldest at a time, so that no message waits for a big clean-up.
+		return t.exec("DELETE FROM inbox WHERE id IN (SELECT id FROM inbox ORDER BY id LIMIT 256) AND time < ? AND result IS NOT NULL",
+			now.Add(-keptFor).UnixMilli())
+	}, func() {
+		if !repeat {
+			accepted()
+		}
+	})
+	return repeat, err
+}
+
+// InboxRequest returns the request of an unfinished item.
+func (s *Store) InboxRequest(id int64, into any) error {
+	_, err := s.get(columns{jsonColumn{into}}, "SELECT request FROM inbox WHERE id = ?", id)
+	return err
+}
+
+// InboxItem returns an item by its ID.
+func (s *Store) InboxItem(id int64) (item InboxItem, found bool, err error) {
+	found, err = s.get(item.columns(), selectInbox+"WHERE id = ?", id)
+	return item, found, err
+}
+
+// LatestInboxItems returns a conversation's last items, newest first.
+func (s *Store) LatestInboxItems(conversation string, limit int) ([]InboxItem, error) {
+	return list(s, (*InboxItem).columns, selectInbox+"WHERE conversation = ? ORDER BY id DESC LIMIT ?", conversation, limit)
+}
+
+// RestartInbox returns the unfinished items, oldest first, and counts a restart against those begun.
+func (s *Store) RestartInbox() ([]InboxItem, error) {
+	items, err := list(s, (*InboxItem).columns, selectInbox+"WHERE result IS NULL ORDER BY id")
+	if err != nil || len(items) == 0 {
+		return nil, err
+	}
+	return items, s.exec("UPDATE inbox SET restarts = restarts + 1 WHERE result IS NULL AND question != 0")
+}
+
+// StopInbox marks a conversation's unfinished items from first to last, so that a crash cannot revive them.
+func (s *Store) StopInbox(conversation string, first, last int64) error {
+	return s.exec("UPDATE inbox SET stopped = 1 WHERE conversation = ? AND id BETWEEN ? AND ? AND result IS NULL", conversation, first, last)
+}
+
+// Finish stores an item's result and, in the same transaction, the reply to send, if there is one.
+func (s *Store) Finish(id int64, result []byte, reply *Delivery) error {
+	return s.write(func(t *tx) error {
+		if err := t.exec("UPDATE inbox SET result = ?, request = '' WHERE id = ?", string(result), id); err != nil || reply == nil {
+			return err
+		}
+		return t.post(reply)
+	})
+}

@@ -1,0 +1,5 @@
+package tunnel
+
+import "os/exec"
+
+func tieToParent(*exec.Cmd) (killAll func()) { return func() {} }
