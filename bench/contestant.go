@@ -39,7 +39,9 @@ type contestant struct {
 	turn func(conversation string)
 }
 
-func call(name, format, argument string) llm.ToolCall { return modeltest.Call(name, fmt.Sprintf(format, argument)) }
+func call(name, format, argument string) llm.ToolCall {
+	return modeltest.Call(name, fmt.Sprintf(format, argument))
+}
 
 func write(path, content string) {
 	check(os.MkdirAll(filepath.Dir(path), 0o700))
@@ -53,10 +55,12 @@ func newBaihu(m *model) *contestant {
 		"\n[autonomy]\nmax_actions_per_hour = 100000000\n[gateway]\npaired_tokens = [%q]\n", token))
 	c := &contestant{
 		name: "baihu", binary: *binary, home: home, workspace: filepath.Join(home, ".baihu", "workspace"),
-		message: func(conversation string) []string { return []string{"agent", "-m", "Hello", "--conversation", conversation} },
-		shell:   func(command string) llm.ToolCall { return call("shell", `{"command":%q}`, command) },
-		read:    func(path string) llm.ToolCall { return call("file_read", `{"path":%q}`, path) },
-		serve:   []string{"daemon", "--port", port},
+		message: func(conversation string) []string {
+			return []string{"agent", "-m", "Hello", "--conversation", conversation}
+		},
+		shell: func(command string) llm.ToolCall { return call("shell", `{"command":%q}`, command) },
+		read:  func(path string) llm.ToolCall { return call("file_read", `{"path":%q}`, path) },
+		serve: []string{"daemon", "--port", port},
 		turn: func(conversation string) {
 			expect(request(http.MethodPost, "/webhook", fmt.Sprintf(`{"message":"Hello","conversation":%q}`, conversation)), answer)
 		},

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,7 +17,10 @@ import (
 const brokeOff = "\n[this answer broke off here]"
 
 // accept stores a new message.
-func (t *turn) accept(in Input) error {
+func (t *turn) accept(ctx context.Context, in Input) error {
+	if err := t.saveAttachments(ctx, &in); err != nil {
+		return err
+	}
 	redact := t.gate.Redactor.Redact
 	typed := redact(in.Typed)
 	message := store.Message{Typed: len(typed), Inbox: in.Inbox, Message: llm.Message{Role: llm.User, Text: typed, Images: in.Images}}

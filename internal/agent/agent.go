@@ -27,23 +27,22 @@ type Model interface {
 type Agent struct {
 	gate  *gate.Gate
 	model Model
-	tools tool.Set
 }
 
 // New returns an agent that acts through g.
 func New(g *gate.Gate, model Model) *Agent {
-	return &Agent{gate: g, model: model, tools: tool.NewSet(g)}
+	return &Agent{gate: g, model: model}
 }
 
 // Input is a message to the agent. Its JSON form waits in the inbox.
 type Input struct {
 	Conversation string `json:"conversation"`
-	// From says who sent it.
-	From string `json:"from"`
+	gate.Origin
 	// Typed is what the owner wrote. Attached is text from anywhere else, such as a pipe (N6).
 	Typed    string      `json:"typed,omitempty"`
 	Attached string      `json:"attached,omitempty"`
 	Images   []llm.Image `json:"images,omitempty"`
+	Files    []File      `json:"files,omitempty"`
 	// Earlier is history that a client kept itself. It goes before the message.
 	Earlier []Earlier `json:"earlier,omitempty"`
 
@@ -114,6 +113,7 @@ type turn struct {
 	actions      *gate.Turn
 	conversation *store.Conversation
 	system       string
+	tools        tool.Set
 	// question is the ID of the message that is being answered.
 	question int64
 	// request is its text, once it has been summarised away.
@@ -145,21 +145,25 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 		return Answer{}, fmt.Errorf("the conversation %q cannot be opened: %w", in.Conversation, err)
 	}
 	defer release()
-	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, system: systemPrompt(a.gate, time.Now()), failures: failures{}}
+	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, failures: failures{}}
 	if t.conversation, err = a.gate.Store.Conversation(in.Conversation); err != nil {
 		return Answer{}, err
 	}
-	if in.Question == 0 {
-		err = t.accept(in)
-	} else if answered, err := t.resume(in.Question); answered || err != nil {
-		return t.answer, err
-	}
-	if err != nil {
-		return Answer{}, err
-	}
-	t.actions = a.gate.Begin(gate.Caller{Approver: in.Approver, Notify: t.notify})
-	err = t.loop(ctx)
+	t.actions = a.gate.Begin(gate.Caller{Origin: in.Origin, Conversation: in.Conversation, Approver: in.Approver, Notify: t.notify})
+	err = t.run(ctx, in)
 	return t.answer, errors.Join(err, t.actions.End(ctx))
+}
+
+func (t *turn) run(ctx context.Context, in Input) error {
+	if in.Question != 0 {
+		if answered, err := t.resume(in.Question); answered || err != nil {
+			return err
+		}
+	} else if err := t.accept(ctx, in); err != nil {
+		return err
+	}
+	t.system, t.tools = systemPrompt(t.actions, time.Now()), tool.NewSet(ctx, t.actions)
+	return t.loop(ctx)
 }
 
 // store adds messages to the conversation, with the usage of the model call that made them.
@@ -242,6 +246,7 @@ func (t *turn) complete(ctx context.Context, request llm.Request, onText func(st
 	request.Notify = t.notify
 	reply, err := t.model.Complete(ctx, request, onText)
 	t.answer.Spending.Add(reply.Usage)
+	t.actions.Spent(reply.Usage)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}

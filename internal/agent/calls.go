@@ -44,6 +44,13 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 			pending[i].prepared, pending[i].result = nil, tool.Result{Text: err.Error(), Failed: true}
 		}
 	}
+	t.actions.AskTogether(ctx, func() {
+		for _, call := range pending {
+			if call.prepared != nil && len(pending) > 1 {
+				_, _ = call.prepared.Run(ctx, tool.Env{Turn: t.actions, MaxBytes: call.maxBytes}) // It stops at the gate.
+			}
+		}
+	})
 	var stop error
 	for len(pending) > 0 {
 		group := pending[:t.groupSize(pending)]

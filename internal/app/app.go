@@ -3,9 +3,11 @@ package app
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"slices"
 
+	"baihu/internal/audit"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 	"baihu/internal/gate"
@@ -17,7 +19,7 @@ import (
 	"baihu/internal/workspace"
 )
 
-// NewGate builds the gate of a configuration. The caller closes its sandbox.
+// NewGate builds the gate of a configuration. The caller closes it.
 func NewGate(cfg *config.Config, db *store.Store) (*gate.Gate, error) {
 	dialer, err := egress.New(cfg.Network)
 	if err != nil {
@@ -31,10 +33,11 @@ func NewGate(cfg *config.Config, db *store.Store) (*gate.Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &gate.Gate{
+	g := &gate.Gate{
 		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg),
-		Sandbox: sandbox.New(SandboxOptions(cfg, space)),
-	}, nil
+		Sandbox: sandbox.New(SandboxOptions(cfg, space)), Audit: audit.New(db, cfg.Home),
+	}
+	return g, errors.Join(addAssistant(g), addExtensions(g))
 }
 
 // SandboxOptions describe the sandbox of a configuration.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 
 	"baihu/internal/gate"
 	"baihu/internal/terminal"
@@ -34,14 +36,20 @@ func (s *session) withApprover(parent context.Context) (_ context.Context, _ gat
 }
 
 func (a terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.Answer, error) {
-	if q.Diff != "" {
-		a.output.WholeDiff(q.Diff)
+	var reasons, actions []string
+	for _, item := range q.Items {
+		if item.Diff != "" {
+			a.output.WholeDiff(item.Diff)
+		}
+		if actions = append(actions, item.Tool+": "+item.Target); !slices.Contains(reasons, item.Reason) {
+			reasons = append(reasons, item.Reason)
+		}
 	}
-	question, offered := "Approve? "+q.Reason+".", []terminal.Choice{terminal.Once}
+	question, offered := "Approve? "+strings.Join(reasons, "; ")+".", []terminal.Choice{terminal.Once}
 	if q.Always != "" {
 		question, offered = question+" \"always\" means: "+q.Always+", in this workspace.", append(offered, terminal.Always)
 	}
-	choice, err := a.input.Choose(ctx, question, q.Tool+": "+q.Target, offered...)
+	choice, err := a.input.Choose(ctx, question, actions, offered...)
 	if errors.Is(err, terminal.ErrInterrupted) {
 		a.stop(errStopped)
 	}

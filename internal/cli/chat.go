@@ -159,7 +159,7 @@ func (c *chat) changeModel(ctx context.Context, args []string) error {
 			c.options, c.gate, c.config = before, kept, cfg
 			return err
 		}
-		kept.Sandbox.Close()
+		kept.Close()
 		c.model = model
 	}
 	c.out.Line("%s", c.modelName())

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -82,8 +83,9 @@ func (s *session) rootCommand() *cobra.Command {
 	root.AddCommand(
 		s.agentCommand(), s.conversationsCommand(), s.execCommand(), s.policyCommand(), s.onboardCommand(), s.configCommand(),
 		s.secretCommand(), s.grantsCommand(), s.statusCommand(), s.doctorCommand(), versionCommand(),
-		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(),
+		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(),
 	)
+	root.AddCommand(slices.Concat(s.channelCommands(), s.assistantCommands(), s.extensionCommands())...)
 	return root
 }
 

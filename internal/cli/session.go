@@ -45,7 +45,7 @@ func (s *session) close() {
 // forgetConfig drops what was built from the configuration, so that it is read again.
 func (s *session) forgetConfig() {
 	if s.gate != nil {
-		s.gate.Sandbox.Close()
+		s.gate.Close()
 	}
 	s.config, s.gate = nil, nil
 }

@@ -97,6 +97,13 @@ func hostAndPort(text string) (string, error) {
 	return strings.ToLower(text), nil
 }
 
+func hostName(text string) (string, error) {
+	if !isHost(text) {
+		return "", errors.New(`must be a host name with no scheme or port, such as "baihu.example.com"`)
+	}
+	return strings.ToLower(strings.Trim(text, "[]")), nil
+}
+
 func bindHost(text string) (string, error) {
 	if text != "" && !isHost(text) {
 		return "", errors.New(`must be an address or host name with no port, such as "127.0.0.1"`)

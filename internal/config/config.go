@@ -18,12 +18,15 @@ type Config struct {
 	Model     Model
 	Fallbacks []Model
 
-	Agent    Agent
-	Autonomy Autonomy
-	Network  Network
-	Sandbox  Sandbox
-	Gateway  Gateway
-	Tunnel   Tunnel
+	Agent      Agent
+	Autonomy   Autonomy
+	Network    Network
+	Sandbox    Sandbox
+	Gateway    Gateway
+	Tunnel     Tunnel
+	Channels   Channels
+	Assistant  Assistant
+	Extensions Extensions
 
 	// fallbackNames is reliability.fallback_providers, which Load folds into Fallbacks.
 	fallbackNames []string
@@ -93,7 +96,9 @@ type Gateway struct {
 	// Port 0 picks a free one.
 	Port            int
 	AllowPublicBind bool
-	PairedTokens    []secret.Value
+	// AllowedHosts are further names, in lower case, that the gateway answers to.
+	AllowedHosts []string
+	PairedTokens []secret.Value
 }
 
 // Tunnel is the [tunnel] section.

@@ -159,8 +159,13 @@ func TestTokenCapFollowsTheCostCap(t *testing.T) {
 
 func TestManualListsExactlyTheKnownKeys(t *testing.T) {
 	manual := contentOf(t, "../../docs/configuration.md")
-	_, reference, _ := strings.Cut(manual, "\n## Keys")
-	reference, _, _ = strings.Cut(reference, "\n## ")
+	var reference string
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range pages {
+		_, keys, _ := strings.Cut(contentOf(t, page), "\n## Keys")
+		keys, _, _ = strings.Cut(keys, "\n## ")
+		reference += keys + "\n"
+	}
 	var documented []string
 	for line := range strings.Lines(reference) {
 		cells := strings.Split(line, " | ")

@@ -2,6 +2,7 @@ package config
 
 import (
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -35,17 +36,15 @@ type field struct {
 
 // schema describes the file, with each key's value going into c.
 func (c *Config) schema() field {
-	primary := modelFields(&c.Model, "default_")
+	sections := slices.Concat(modelFields(&c.Model, "default_"), c.Channels.schema(), c.Assistant.schema(), c.Extensions.schema())
 	return field{
 		lacking: []string{"observability", "runtime", "heartbeat", "memory", "composio", "browser", "identity"},
 		idle:    []string{"config_path"},
-		fields: append(primary,
+		fields: append(sections,
 			field{name: "workspace_dir", into: &c.WorkspaceDir},
 			field{name: "fallback", array: true, entry: c.fallbackEntry},
 			field{name: "agent", fields: []field{count("max_steps", &c.Agent.MaxSteps, 1)}},
 			c.Autonomy.schema(), c.Network.schema(), c.Sandbox.schema(), c.Gateway.schema(), c.Tunnel.schema(),
-			channelsSchema(),
-			field{name: "mcp", unbound: true, entry: mcpServer},
 			field{name: "secrets", fields: []field{{name: "encrypt", into: new(true), alwaysOn: "credentials are always encrypted"}}},
 			field{
 				name:   "reliability",
@@ -122,6 +121,7 @@ func (g *Gateway) schema() field {
 		{name: "host", into: &g.Host, check: bindHost},
 		{name: "port", into: &g.Port, max: math.MaxUint16},
 		{name: "allow_public_bind", into: &g.AllowPublicBind},
+		{name: "allowed_hosts", into: &g.AllowedHosts, check: hostName},
 		{name: "paired_tokens", into: &g.PairedTokens, check: notEmpty},
 		{name: "require_pairing", into: new(true), alwaysOn: "pairing is always required"},
 	}}
@@ -144,44 +144,6 @@ func (t *Tunnel) schema() field {
 			{name: "health_url", into: &t.Custom.HealthURL},
 			{name: "url_pattern", into: &t.Custom.URLPattern},
 		}},
-	}}
-}
-
-func channelsSchema() field {
-	text := func(name string) field { return field{name: name, into: new(string), id: true} }
-	channel := func(name, allowlist string, fields ...field) field {
-		return field{name: name, fields: append(fields,
-			field{name: allowlist, into: new([]string), id: true},
-			field{name: "api_url", into: new(string), check: webURL},
-		)}
-	}
-	return field{
-		name: "channels_config", strict: true, unbound: true,
-		lacking: []string{"webhook", "imessage", "matrix"},
-		idle:    []string{"cli"},
-		fields: []field{
-			channel("telegram", "allowed_users", text("bot_token")),
-			channel("discord", "allowed_users", text("bot_token"), text("guild_id")),
-			channel("slack", "allowed_users", text("bot_token"), text("app_token"), text("channel_id")),
-			channel("whatsapp", "allowed_numbers",
-				text("access_token"), text("app_secret"), text("verify_token"), text("phone_number_id")),
-		},
-	}
-}
-
-func mcpServer(string) field {
-	return field{fields: []field{
-		{name: "command", into: new([]string)},
-		{name: "url", into: new(string), check: webURL},
-		{name: "tools", entry: mcpTool},
-	}}
-}
-
-func mcpTool(string) field {
-	return field{fields: []field{
-		{name: "effect", into: new("write"), check: oneOf("read", "write", "spend", "delete")},
-		{name: "sensitive", into: new(bool)},
-		{name: "destinations", into: new([]string), check: notEmpty},
 	}}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,16 +48,17 @@ const (
 
 // Daemon is a running service.
 type Daemon struct {
-	options Options
-	log     *slog.Logger
-	store   *store.Store
-	inbox   *inbox.Inbox
-	outbox  *outbox.Outbox
-	server  *gateway.Server
-	gateway *gateway.Gateway
-	health  *health
-	parts   *supervisor
-	meter   meter
+	options  Options
+	log      *slog.Logger
+	store    *store.Store
+	inbox    *inbox.Inbox
+	outbox   *outbox.Outbox
+	server   *gateway.Server
+	gateway  *gateway.Gateway
+	health   *health
+	parts    *supervisor
+	meter    meter
+	channels channels
 
 	// reloading guards file, and orders changes of settings and access.
 	reloading sync.Mutex
@@ -172,6 +174,9 @@ func (d *Daemon) partsOf(s *settings) []part {
 	var parts []part
 	if s.config.Tunnel.Provider != "none" {
 		parts = append(parts, d.tunnelPart(s))
+	}
+	if !d.options.GatewayOnly {
+		parts = slices.Concat(parts, d.channelParts(s), d.scheduleParts(s))
 	}
 	return parts
 }

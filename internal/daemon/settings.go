@@ -40,7 +40,7 @@ func (s *settings) checkModel() error {
 }
 
 func (s *settings) close() {
-	s.gate.Sandbox.Close()
+	s.gate.Close()
 	s.gate.Dialer.Client().CloseIdleConnections()
 }
 

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,11 +40,17 @@ type Action struct {
 	Diff string `json:"diff,omitempty"`
 }
 
-// Question is written by baihu, never by the model (A4). Every character of it is visible.
-type Question struct {
+// Item is an action that needs approval, and why.
+type Item struct {
 	Action
 	Rule   string `json:"rule"`
 	Reason string `json:"reason"`
+}
+
+// Question is written by baihu, never by the model (A4). Every character of it is visible. One answer
+// covers all its items.
+type Question struct {
+	Items []Item `json:"items"`
 	// Always says what that answer would allow from now on. If it is "", the answer is not offered.
 	Always  string    `json:"always,omitempty"`
 	Expires time.Time `json:"expires"`
@@ -51,9 +58,11 @@ type Question struct {
 
 var errUnanswered = errors.New("the question expired")
 
-// settle turns a decision into a yes or a refusal, by asking the owner if need be.
-func (t *Turn) settle(ctx context.Context, action Action, decision policy.Decision) error {
+// consent turns a decision into a yes or a refusal, by asking the owner if need be.
+func (t *Turn) consent(ctx context.Context, action Action, decision policy.Decision) error {
 	switch {
+	case t.caller.Guest:
+		return refusal("H3", "a guest can only chat")
 	case decision.Verdict == policy.Allow:
 		return nil
 	case decision.Verdict != policy.Ask:
@@ -63,39 +72,67 @@ func (t *Turn) settle(ctx context.Context, action Action, decision policy.Decisi
 	}
 	t.asking.Lock()
 	defer t.asking.Unlock()
-	open, cancel := context.WithTimeoutCause(ctx, approvalLifetime, errUnanswered)
-	defer cancel()
-	answer, err := t.caller.Approver.Approve(open, t.question(action, decision))
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case open.Err() != nil:
-		return refusal(decision.Rule, "%s; the owner was asked and did not answer in time", decision.Reason)
-	case err != nil:
-		return refusal(decision.Rule, "%s; the owner could not be asked: %v", decision.Reason, err)
-	case answer == Always && len(decision.Grants()) > 0:
-		if err := t.Store.AddGrants(t.Workspace.Paths.Workspace, decision.Grants()); err != nil {
-			return Fault{err}
-		}
-	case answer != Once:
-		return refusal(decision.Rule, "%s; the owner said no, so do not try another way round", decision.Reason)
+	q := asked{action, decision}
+	if found, refusal := t.takeAnswer(q); found {
+		return refusal
 	}
-	return nil
+	return t.ask(ctx, []asked{q})(0)
 }
 
-func (t *Turn) question(action Action, decision policy.Decision) Question {
+// ask returns, for each of the questions, nil or its refusal.
+func (t *Turn) ask(ctx context.Context, questions []asked) func(i int) error {
+	open, cancel := context.WithTimeoutCause(ctx, approvalLifetime, errUnanswered)
+	defer cancel()
+	var grants []policy.Grant
+	for _, q := range questions {
+		if q.decision.OnceOnly {
+			grants = nil
+			break
+		}
+		for _, grant := range q.decision.Needs {
+			if !slices.Contains(grants, grant) {
+				grants = append(grants, grant)
+			}
+		}
+	}
+	answer, err := t.caller.Approver.Approve(open, t.question(questions, grants))
+	why := "the owner said no, so do not try another way round"
+	switch {
+	case ctx.Err() != nil:
+		return func(int) error { return context.Cause(ctx) }
+	case open.Err() != nil:
+		why = "the owner was asked and did not answer in time"
+	case err != nil:
+		why = "the owner could not be asked: " + err.Error()
+	case answer == Always && len(grants) > 0:
+		if err := t.Store.AddGrants(t.Workspace.Paths.Workspace, grants); err != nil {
+			return func(int) error { return Fault{err} }
+		}
+		fallthrough
+	case answer == Once:
+		return func(int) error { return nil }
+	}
+	return func(i int) error {
+		return refusal(questions[i].decision.Rule, "%s; %s", questions[i].decision.Reason, why)
+	}
+}
+
+func (t *Turn) question(questions []asked, grants []policy.Grant) Question {
 	visible := func(text string) string { return safetext.Escape(t.Redactor.Redact(text)) }
-	var diff strings.Builder
-	for line := range strings.Lines(action.Diff) {
-		diff.WriteString(visible(strings.TrimSuffix(line, "\n")) + "\n")
+	always := make([]string, len(grants))
+	for i, grant := range grants {
+		always[i] = grant.String()
 	}
-	grants := make([]string, len(decision.Grants()))
-	for i, grant := range decision.Grants() {
-		grants[i] = grant.String()
+	question := Question{Always: visible(strings.Join(always, ", ")), Expires: time.Now().Add(approvalLifetime)}
+	for _, q := range questions {
+		var diff strings.Builder
+		for line := range strings.Lines(q.action.Diff) {
+			diff.WriteString(visible(strings.TrimSuffix(line, "\n")) + "\n")
+		}
+		question.Items = append(question.Items, Item{
+			Action: Action{Tool: visible(q.action.Tool), Target: visible(q.action.Target), Diff: diff.String()},
+			Rule:   q.decision.Rule, Reason: visible(q.decision.Reason),
+		})
 	}
-	return Question{
-		Action: Action{Tool: action.Tool, Target: visible(action.Target), Diff: diff.String()},
-		Rule:   decision.Rule, Reason: visible(decision.Reason), Always: visible(strings.Join(grants, ", ")),
-		Expires: time.Now().Add(approvalLifetime),
-	}
+	return question
 }

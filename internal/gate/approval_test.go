@@ -17,7 +17,7 @@ func (f approveFunc) Approve(ctx context.Context, q Question) (Answer, error) { 
 
 func settleWith(t *testing.T, action Action, approve approveFunc) error {
 	g := &Gate{Redactor: secret.NewRedactor(secret.New("sk-decoy-0123456789"))}
-	return g.Begin(Caller{Approver: approve}).settle(t.Context(), action, policy.Decision{Verdict: policy.Ask, Reason: action.Target, OnceOnly: true})
+	return g.Begin(Caller{Approver: approve}).consent(t.Context(), action, policy.Decision{Verdict: policy.Ask, Reason: action.Target, OnceOnly: true})
 }
 
 func TestA4ApprovalExpires(t *testing.T) {
@@ -35,7 +35,7 @@ func TestA4ApprovalExpires(t *testing.T) {
 func TestA4QuestionShowsEveryCharacter(t *testing.T) {
 	const text, shown = "a\x1b[2K\r\u202e sk-decoy-0123456789", `a‹\x1b›[2K‹\r›‹\u202e› [redacted]`
 	err := settleWith(t, Action{Target: text, Diff: text + "\n"}, func(_ context.Context, q Question) (Answer, error) {
-		if q.Target != shown || q.Reason != shown || q.Diff != shown+"\n" || q.Always != "" {
+		if item := q.Items[0]; item.Target != shown || item.Reason != shown || item.Diff != shown+"\n" || q.Always != "" {
 			t.Errorf("the question is %+v", q)
 		}
 		return Always, nil

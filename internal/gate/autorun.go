@@ -18,8 +18,7 @@ func (t *Turn) beforeChange() (err error) {
 	return nil
 }
 
-// End finishes a turn. It must be called even if ctx has ended, in which case it asks nothing.
-func (t *Turn) End(ctx context.Context) error {
+func (t *Turn) finalSweep(ctx context.Context) error {
 	if t.watch == nil {
 		return nil
 	}

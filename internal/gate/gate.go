@@ -1,14 +1,19 @@
 // Package gate is the only road from a model to an effect (A3). Each action passes the policy, the
-// owner's approval if the policy asks for it, and the hourly budget, in that order, and only then runs.
+// owner's approval if the policy asks for it, the hourly budget and the audit trail, in that order, and only then runs.
 package gate
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"baihu/internal/audit"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 	"baihu/internal/hint"
@@ -27,10 +32,33 @@ type Gate struct {
 	Sandbox   *sandbox.Sandbox
 	Dialer    *egress.Dialer
 	Redactor  *secret.Redactor
+	Audit     *audit.Log
+	Assistant
+	Extensions
+}
+
+// Close lets go of the processes that the gate keeps warm. Turns that are under way can finish.
+func (g *Gate) Close() {
+	g.Sandbox.Close()
+	g.Extensions.close()
+}
+
+// Origin says where a message came from. Its JSON form waits in the inbox.
+type Origin struct {
+	// From says who sent it.
+	From string `json:"from"`
+	// Guest is set for a sender who is not an owner, and so gets no tools, files or memory (H3).
+	Guest bool `json:"guest,omitempty"`
+	// Shared is set where others than the owner read the answer, as in a group chat.
+	Shared bool `json:"shared,omitempty"`
+	// ReplyTo, if set, is the chat that the answer goes to through the outbox.
+	ReplyTo store.Address `json:"reply_to,omitzero"`
 }
 
 // Caller is the front end that a turn came from.
 type Caller struct {
+	Origin
+	Conversation string
 	// Approver is nil where nobody can answer.
 	Approver Approver
 	// Notify tells the owner of something that baihu did. It may be nil.
@@ -42,8 +70,15 @@ type Caller struct {
 type Turn struct {
 	*Gate
 	caller Caller
-	// asking keeps questions from crossing.
-	asking sync.Mutex
+	// id ties the turn's records and its checkpoint together.
+	id string
+	// asking keeps questions from crossing, and guards answers.
+	asking  sync.Mutex
+	answers []answered
+	// rehearsal, while it is set, collects the questions of actions in place of running them.
+	rehearsal *[]asked
+	ledger    turnLedger
+	reach     turnReach
 	// watch is nil until the turn first changes something.
 	watch *workspace.Watch
 }
@@ -53,8 +88,14 @@ func (g *Gate) Begin(caller Caller) *Turn {
 	if caller.Notify == nil {
 		caller.Notify = func(string) {}
 	}
-	return &Turn{Gate: g, caller: caller}
+	return &Turn{Gate: g, caller: caller, id: strings.ToLower(rand.Text()[:10])}
 }
+
+// Caller returns who the turn is for.
+func (t *Turn) Caller() Caller { return t.caller }
+
+// End finishes a turn. It must be called even if ctx has ended, in which case it asks nothing.
+func (t *Turn) End(ctx context.Context) error { return errors.Join(t.finalSweep(ctx), t.recordEnd()) }
 
 // Level is the autonomy level.
 func (g *Gate) Level() policy.Level { return policy.Level(g.Config.Autonomy.Level) }
@@ -75,27 +116,23 @@ func (g *Gate) policy(approved ...policy.Grant) policy.Policy {
 	}
 }
 
-// admit lets an action through, or returns why not.
+// admit lets an action through, or returns why not. Nothing before it may have an effect.
 func (t *Turn) admit(ctx context.Context, action Action, decision policy.Decision) error {
-	if err := t.settle(ctx, action, decision); err != nil {
-		return err
+	if t.rehearsal != nil {
+		if decision.Verdict == policy.Ask {
+			*t.rehearsal = append(*t.rehearsal, asked{action, decision})
+		}
+		return errRehearsal
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	limit := t.Config.Autonomy.MaxActionsPerHour
-	wait, err := t.Store.TakeAction(time.Now(), limit)
-	if err != nil {
-		return Fault{err}
-	}
-	if wait > 0 {
-		return refusal("A5", "the limit of %d actions an hour (autonomy.max_actions_per_hour) is used up; the next is possible in %s",
-			limit, (wait + time.Second).Truncate(time.Second))
-	}
-	return nil
+	return t.record(action, decision, cmp.Or(t.consent(ctx, action, decision), context.Cause(ctx)), true)
 }
 
-func refusal(rule, format string, args ...any) error {
+// settle is admit for a part of an action that has been counted against the hourly budget already.
+func (t *Turn) settle(ctx context.Context, action Action, decision policy.Decision) error {
+	return t.record(action, decision, t.consent(ctx, action, decision), false)
+}
+
+func refusal(rule, format string, args ...any) policy.Refusal {
 	return policy.Refusal{Decision: policy.Decision{Rule: rule, Reason: fmt.Sprintf(format, args...)}}
 }
 

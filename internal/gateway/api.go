@@ -72,7 +72,7 @@ func (g *Gateway) sendMessage(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	in := agent.Input{Conversation: x.r.PathValue("name"), From: "api " + x.client, Typed: request.Text, Attached: request.Attached}
+	in := agent.Input{Conversation: x.r.PathValue("name"), Origin: x.origin("api"), Typed: request.Text, Attached: request.Attached}
 	if err := checkName(in.Conversation); err != nil {
 		return err
 	}

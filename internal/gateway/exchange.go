@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
+
+	"baihu/internal/gate"
 )
 
 const (
@@ -95,6 +97,8 @@ func (g *Gateway) readJSON(x *exchange, into any) ([]byte, error) {
 	}
 	return body, nil
 }
+
+func (x *exchange) origin(route string) gate.Origin { return gate.Origin{From: route + " " + x.client} }
 
 // number reads an optional whole number from the query.
 func (x *exchange) number(name string, fallback, most int64) (int64, error) {

@@ -63,7 +63,7 @@ type Route struct {
 // Routes is the whole table.
 func Routes() []Route {
 	const get, post = http.MethodGet, http.MethodPost
-	return []Route{
+	return append(channelRoutes(), []Route{
 		{get, "/health", true, (*Gateway).health},
 		{post, "/pair", true, (*Gateway).pair},
 		{post, "/webhook", false, (*Gateway).webhook},
@@ -79,7 +79,7 @@ func Routes() []Route {
 		{get, "/api/turns/{id}", false, (*Gateway).getTurn},
 		{get, "/api/approvals", false, (*Gateway).listApprovals},
 		{post, "/api/approvals/{id}", false, (*Gateway).answerApproval},
-	}
+	}...)
 }
 
 // New returns a gateway.

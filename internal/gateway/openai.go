@@ -78,7 +78,7 @@ func (g *Gateway) chatCompletion(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	input, thread, err := g.inputOf(request, x.client)
+	input, thread, err := g.inputOf(x, request)
 	if err != nil {
 		return err
 	}

@@ -81,8 +81,8 @@ func decodeImage(url string) (llm.Image, error) {
 
 // inputOf finds the conversation that a request continues. These clients send the whole history each
 // time, but without the tool calls, so the stored conversation is the better one if it is known.
-func (g *Gateway) inputOf(request chatRequest, client string) (agent.Input, thread, error) {
-	in, history := agent.Input{From: "openai " + client}, thread{}.then("client", client)
+func (g *Gateway) inputOf(x *exchange, request chatRequest) (agent.Input, thread, error) {
+	in, history := agent.Input{Origin: x.origin("openai")}, thread{}.then("client", x.client)
 	if request.N > 1 {
 		return in, history, badRequest(`"n" must be 1: a turn has effects, and cannot be had several times`)
 	}

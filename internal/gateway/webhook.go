@@ -30,7 +30,7 @@ func (g *Gateway) webhook(x *exchange) error {
 		return err
 	}
 	// An automation passes on what others wrote, so none of it is the owner's words (N6).
-	id, repeat, err := g.submit(x, inbox.Request{Input: agent.Input{Conversation: name, From: "webhook " + x.client, Attached: request.Message}}, body)
+	id, repeat, err := g.submit(x, inbox.Request{Input: agent.Input{Conversation: name, Origin: x.origin("webhook"), Attached: request.Message}}, body)
 	if err != nil {
 		return err
 	}

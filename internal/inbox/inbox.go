@@ -34,8 +34,6 @@ type Request struct {
 	agent.Input
 	// CanAsk is set if the owner will see a question. Otherwise to ask is to refuse.
 	CanAsk bool `json:"can_ask,omitempty"`
-	// ReplyTo, if set, is where the outbox sends the answer.
-	ReplyTo store.Address `json:"reply_to,omitzero"`
 }
 
 // Key makes a second delivery of a message harmless. The zero Key is none.

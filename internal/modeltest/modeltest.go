@@ -69,6 +69,8 @@ type Options struct {
 	Models []string
 	// ContextWindow is the longest prompt accepted, at four bytes of request to a token.
 	ContextWindow int
+	// Unrecorded keeps no requests, for a long run.
+	Unrecorded bool
 }
 
 // Request is what a client asked, in the same form for every protocol.

@@ -51,9 +51,11 @@ func (s *Server) chat(protocol Protocol, d dialect) http.HandlerFunc {
 		r.Body, _ = io.ReadAll(incoming.Body)
 		reply := s.admit(&r, d)
 		r.Rejected = reply.Error
-		s.mutex.Lock()
-		s.requests = append(s.requests, r)
-		s.mutex.Unlock()
+		if !s.options.Unrecorded {
+			s.mutex.Lock()
+			s.requests = append(s.requests, r)
+			s.mutex.Unlock()
+		}
 		if r.Rejected == "" {
 			reply = s.complete(r, s.script(r))
 		}

@@ -95,7 +95,7 @@ func TestA2PolicySupervisedAsksAndFullNever(t *testing.T) {
 
 func TestA4PolicyGrantsAreNarrow(t *testing.T) {
 	p := newPolicy(t)
-	granted := decide(p, "make && git push origin topic").Grants()
+	granted := decide(p, "make && git push origin topic").Needs
 	p.Granted = func(g policy.Grant) bool { return slices.Contains(granted, g) }
 	vectors(t, p, policy.Allow, "", "", "make test\ngit push origin topic")
 	vectors(t, p, policy.Ask, "", "", "cmake\ngit push origin main\ngit push -f origin topic\ncd src && git push origin topic")

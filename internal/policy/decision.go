@@ -30,14 +30,6 @@ type Decision struct {
 	OnceOnly bool
 }
 
-// Grants returns what the answer "always" stores. If there is nothing, that answer is not offered.
-func (d Decision) Grants() []Grant {
-	if d.OnceOnly {
-		return nil
-	}
-	return d.Needs
-}
-
 // Grant is a standing approval in one workspace.
 type Grant struct {
 	Kind    GrantKind

@@ -17,7 +17,7 @@
 //		... reply.WriteString(delta) ...
 //		reply.Flush() // before anything else is printed, and at the end
 //		progress.Status("shell", "git push")
-//		choice, err := input.Choose(turn, "Publish?", "git push", terminal.Once, terminal.Always)
+//		choice, err := input.Choose(turn, "Publish?", []string{"git push"}, terminal.Once, terminal.Always)
 //		stop()
 //	}
 //

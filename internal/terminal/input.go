@@ -90,10 +90,10 @@ const (
 
 func (c Choice) String() string { return [...]string{No: "no", Once: "once", Always: "always"}[c] }
 
-// Choose asks for an approval. It shows question, then action in full through [safetext.Escape],
+// Choose asks for an approval. It shows question, then each action in full through [safetext.Escape],
 // and takes one of offered or No, which is the default and comes with every error. What was typed
 // before the prompt appeared is discarded. Piped input never approves: that is [ErrNoTerminal].
-func (in *Input) Choose(ctx context.Context, question, action string, offered ...Choice) (Choice, error) {
+func (in *Input) Choose(ctx context.Context, question string, actions []string, offered ...Choice) (Choice, error) {
 	if !in.Interactive() {
 		return No, ErrNoTerminal
 	}
@@ -105,7 +105,7 @@ func (in *Input) Choose(ctx context.Context, question, action string, offered ..
 	}
 	choice := No
 	_, err := in.prompt(ctx, func(ctx context.Context) (string, error) {
-		for heading := in.describe(question, action); ; heading = "" {
+		for heading := in.describe(question, actions); ; heading = "" {
 			if err := in.discardTypeAhead(ctx); err != nil {
 				return "", err
 			}
@@ -123,14 +123,15 @@ func (in *Input) Choose(ctx context.Context, question, action string, offered ..
 	return choice, err
 }
 
-func (in *Input) describe(question, action string) string {
-	action = safetext.Escape(action)
-	text := in.screen.paint(bold+yellow, safetext.Escape(question)) + "\n"
-	if action != "" {
-		text += "  " + in.screen.paint(bold, action) + "\n"
+func (in *Input) describe(question string, actions []string) string {
+	text, rows := in.screen.paint(bold+yellow, safetext.Escape(question))+"\n", 0
+	width, height := in.screen.size()
+	for _, action := range actions {
+		action = safetext.Escape(action)
+		text, rows = text+"  "+in.screen.paint(bold, action)+"\n", rows+1+uniseg.StringWidth(action)/width
 	}
 	// Padding could push the harmful part out of sight.
-	if width, height := in.screen.size(); uniseg.StringWidth(action) > width*max(height-4, 1) {
+	if rows > max(height-4, 1) {
 		text += in.screen.paint(yellow, "This is longer than the screen: scroll up to read all of it.") + "\n"
 	}
 	return text

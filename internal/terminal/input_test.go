@@ -108,7 +108,7 @@ func (p *person) message(history *History) func(context.Context) (string, error)
 
 func (p *person) approval(offered ...Choice) func(context.Context) (Choice, error) {
 	return func(ctx context.Context) (Choice, error) {
-		return p.input.Choose(ctx, "Run?", "ls\r\x1b[2Krm", offered...)
+		return p.input.Choose(ctx, "Run?", []string{"ls\r\x1b[2Krm"}, offered...)
 	}
 }
 
@@ -242,7 +242,7 @@ func TestPipedInput(t *testing.T) {
 	}
 	_, _ = w.WriteString("y\r\nlast")
 	w.Close()
-	if got, err := in.Choose(t.Context(), "Run?", "ls", Once); got != No || !errors.Is(err, ErrNoTerminal) {
+	if got, err := in.Choose(t.Context(), "Run?", []string{"ls"}, Once); got != No || !errors.Is(err, ErrNoTerminal) {
 		t.Errorf("a pipe approved: %v, %v", got, err)
 	}
 	for _, want := range []string{"y", "last", ""} {

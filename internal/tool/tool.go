@@ -72,11 +72,15 @@ type Set struct {
 	offered []llm.ToolSpec
 }
 
-// NewSet returns the tools for a gate's configuration.
-func NewSet(g *gate.Gate) Set {
-	set := Set{all: []Tool{shellTool(), readTool(), writeTool(), editTool(), listTool(), searchTool()}}
+// NewSet returns the tools of a turn. A guest has none (H3).
+func NewSet(ctx context.Context, turn *gate.Turn) Set {
+	if turn.Caller().Guest {
+		return Set{}
+	}
+	set := Set{all: slices.Concat([]Tool{shellTool(), readTool(), writeTool(), editTool(), listTool(), searchTool()},
+		assistantTools(ctx, turn), channelTools(ctx, turn), extensionTools(ctx, turn))}
 	for _, t := range set.all {
-		if !t.Acts || g.Level().Acts() {
+		if !t.Acts || turn.Level().Acts() {
 			set.offered = append(set.offered, t.ToolSpec)
 		}
 	}

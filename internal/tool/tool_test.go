@@ -72,7 +72,7 @@ func (b *bench) call(name string, pairs ...any) string {
 		fields[pairs[i].(string)] = pairs[i+1]
 	}
 	arguments, _ := json.Marshal(fields)
-	call, err := tool.NewSet(b.env.Gate).Prepare(llm.ToolCall{Name: name, Arguments: string(arguments)})
+	call, err := tool.NewSet(b.t.Context(), b.env.Turn).Prepare(llm.ToolCall{Name: name, Arguments: string(arguments)})
 	var result tool.Result
 	if err == nil {
 		result, err = call.Run(b.t.Context(), b.env)

@@ -1,0 +1,3 @@
+package daemon
+
+func (*Daemon) scheduleParts(*settings) []part { return nil }

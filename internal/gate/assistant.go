@@ -1,0 +1,4 @@
+package gate
+
+// Assistant holds memory and schedules.
+type Assistant struct{}

@@ -1,0 +1,9 @@
+package gate
+
+// Extensions holds the skills and MCP servers.
+type Extensions struct{}
+
+func (*Extensions) close() {}
+
+// turnReach is what a turn has learned about where it may send data.
+type turnReach struct{}

@@ -1,0 +1,3 @@
+package gateway
+
+func channelRoutes() []Route { return nil }

@@ -1,0 +1,135 @@
+package store
+
+import (
+	"strings"
+	"time"
+)
+
+const recordSchema = `
+CREATE TABLE audit (
+	id           INTEGER PRIMARY KEY,
+	time         INTEGER NOT NULL,
+	turn         TEXT NOT NULL,
+	conversation TEXT NOT NULL,
+	sender       TEXT NOT NULL,
+	tool         TEXT NOT NULL,
+	target       TEXT NOT NULL,
+	outcome      TEXT NOT NULL,
+	rule         TEXT NOT NULL,
+	reason       TEXT NOT NULL,
+	tokens       INTEGER NOT NULL,
+	micro_usd    INTEGER NOT NULL,
+	mac          BLOB NOT NULL
+) STRICT;
+`
+
+// Outcome is what the gate did with an action.
+type Outcome string
+
+// The outcomes.
+const (
+	Allowed  Outcome = "allowed"
+	Approved Outcome = "approved"
+	Refused  Outcome = "refused"
+	// Noted is for what is not a decision, such as the end of a turn.
+	Noted Outcome = "noted"
+)
+
+// Record is one entry of the audit trail.
+type Record struct {
+	ID           int64     `json:"id"`
+	Time         time.Time `json:"time"`
+	Turn         string    `json:"turn"`
+	Conversation string    `json:"conversation"`
+	From         string    `json:"from"`
+	Tool         string    `json:"tool"`
+	Target       string    `json:"target"`
+	Outcome      Outcome   `json:"outcome"`
+	Rule         string    `json:"rule"`
+	Reason       string    `json:"reason"`
+	// Tokens and MicroUSD are those of the turn's model calls since its record before.
+	Tokens   int64  `json:"tokens"`
+	MicroUSD int64  `json:"micro_usd"`
+	MAC      []byte `json:"-"`
+}
+
+const recordColumns = "id, time, turn, conversation, sender, tool, target, outcome, rule, reason, tokens, micro_usd, mac"
+
+func (r *Record) columns() columns {
+	return columns{&r.ID, timeColumn{&r.Time}, &r.Turn, &r.Conversation, &r.From, &r.Tool, &r.Target, &r.Outcome, &r.Rule, &r.Reason, &r.Tokens, &r.MicroUSD, &r.MAC}
+}
+
+// Link is a record's place in the chain.
+type Link struct {
+	ID  int64
+	MAC []byte
+}
+
+// Ledger is the database within the transaction that adds a record.
+type Ledger struct{ t *tx }
+
+// Last returns the newest record's link, which is zero if there is none.
+func (l Ledger) Last() (last Link, err error) {
+	_, err = l.t.row(columns{&last.ID, &last.MAC}, "SELECT id, mac FROM audit ORDER BY id DESC LIMIT 1")
+	return last, err
+}
+
+// AddRecord stores r once complete has finished it. No other process adds one in between.
+func (s *Store) AddRecord(r *Record, complete func(Ledger) error) error {
+	return s.write(func(t *tx) error {
+		if err := complete(Ledger{t}); err != nil {
+			return err
+		}
+		return t.exec("INSERT INTO audit ("+recordColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			r.ID, r.Time.UnixMilli(), r.Turn, r.Conversation, r.From, r.Tool, r.Target, string(r.Outcome), r.Rule, r.Reason, r.Tokens, r.MicroUSD, r.MAC)
+	})
+}
+
+// RecordsAfter returns the first records with an ID above after.
+func (s *Store) RecordsAfter(after int64, limit int) ([]Record, error) {
+	return list(s, (*Record).columns, "SELECT "+recordColumns+" FROM audit WHERE id > ? ORDER BY id LIMIT ?", after, limit)
+}
+
+// RecordFilter picks records. A zero field picks all.
+type RecordFilter struct {
+	Turn, Conversation, Tool string
+	Outcome                  Outcome
+	// From is the start of the sender, and Text a part of the target or reason.
+	From, Text string
+	Since      time.Time
+	// Before is an ID, for paging.
+	Before int64
+}
+
+// recordsPerScan is how many records are searched before others get their turn at the database.
+const recordsPerScan = 10_000
+
+// Records returns the newest records that pass a filter, newest first.
+func (s *Store) Records(f RecordFilter, limit int) ([]Record, error) {
+	where, args := []string{"id < ?", "id >= ?", "time >= ?"}, []any{nil, nil, f.Since.UnixMilli()}
+	for _, test := range [][2]string{
+		{"turn = ?", f.Turn}, {"conversation = ?", f.Conversation}, {"tool = ?", f.Tool}, {"outcome = ?", string(f.Outcome)},
+		{"instr(sender, ?) = 1", f.From}, {"instr(lower(target || ' ' || reason), lower(?))", f.Text},
+	} {
+		if test[1] != "" {
+			where, args = append(where, test[0]), append(args, test[1])
+		}
+	}
+	query, found := "SELECT "+recordColumns+" FROM audit WHERE "+strings.Join(where, " AND ")+" ORDER BY id DESC LIMIT ?", []Record{}
+	for before := f.Before; len(found) < limit; {
+		var newest int64
+		var when time.Time
+		exists, err := s.get(columns{&newest, timeColumn{&when}}, "SELECT id, time FROM audit WHERE id < ifnull(nullif(?, 0), 1 << 62) ORDER BY id DESC LIMIT 1", before)
+		if err != nil || !exists || when.Before(f.Since) {
+			return found, err
+		}
+		before = max(newest+1-recordsPerScan, 1)
+		args[0], args[1] = newest+1, before
+		page, err := list(s, (*Record).columns, query, append(args, limit-len(found))...)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, page...)
+	}
+	return found, nil
+}
