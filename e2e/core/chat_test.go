@@ -75,7 +75,8 @@ func TestCtrlCStopsTheTurnAndNotTheChat(t *testing.T) {
 
 func TestA4ApprovalsAreOnceAlwaysOrNo(t *testing.T) {
 	o, server := setUp(t, mt.OpenAI, "",
-		mt.Calls(shell("touch no '\x1b[2K\r\u202e'"), shell("touch once"), shell("touch always"), shell("touch unasked"), shell("mkdir other")), mt.Text("Done."))
+		mt.Calls(shell("touch no '\x1b[2K\r\u202e'")), mt.Calls(shell("touch once")), mt.Calls(shell("touch always")),
+		mt.Calls(shell("touch unasked"), shell("mkdir other")), mt.Text("Done."))
 	chat := o.Terminal()
 	say(chat, "go")
 	chat.Expect(`"always" means: run touch`, `shell: touch no '‹\x1b›[2K‹\r›‹\u202e›'`)
@@ -96,8 +97,23 @@ func TestA4ApprovalsAreOnceAlwaysOrNo(t *testing.T) {
 	o.Run("exec", "touch x").Want(126, "nobody is here")
 }
 
+func TestA4OneStepIsOneQuestion(t *testing.T) {
+	step := mt.Calls(shell("touch a"), call("file_write", "path", "free", "content", "x"), shell("mkdir b"), shell("cat /etc/passwd"))
+	o, server := setUp(t, mt.OpenAI, "", step, mt.Calls(shell("touch a"), shell("touch c")), mt.Text("Done."))
+	p := o.Terminal("agent", "-m", "go")
+	p.Expect("shell: touch a", "shell: mkdir b")
+	if o.Read("free") != "" {
+		t.Error("a call ran while the step was being asked about")
+	}
+	answer(p, "o\r")
+	p.Expect("shell: touch a", "shell: touch c")
+	answer(p, "n\r")
+	p.Wait()
+	wantResults(t, server, "no output", "wrote 1 bytes", "no output", "refused (C5", "said no", "said no")
+}
+
 func TestA4PipedMessageIsApprovedOnlyAtTheTerminal(t *testing.T) {
-	o, server := setUp(t, mt.OpenAI, "", mt.Calls(shell("touch no"), shell("touch yes")), mt.Text("Done."))
+	o, server := setUp(t, mt.OpenAI, "", mt.Calls(shell("touch no")), mt.Calls(shell("touch yes")), mt.Text("Done."))
 	o.Prepare = func(cmd *exec.Cmd) { throughShell(cmd, `printf 'always\nalways\n' | "$0" "$@"`) }
 	p := o.Terminal("agent", "-m", "go")
 	answer(p, "n\r")
