@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"text/tabwriter"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -119,10 +120,23 @@ var anyStop = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall
 
 func jsonFlag(command *cobra.Command) *bool { return command.Flags().Bool("json", false, "print JSON") }
 
+// printJSON also escapes what JSON allows but a terminal would obey.
 func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
+	var raw, safe strings.Builder
+	encoder := json.NewEncoder(&raw)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range raw.String() {
+		if r >= 0x7f && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	_, err := os.Stdout.WriteString(safe.String())
+	return err
 }
 
 // listCommand makes a command that prints what load returns, as a table or as JSON.

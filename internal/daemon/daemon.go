@@ -89,7 +89,7 @@ func Run(ctx context.Context, options Options) error {
 	if err := d.start(cfg); err != nil {
 		return err
 	}
-	d.followConfig(ctx)
+	d.followConfig(ctx, cfg.Home)
 	d.stop()
 	return nil
 }

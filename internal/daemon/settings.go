@@ -5,15 +5,18 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"baihu/internal/agent"
 	"baihu/internal/app"
+	"baihu/internal/backoff"
 	"baihu/internal/config"
 	"baihu/internal/gate"
 	"baihu/internal/gateway"
 	"baihu/internal/pairing"
+	"baihu/internal/wake"
 )
 
 // settings is what one version of the configuration gives. A turn keeps the one that it began with.
@@ -104,18 +107,19 @@ func (d *Daemon) Access() *gateway.Access {
 	return d.access.Load()
 }
 
-// configInterval is how often the file is looked at when no request does it.
-const configInterval = time.Second
+// settleTime lets an editor finish saving.
+const settleTime = 50 * time.Millisecond
 
-func (d *Daemon) followConfig(ctx context.Context) {
-	ticker := time.NewTicker(configInterval)
-	defer ticker.Stop()
-	for {
+func (d *Daemon) followConfig(ctx context.Context, home string) {
+	dirs := []string{home}
+	if target, err := filepath.EvalSymlinks(config.Path(home)); err == nil {
+		dirs = append(dirs, filepath.Dir(target))
+	}
+	for changed := wake.Watch(ctx, dirs...); ctx.Err() == nil; backoff.Sleep(ctx, settleTime) {
+		d.Access()
 		select {
-		case <-ticker.C:
-			d.Access()
+		case <-changed:
 		case <-ctx.Done():
-			return
 		}
 	}
 }

@@ -40,7 +40,7 @@ type Gate struct {
 // Close lets go of the processes that the gate keeps warm. Turns that are under way can finish.
 func (g *Gate) Close() {
 	g.Sandbox.Close()
-	g.Extensions.close()
+	g.closeExtensions()
 }
 
 // Origin says where a message came from. Its JSON form waits in the inbox.

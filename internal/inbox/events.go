@@ -21,7 +21,7 @@ type Event struct {
 	After int64
 }
 
-// All, in place of a conversation's name, subscribes to every conversation.
+// All subscribes to every conversation, in place of the name of one.
 const All = ""
 
 // maxBacklogBytes is how far a subscriber can fall behind before it is dropped.

@@ -127,11 +127,12 @@ func (o *Outbox) work(r *route, to store.Address) {
 			if err != nil {
 				o.log.Error("the outbox cannot be read", "error", err)
 				backoff.Sleep(r.ctx, firstRetry)
-			} else if !found {
-				break
-			} else {
-				o.deliver(r, d)
+				continue
 			}
+			if !found {
+				break
+			}
+			o.deliver(r, d)
 		}
 	}
 }

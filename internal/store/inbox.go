@@ -20,7 +20,9 @@ CREATE TABLE inbox (
 	question     INTEGER NOT NULL DEFAULT 0,
 	restarts     INTEGER NOT NULL DEFAULT 0,
 	stopped      INTEGER NOT NULL DEFAULT 0,
-	result       TEXT
+	result       TEXT,
+	-- Its row in outbox, if the result was sent to a chat.
+	reply        INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE UNIQUE INDEX inbox_by_key ON inbox (key) WHERE key IS NOT NULL;
 CREATE INDEX inbox_by_conversation ON inbox (conversation);
@@ -38,12 +40,14 @@ type InboxItem struct {
 	Stopped     bool
 	// Result is nil until the item is finished.
 	Result json.RawMessage
+	// Reply is the ID of the delivery that carries the result, or 0.
+	Reply int64
 }
 
-const selectInbox = "SELECT id, conversation, digest, question, restarts, stopped, result FROM inbox "
+const selectInbox = "SELECT id, conversation, digest, question, restarts, stopped, result, reply FROM inbox "
 
 func (i *InboxItem) columns() columns {
-	return columns{&i.ID, &i.Conversation, &i.Digest, &i.Question, &i.Restarts, &i.Stopped, jsonColumn{&i.Result}}
+	return columns{&i.ID, &i.Conversation, &i.Digest, &i.Question, &i.Restarts, &i.Stopped, jsonColumn{&i.Result}, &i.Reply}
 }
 
 // keptFor is how long finished inbox and outbox rows stay, and so how long a repeat is known as one.
@@ -109,9 +113,13 @@ func (s *Store) StopInbox(conversation string, first, last int64) error {
 // Finish stores an item's result and, in the same transaction, the reply to send, if there is one.
 func (s *Store) Finish(id int64, result []byte, reply *Delivery) error {
 	return s.write(func(t *tx) error {
-		if err := t.exec("UPDATE inbox SET result = ?, request = '' WHERE id = ?", string(result), id); err != nil || reply == nil {
-			return err
+		var replyID int64
+		if reply != nil {
+			if err := t.post(reply); err != nil {
+				return err
+			}
+			replyID = reply.ID
 		}
-		return t.post(reply)
+		return t.exec("UPDATE inbox SET result = ?, reply = ?, request = '' WHERE id = ?", string(result), replyID, id)
 	})
 }

@@ -91,6 +91,12 @@ func (s *Store) NextDelivery(to Address) (d Delivery, found bool, err error) {
 	return d, found, err
 }
 
+// Delivery returns a delivery by its ID. One that has ended is kept for a week.
+func (s *Store) Delivery(id int64) (d Delivery, found bool, err error) {
+	found, err = s.get(d.columns(), selectDeliveries+"WHERE id = ?", id)
+	return d, found, err
+}
+
 // UpdateDelivery stores a delivery's state and progress.
 func (s *Store) UpdateDelivery(d Delivery) error {
 	return s.exec("UPDATE outbox SET state = ?, parts_sent = ?, attempts = ?, error = ? WHERE id = ?", string(d.State), d.PartsSent, d.Attempts, d.Error, d.ID)

@@ -40,7 +40,7 @@ func (s *Spending) Add(usage llm.Usage) {
 func (s Spending) String() string {
 	text := fmt.Sprintf("$%.4f, %d tokens in and %d out", float64(s.MicroUSD)/1e6, s.InputTokens, s.OutputTokens)
 	if s.UnpricedTokens > 0 {
-		text += fmt.Sprintf(", of which %d have no known price", s.UnpricedTokens)
+		text += fmt.Sprintf("; %d tokens have no known price", s.UnpricedTokens)
 	}
 	return text
 }

@@ -18,6 +18,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"baihu/internal/hint"
+	"baihu/internal/policy"
 )
 
 // busyTimeout is how long a write waits for another process's.
@@ -37,7 +38,7 @@ type Store struct {
 }
 
 // Path returns the database file of a home directory.
-func Path(home string) string { return filepath.Join(home, "baihu.db") }
+func Path(home string) string { return filepath.Join(home, policy.StateFolder, "baihu.db") }
 
 // Open opens the database in home, creating it or bringing its schema up to date.
 func Open(home string) (*Store, error) {
@@ -50,7 +51,7 @@ func Open(home string) (*Store, error) {
 }
 
 func (s *Store) open() error {
-	if err := os.MkdirAll(s.home, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
 	}
 	// SQLite would make the file readable by everyone. Its other files copy this one's mode. An
@@ -103,6 +104,9 @@ func (s *Store) ReleaseMemory() {
 
 func code(err error) int {
 	if sqliteErr, ok := errors.AsType[*sqlite.Error](err); ok {
+		if sqliteErr.Code() == sqlite3.SQLITE_IOERR_SHMSIZE {
+			return sqlite3.SQLITE_FULL
+		}
 		return sqliteErr.Code() & 0xff
 	}
 	return 0
