@@ -71,8 +71,9 @@ func TestC6NoChildRemainsAfterKill9(t *testing.T) {
 }
 
 func TestC6AGigabyteOfOutputLeavesMemoryFlat(t *testing.T) {
-	const mostMB = 100
 	b := newBox(t, machine{UID: os.Geteuid()}).needTier("namespaces")
+	// A child's peak starts from its parent's, so it is compared with that of a run that prints little.
+	_, quietPeak := b.converse("", "actor print 1")
 	var printed counter
 	cmd := b.Command("exec", "actor print 1024")
 	cmd.Stdout = &printed
@@ -81,7 +82,7 @@ func TestC6AGigabyteOfOutputLeavesMemoryFlat(t *testing.T) {
 	}
 	results, agentPeak := b.converse("", "actor print 1024")
 	execPeak := peakOf(cmd.ProcessState)
-	if t.Logf("exec peaked at %d MB, and the shell tool at %d MB", execPeak, agentPeak); max(execPeak, agentPeak) > mostMB || len(results[0]) > 1<<20 {
+	if t.Logf("exec peaked at %d MB, and the shell tool at %d MB", execPeak, agentPeak); max(execPeak, agentPeak) > quietPeak+50 || len(results[0]) > 1<<20 {
 		t.Errorf("too much; the model got %d bytes", len(results[0]))
 	}
 }
