@@ -59,6 +59,8 @@ type Daemon struct {
 	parts    *supervisor
 	meter    meter
 	channels channels
+	// started holds back the turns of an earlier run until the fields above are set.
+	started chan struct{}
 
 	// reloading guards file, and orders changes of settings and access.
 	reloading sync.Mutex
@@ -69,7 +71,7 @@ type Daemon struct {
 
 // Run serves until ctx ends, and then drains.
 func Run(ctx context.Context, options Options) error {
-	d := &Daemon{options: options}
+	d := &Daemon{options: options, started: make(chan struct{})}
 	d.log = newLogger(options, d.redact)
 	cfg, err := d.loadConfig()
 	if err != nil {
@@ -110,14 +112,10 @@ func claim(db *store.Store) (release func(), err error) {
 
 // Parts returns the health of the running daemon's parts, or nil if none runs.
 func Parts(db *store.Store) ([]store.Part, error) {
-	release, err := db.Claim(claimName)
-	if errors.Is(err, store.ErrClaimed) {
-		return db.Parts()
+	if running, err := db.Claimed(claimName); !running {
+		return nil, err
 	}
-	if err == nil {
-		release()
-	}
-	return nil, err
+	return db.Parts()
 }
 
 func (d *Daemon) start(cfg *config.Config) (err error) {
@@ -161,6 +159,7 @@ func (d *Daemon) start(cfg *config.Config) (err error) {
 	d.parts = newSupervisor(d.health)
 	d.parts.set(d.partsOf(first))
 	d.reloading.Unlock()
+	close(d.started)
 	announcement := "listening on " + d.server.URL + "\n"
 	if code != "" {
 		announcement += "pairing code: " + code + "\n"
@@ -182,6 +181,7 @@ func (d *Daemon) partsOf(s *settings) []part {
 }
 
 func (d *Daemon) finished(turn inbox.Turn, reply *store.Delivery) {
+	<-d.started
 	if reply != nil {
 		d.outbox.Wake(reply.To)
 	}
@@ -202,10 +202,11 @@ func (d *Daemon) stop() {
 	draining, cancel := context.WithTimeout(d.options.Hurry, drainTimeout)
 	defer cancel()
 	d.inbox.Drain(draining)
-	flushing, cancel := context.WithTimeout(d.options.Hurry, flushTimeout)
+	// Even in a hurry, those who wait are told what became of their messages.
+	flushing, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	d.server.Shutdown(flushing)
-	for !d.outbox.Idle() && flushing.Err() == nil {
+	for !d.outbox.Idle() && flushing.Err() == nil && d.options.Hurry.Err() == nil {
 		backoff.Sleep(flushing, 10*time.Millisecond)
 	}
 	d.parts.stop()

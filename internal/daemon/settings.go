@@ -24,6 +24,9 @@ type settings struct {
 	config *config.Config
 	gate   *gate.Gate
 
+	// inUse is held for reading by each turn, and for good once the settings are replaced.
+	inUse sync.RWMutex
+
 	mu sync.Mutex
 	// agent is nil until the first turn, so that a model server that is down cannot hold up the start.
 	agent *agent.Agent
@@ -48,8 +51,13 @@ func (s *settings) close() {
 }
 
 func (d *Daemon) answer(ctx context.Context, in agent.Input) (agent.Answer, error) {
+	<-d.started
 	d.Access() // A level that was lowered a moment ago applies to this turn.
 	s := d.settings.Load()
+	for !s.inUse.TryRLock() {
+		s = d.settings.Load()
+	}
+	defer s.inUse.RUnlock()
 	s.mu.Lock()
 	if s.agent == nil {
 		model, err := app.NewModel(ctx, s.config, s.gate.Dialer, func(warning string) { d.log.Warn(warning) })
@@ -137,18 +145,24 @@ func (d *Daemon) reload() error {
 		return errors.Join(err, errKeptOld)
 	}
 	d.setAccess(cfg)
-	if !gateway.MayBindPublicly(cfg) {
-		d.endPublicBind("the configuration no longer allows it")
-	}
+	defer func() {
+		// A tunnel counts only if the settings that run it were taken.
+		if !gateway.MayBindPublicly(cfg) || !cfg.Gateway.AllowPublicBind && d.settings.Load().config.Tunnel.Provider == "none" {
+			d.endPublicBind("the configuration no longer allows it")
+		}
+	}()
 	next, err := d.newSettings(cfg)
 	if err != nil {
 		return errors.Join(err, errKeptOld)
 	}
-	if err := next.checkModel(); err != nil && old.checkModel() == nil {
+	if err := next.checkModel(); old.checkModel() != nil {
+		d.health.set("model", err, "not asked yet")
+	} else if err != nil {
+		next.close()
 		return errors.Join(err, errKeptOld)
 	}
 	d.settings.Store(next)
-	old.close()
+	go func() { old.inUse.Lock(); old.close() }()
 	d.parts.set(d.partsOf(next))
 	if cfg.Gateway.Host != old.config.Gateway.Host || cfg.Gateway.Port != old.config.Gateway.Port {
 		d.log.Warn("gateway.host and gateway.port take effect at the next start")

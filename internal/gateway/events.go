@@ -11,6 +11,7 @@ import (
 
 	"baihu/internal/agent"
 	"baihu/internal/inbox"
+	"baihu/internal/llm"
 	"baihu/internal/store"
 )
 
@@ -58,27 +59,30 @@ func (g *Gateway) streamEvents(x *exchange) error {
 	}
 	events := g.inbox.Subscribe(name)
 	defer events.Close()
-	s := &eventStream{x: x, after: after}
-	if err := g.replay(s, name); err != nil {
+	s := &eventStream{x: x, store: g.store, name: name, after: after}
+	if err := g.replay(s); err != nil {
 		return err
 	}
 	return g.follow(x, events, s.forward)
 }
 
 type eventStream struct {
-	x *exchange
-	// after is the last message that the client has, and done the last turn that it knows has ended.
-	after, done int64
+	x     *exchange
+	store *store.Store
+	name  string
+	// after is the last message that the client has, reply the last of the model's that it was sent, and
+	// done the last turn that it knows has ended.
+	after, reply, done int64
 }
 
-func (g *Gateway) replay(s *eventStream, name string) error {
+func (g *Gateway) replay(s *eventStream) error {
 	// Read first, so that no turn is called done before its messages have been sent.
-	turns, err := g.inbox.LatestTurns(name)
+	turns, err := g.inbox.LatestTurns(s.name)
 	if err != nil {
 		return err
 	}
 	if s.after < 0 {
-		latest, err := g.store.MessagesBefore(name, math.MaxInt64, 1)
+		latest, err := g.store.MessagesBefore(s.name, math.MaxInt64, 1)
 		if s.after = 0; err != nil {
 			return err
 		} else if len(latest) > 0 {
@@ -88,14 +92,8 @@ func (g *Gateway) replay(s *eventStream, name string) error {
 	if err := s.x.event("ready", strconv.FormatInt(s.after, 10), struct{}{}); err != nil {
 		return err
 	}
-	for more := true; more; {
-		messages, err := g.store.MessagesAfter(name, s.after, usualPage)
-		for _, message := range messages {
-			err = cmp.Or(err, s.message(message))
-		}
-		if more = len(messages) == usualPage; err != nil {
-			return err
-		}
+	if err := s.messagesUpTo(math.MaxInt64); err != nil {
+		return err
 	}
 	for _, turn := range turns {
 		if err := s.turn(turn); err != nil {
@@ -105,12 +103,26 @@ func (g *Gateway) replay(s *eventStream, name string) error {
 	return s.x.control.Flush()
 }
 
-func (s *eventStream) message(m store.Message) error {
-	if m.ID <= s.after {
-		return nil
+// messagesUpTo reads the database even for a live event, since another process may have added messages.
+func (s *eventStream) messagesUpTo(last int64) error {
+	for s.after < last {
+		messages, err := s.store.MessagesAfter(s.name, s.after, usualPage)
+		if err != nil || len(messages) == 0 {
+			return err
+		}
+		for _, m := range messages {
+			if m.ID > last {
+				return nil
+			}
+			if s.after = m.ID; m.Role == llm.Assistant {
+				s.reply = m.ID
+			}
+			if err := s.x.event("message", strconv.FormatInt(m.ID, 10), apiMessageOf(m)); err != nil {
+				return err
+			}
+		}
 	}
-	s.after = m.ID
-	return s.x.event("message", strconv.FormatInt(m.ID, 10), apiMessageOf(m))
+	return nil
 }
 
 func (s *eventStream) turn(turn inbox.Turn) error {
@@ -127,12 +139,12 @@ func (s *eventStream) forward(events []inbox.Event) (err error) {
 	for _, event := range events {
 		switch {
 		case event.Message != nil:
-			err = s.message(*event.Message)
+			err = s.messagesUpTo(event.Message.ID)
 		case event.Approval != nil:
 			err = s.x.event("approval", "", event.Approval)
 		case event.Progress == nil:
 			err = s.turn(event.Turn)
-		case event.Progress.Kind != agent.TextEvent || event.After >= s.after:
+		case event.Progress.Kind != agent.TextEvent || event.After >= s.reply:
 			// Older text is part of a message that the replay has sent whole.
 			err = s.x.event(string(event.Progress.Kind), "", event.Progress)
 		}

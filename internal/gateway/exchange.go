@@ -40,7 +40,6 @@ type exchange struct {
 	// status is 0 until the response has begun.
 	status   int
 	reserved int64
-	timedOut bool
 }
 
 var (
@@ -68,7 +67,6 @@ func (g *Gateway) readBody(x *exchange, limit int64) ([]byte, error) {
 		case errors.Is(err, io.EOF):
 			return body.Bytes(), x.control.SetReadDeadline(time.Time{})
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			x.timedOut = true
 			return nil, errTooSlow
 		case err != nil:
 			return nil, badRequest("the body could not be read: %v", err)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"path"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -94,6 +95,11 @@ func New(daemon Daemon, db *store.Store, in *inbox.Inbox, log *slog.Logger) *Gat
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	headerArrived(r.Context())
+	// The mux would answer a path such as //a or /a/../b itself, past the guards and their deadline.
+	if p := r.URL.EscapedPath(); p == "" || strings.TrimSuffix(p, "/") != strings.TrimSuffix(path.Clean("/"+p), "/") {
+		g.handler(Route{handle: func(*Gateway, *exchange) error { return errNoRoute }})(w, r)
+		return
+	}
 	g.mux.ServeHTTP(w, r)
 }
 
@@ -117,7 +123,8 @@ func (g *Gateway) handler(route Route) http.HandlerFunc {
 		if err == nil {
 			err = route.handle(g, x)
 		}
-		if err != nil && x.status == 0 && r.Context().Err() == nil || x.timedOut {
+		// Also if the client seems to have gone: one that has only stopped sending would read a 200.
+		if err != nil && x.status == 0 {
 			g.fail(x, err)
 		}
 		g.responses[x.status/100].Add(1)
@@ -155,6 +162,8 @@ func (*Gateway) health(x *exchange) error {
 	}{"ok"})
 }
 
+var errNoRoute = problem{http.StatusNotFound, "not_found", "there is no such route"}
+
 func (g *Gateway) notFound(x *exchange) error {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
@@ -165,7 +174,7 @@ func (g *Gateway) notFound(x *exchange) error {
 		}
 	}
 	if len(allowed) == 0 {
-		return problem{http.StatusNotFound, "not_found", "there is no such route"}
+		return errNoRoute
 	}
 	x.w.Header().Set("Allow", strings.Join(allowed, ", "))
 	return problem{http.StatusMethodNotAllowed, "method_not_allowed", "this route takes " + strings.Join(allowed, " or ")}

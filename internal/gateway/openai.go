@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -91,10 +90,12 @@ func (g *Gateway) chatCompletion(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	if x.r.Header.Get("Idempotency-Key") == "" {
+	defer func() {
 		// Hanging up is how these clients say stop, and without a key they cannot come back for the answer.
-		defer context.AfterFunc(x.r.Context(), func() { g.inbox.Stop(input.Conversation, id) })()
-	}
+		if x.r.Context().Err() != nil && x.r.Header.Get("Idempotency-Key") == "" {
+			g.inbox.Stop(input.Conversation, id)
+		}
+	}()
 	reply := completion{ID: "chatcmpl-" + strconv.FormatInt(id, 10), Created: time.Now().Unix(), Model: cmp.Or(request.Model, modelID)}
 	remember := func(shown string) {
 		if !repeat {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -38,6 +39,7 @@ func problemOf(err error) (_ problem, known bool) {
 		{inbox.ErrConversationFull, http.StatusTooManyRequests, "queue_full"},
 		{inbox.ErrFull, http.StatusServiceUnavailable, "overloaded"},
 		{agent.ErrShutdown, http.StatusServiceUnavailable, "shutting_down"},
+		{context.Canceled, http.StatusBadRequest, "hung_up"},
 		{inbox.ErrKeyReused, http.StatusUnprocessableEntity, "idempotency_key_reused"},
 		{inbox.ErrNoApproval, http.StatusNotFound, "not_found"},
 		{inbox.ErrBadAnswer, http.StatusBadRequest, "invalid_request"},
@@ -81,7 +83,7 @@ func (g *Gateway) explain(x *exchange, err error) problem {
 
 func (g *Gateway) fail(x *exchange, err error) {
 	p, header := g.explain(x, err), x.w.Header()
-	if x.client == "" || p == errTooLarge || p == errBusy || x.timedOut {
+	if x.client == "" || p == errTooLarge || p == errBusy || p == errTooSlow {
 		header.Set("Connection", "close")
 	}
 	mayRetry := p.status == http.StatusServiceUnavailable || p.status == http.StatusTooManyRequests

@@ -3,6 +3,8 @@ package gateway
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"unicode"
@@ -56,7 +58,9 @@ func (g *Gateway) await(x *exchange, id int64) (*inbox.Result, error) {
 	ctx, release := g.whileAllowed(x)
 	defer release()
 	result, err := g.inbox.Wait(ctx, id)
-	if err == nil && result.Failure != nil {
+	if errors.Is(err, agent.ErrShutdown) {
+		err = fmt.Errorf("%w; the message is stored as turn %d, and is answered after the next start", err, id)
+	} else if err == nil && result.Failure != nil {
 		err = result.Failure
 	}
 	return result, err

@@ -144,9 +144,12 @@ type progress struct {
 	event Event
 }
 
-func (p progress) started() {
+func (p progress) started(stored []store.Message) {
 	p.in.mu.Lock()
 	defer p.in.mu.Unlock()
+	for _, message := range stored {
+		p.queue.after = message.ID
+	}
 	p.in.publish(p.event)
 }
 

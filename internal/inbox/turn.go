@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -179,7 +180,14 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 	if it.request.CanAsk {
 		input.Approver = progress
 	}
-	progress.started()
+	var latest []store.Message
+	if it.Question != 0 {
+		// A turn that is carried on streams text before it has stored anything.
+		if latest, err = in.Store.MessagesBefore(it.Conversation, math.MaxInt64, 1); err != nil {
+			return answer, err
+		}
+	}
+	progress.started(latest)
 	for attempt := 1; it.ctx.Err() == nil; attempt++ {
 		if answer, err = in.Answer(it.ctx, input); !errors.Is(err, store.ErrClaimed) {
 			return answer, err
