@@ -72,7 +72,8 @@ func TestFullDiskLeavesTheConversationIntact(t *testing.T) {
 
 func TestF4FileWriteOnAFullDiskKeepsTheOldFile(t *testing.T) {
 	o, server := setUp(t, mt.OpenAI, "", mt.Calls(call("file_edit", "path", "file", "old_text", "old", "new_text", "new")), mt.Text("It failed."))
-	content := "old\n" + strings.Repeat("x", 600<<10)
+	o.Configure(server.TOML(mt.OpenAI) + "[undo]\nmax_file_mb = 1\n") // Or the checkpoint would fail first.
+	content := "old\n" + strings.Repeat("x", 2<<20)
 	o.Write("file", content)
 	o.Prepare = limitFiles
 	o.Run("agent", "-m", "go").Want(0)

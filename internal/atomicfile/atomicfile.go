@@ -5,6 +5,7 @@ package atomicfile
 import (
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +16,18 @@ import (
 // Write durably replaces or creates name, whose directory must exist below dir. The file gets the
 // mode perm whatever the umask. A symlink or hard link at name is replaced, not written through.
 func Write(dir *os.Root, name string, data []byte, perm fs.FileMode) error {
+	return Stream(dir, name, perm, writing(data))
+}
+
+func writing(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}
+
+// Stream is [Write] for content that is too large to hold.
+func Stream(dir *os.Root, name string, perm fs.FileMode, content func(io.Writer) error) error {
 	parent, base := filepath.Split(name)
 	if parent != "" {
 		// Holding the directory keeps every step in the same one, even if it is moved meanwhile.
@@ -25,7 +38,7 @@ func Write(dir *os.Root, name string, data []byte, perm fs.FileMode) error {
 		defer sub.Close()
 		dir = sub
 	}
-	if err := replace(dir, base, data, perm); err != nil {
+	if err := replace(dir, base, content, perm); err != nil {
 		// The temporary name means nothing to the caller.
 		if cause := errors.Unwrap(err); cause != nil {
 			err = cause
@@ -35,16 +48,18 @@ func Write(dir *os.Root, name string, data []byte, perm fs.FileMode) error {
 	return SyncDir(dir)
 }
 
-func replace(dir *os.Root, name string, data []byte, perm fs.FileMode) error {
+func replace(dir *os.Root, name string, content func(io.Writer) error, perm fs.FileMode) error {
 	// Not derived from name, which may already be as long as a name can be.
 	temp := ".baihu-" + rand.Text() + ".tmp"
 	file, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm.Perm())
 	if err != nil {
 		return err
 	}
-	// This only gives back what the umask took, so a file system without modes may refuse it.
-	_ = file.Chmod(perm)
-	err = Fill(file, data)
+	err = fill(file, func(w io.Writer) error {
+		// This only gives back what the umask or writing took, so a file system without modes may refuse it.
+		defer func() { _ = file.Chmod(perm) }()
+		return content(w)
+	})
 	if err == nil {
 		err = dir.Rename(temp, name)
 	}
@@ -55,9 +70,11 @@ func replace(dir *os.Root, name string, data []byte, perm fs.FileMode) error {
 }
 
 // Fill writes data to file, waits until it is on the disk, and closes the file.
-func Fill(file *os.File, data []byte) error {
+func Fill(file *os.File, data []byte) error { return fill(file, writing(data)) }
+
+func fill(file *os.File, content func(io.Writer) error) error {
 	defer file.Close()
-	if _, err := file.Write(data); err != nil {
+	if err := content(file); err != nil {
 		return err
 	}
 	if err := file.Sync(); err != nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"baihu/internal/agent"
+	"baihu/internal/checkpoint"
 	"baihu/internal/llm/provider"
 	"baihu/internal/policy"
 	"baihu/internal/terminal"
@@ -20,6 +21,8 @@ import (
 const chatHelp = `/new [NAME]               start another conversation, or resume one by name
 /model [[PROVIDER] MODEL] show the model, or change it for this run
 /cost                     what this conversation and today have cost
+/diff                     what the last turn that changed files did
+/undo [--redo]            take that turn back; also --keep or --force
 /exit                     leave, as Ctrl-D does
 Ctrl-C stops a turn. Alt-Enter, or \ then Enter, starts a new line.`
 
@@ -87,6 +90,10 @@ func (c *chat) handle(ctx context.Context, line string) error {
 		return c.open(strings.Join(words[1:], " "))
 	case "model":
 		return c.changeModel(ctx, words[1:])
+	case "diff":
+		return c.showDiff(checkpoint.Which{}, false)
+	case "undo":
+		return c.undoInChat(ctx, words[1:])
 	case "cost":
 		return c.showCost()
 	case "exit", "quit":

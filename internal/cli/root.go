@@ -84,7 +84,7 @@ func (s *session) rootCommand() *cobra.Command {
 	root.AddCommand(
 		s.agentCommand(), s.conversationsCommand(), s.execCommand(), s.policyCommand(), s.onboardCommand(), s.configCommand(),
 		s.secretCommand(), s.grantsCommand(), s.statusCommand(), s.doctorCommand(), versionCommand(),
-		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(),
+		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(), s.diffCommand(), s.undoCommand(),
 	)
 	root.AddCommand(slices.Concat(s.channelCommands(), s.assistantCommands(), s.extensionCommands())...)
 	return root

@@ -22,6 +22,7 @@ type Config struct {
 	Autonomy   Autonomy
 	Network    Network
 	Sandbox    Sandbox
+	Undo       Undo
 	Gateway    Gateway
 	Tunnel     Tunnel
 	Channels   Channels
@@ -78,6 +79,9 @@ type Network struct {
 	// Proxy is a URL, which may hold a password.
 	Proxy secret.Value
 }
+
+// Undo is the [undo] section.
+type Undo struct{ MaxFileMB, MaxTotalMB int }
 
 // Sandbox is the [sandbox] section.
 type Sandbox struct {
@@ -149,6 +153,7 @@ func defaults(home string) *Config {
 			MaxActionsPerHour:  600,
 			MaxCostPerDayCents: 500,
 		},
+		Undo:    Undo{MaxFileMB: 256, MaxTotalMB: 4096},
 		Sandbox: Sandbox{Tier: "auto", TimeoutSeconds: 600, MaxMemoryMB: 4096, MaxProcesses: 1024},
 		Gateway: Gateway{Host: "127.0.0.1", Port: 8080},
 		Tunnel:  Tunnel{Provider: "none"},

@@ -8,8 +8,8 @@ import (
 	"baihu/internal/workspace"
 )
 
-// beforeChange notes what the owner's tools run now, so that what the turn adds can be told apart.
-func (t *Turn) beforeChange() (err error) {
+// startWatch notes what the owner's tools run now, so that what the turn adds can be told apart.
+func (t *Turn) startWatch() (err error) {
 	if t.watch == nil {
 		if t.watch, err = t.Workspace.Watch(); err != nil {
 			return Fault{err}
@@ -20,21 +20,22 @@ func (t *Turn) beforeChange() (err error) {
 
 func (t *Turn) finalSweep(ctx context.Context) error {
 	if t.watch == nil {
-		return nil
+		return t.endRecording()
 	}
 	_, err := t.sweep(ctx, true)
-	err = errors.Join(err, t.watch.Close(err == nil))
+	// In this order, a crash at any point leaves the sign that [Gate.Recover] looks for.
+	err = errors.Join(err, t.endRecording(), t.watch.Close(err == nil))
 	t.watch = nil
 	return err
 }
 
-// Recover does the sweep that a crash kept an earlier turn from doing.
+// Recover does the sweep and takes the checkpoint that a crash kept an earlier turn from doing.
 func (g *Gate) Recover(ctx context.Context, caller Caller) error {
 	if !g.Workspace.Unswept() {
 		return nil
 	}
 	turn := g.Begin(caller)
-	return errors.Join(turn.beforeChange(), turn.End(ctx))
+	return errors.Join(turn.startWatch(), turn.End(ctx), g.Checkpoints().Settle())
 }
 
 // maxSweepQuestions keeps a command from burying the owner in questions.

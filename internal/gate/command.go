@@ -145,7 +145,7 @@ func (c *command) runPipeline(ctx context.Context, pipeline policy.Pipeline) (st
 		job.Programs = append(job.Programs, program)
 	}
 	if !step.Observes() {
-		if err := c.beforeChange(); err != nil {
+		if err := c.beforeChange(ctx); err != nil {
 			return 0, err
 		}
 		c.acted = true

@@ -64,7 +64,7 @@ func (t *Turn) Change(ctx context.Context, tool, path string, edit func(workspac
 	if t.dropsSecret(old.Content, content) {
 		return "", errors.New("that would replace a secret in the file by " + secret.Placeholder + "; use file_edit on the other lines")
 	}
-	if err := t.beforeChange(); err != nil {
+	if err := t.startWatch(); err != nil {
 		return "", err
 	}
 	runs, err := t.watch.WouldRun(resolved, content)
@@ -75,6 +75,9 @@ func (t *Turn) Change(ctx context.Context, tool, path string, edit func(workspac
 	action.Target = t.Workspace.Paths.Display(resolved)
 	action.Diff = t.diff(action.Target, old.Content, content, decision.Verdict == policy.Ask)
 	if err := t.admit(ctx, action, decision); err != nil {
+		return "", err
+	}
+	if err := t.beforeChange(ctx); err != nil {
 		return "", err
 	}
 	replace := func() error { return t.Workspace.Replace(resolved, old, content) }

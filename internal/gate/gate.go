@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"baihu/internal/audit"
+	"baihu/internal/checkpoint"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 	"baihu/internal/hint"
@@ -35,6 +36,9 @@ type Gate struct {
 	Audit     *audit.Log
 	Assistant
 	Extensions
+
+	checkpointsOnce sync.Once
+	checkpoints     *checkpoint.Checkpoints
 }
 
 // Close lets go of the processes that the gate keeps warm. Turns that are under way can finish.
@@ -79,8 +83,9 @@ type Turn struct {
 	rehearsal *[]asked
 	ledger    turnLedger
 	reach     turnReach
-	// watch is nil until the turn first changes something.
-	watch *workspace.Watch
+	// These are nil until the turn first changes something.
+	watch     *workspace.Watch
+	recording *checkpoint.Recording
 }
 
 // Begin starts a turn, which the caller must end.

@@ -26,6 +26,8 @@ func (t *Turn) Spent(usage llm.Usage) {
 	t.ledger.spent.Add(usage)
 }
 
+func (t *Turn) sender() string { return cmp.Or(t.caller.From, "terminal") }
+
 func (t *Turn) newRecord(action Action, outcome store.Outcome, decision policy.Decision) store.Record {
 	t.ledger.mu.Lock()
 	defer t.ledger.mu.Unlock()
@@ -33,7 +35,7 @@ func (t *Turn) newRecord(action Action, outcome store.Outcome, decision policy.D
 	t.ledger.spent, t.ledger.recorded = store.Spending{}, true
 	text := func(s string) string { return strings.ToValidUTF8(t.Redactor.Redact(s), "\uFFFD") }
 	return store.Record{
-		Turn: t.id, Conversation: text(t.caller.Conversation), From: text(cmp.Or(t.caller.From, "terminal")),
+		Turn: t.id, Conversation: text(t.caller.Conversation), From: text(t.sender()),
 		Tool: text(action.Tool), Target: text(action.Target), Outcome: outcome, Rule: decision.Rule, Reason: text(decision.Reason),
 		Tokens: spent.InputTokens + spent.OutputTokens, MicroUSD: spent.MicroUSD,
 	}

@@ -72,7 +72,7 @@ func (p Policy) MayWrite() Decision { return p.mayAct("be written") }
 // ownersToolsRunIt says that the workspace knows the file as a hook or a git configuration.
 func (p Policy) Write(resolved string, content []byte, ownersToolsRunIt bool) Decision {
 	name := p.Paths.Display(resolved)
-	if ownersToolsRunIt || runsUnasked(name, content) || p.Paths.isHomeSetting(resolved) {
+	if ownersToolsRunIt || runsUnasked(name, content) || IsInstructionFile(name) || p.Paths.isHomeSetting(resolved) {
 		return p.MayWrite().and(p.LeaveAutorun(name))
 	}
 	return p.MayWrite()
@@ -80,5 +80,8 @@ func (p Policy) Write(resolved string, content []byte, ownersToolsRunIt bool) De
 
 // LeaveAutorun decides about leaving a file that the owner's own tools would run unasked.
 func (p Policy) LeaveAutorun(name string) Decision {
+	if IsInstructionFile(name) {
+		return p.needsApproval("C7", name+" is read as the owner's instructions in every later conversation")
+	}
 	return p.needsApproval("C7", "the owner's own tools would run what is in "+name+" unasked, outside the sandbox")
 }

@@ -16,13 +16,13 @@ var migrations = []string{
 func (s *Store) migrate() error {
 	var version int
 	readVersion := func(t *tx) error {
-		if _, err := t.row(columns{&version}, "PRAGMA user_version"); err != nil || version <= len(migrations) {
+		if _, err := t.row(columns{&version}, "PRAGMA user_version"); err != nil || version <= len(s.migrations) {
 			return err
 		}
-		return hint.With(fmt.Errorf("%s has format %d, and this baihu knows only up to %d", s.path, version, len(migrations)),
+		return hint.With(fmt.Errorf("%s has format %d, and this baihu knows only up to %d", s.path, version, len(s.migrations)),
 			"it was written by a newer baihu; upgrade this one")
 	}
-	if err := s.read(readVersion); err != nil || version == len(migrations) {
+	if err := s.read(readVersion); err != nil || version == len(s.migrations) {
 		return err
 	}
 	return s.write(func(t *tx) error {
@@ -30,8 +30,8 @@ func (s *Store) migrate() error {
 		if err := readVersion(t); err != nil {
 			return err
 		}
-		for ; version < len(migrations); version++ {
-			if err := t.script(migrations[version] + fmt.Sprintf("PRAGMA user_version = %d", version+1)); err != nil {
+		for ; version < len(s.migrations); version++ {
+			if err := t.script(s.migrations[version] + fmt.Sprintf("PRAGMA user_version = %d", version+1)); err != nil {
 				return err
 			}
 		}

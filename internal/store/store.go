@@ -27,6 +27,7 @@ const busyTimeout = 15 * time.Second
 // Store is the open database. It is safe for concurrent use.
 type Store struct {
 	home, path string
+	migrations []string
 	db         *sql.DB
 
 	// mu guards the one connection.
@@ -42,7 +43,10 @@ func Path(home string) string { return filepath.Join(home, policy.StateFolder, "
 
 // Open opens the database in home, creating it or bringing its schema up to date.
 func Open(home string) (*Store, error) {
-	s := &Store{home: home, path: Path(home)}
+	return open(&Store{home: home, path: Path(home), migrations: migrations})
+}
+
+func open(s *Store) (*Store, error) {
 	if err := s.open(); err != nil {
 		s.Close()
 		return nil, s.explain(err)

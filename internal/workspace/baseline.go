@@ -190,6 +190,9 @@ func (w *Workspace) follow(dir, name string) (path string, inside bool) {
 // watched lists the files that the owner's tools would run or obey. Some may not exist.
 func (w *Workspace) watched(b *baseline, found places) map[string]itemKind {
 	files := maps.Clone(b.Files)
+	for _, name := range policy.GuardedInstructions {
+		files[name] = executable
+	}
 	hookDirs := slices.Clone(b.HookDirs)
 	for dir, l := range found {
 		for _, name := range l.autorun {

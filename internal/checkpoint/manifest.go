@@ -1,0 +1,138 @@
+package checkpoint
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io/fs"
+	"slices"
+
+	"baihu/internal/workspace"
+)
+
+// entry is a node with its content.
+type entry struct {
+	workspace.Node
+	// hashes are those of a file's pieces, end to end. Node.Closed is set for a file that was left out.
+	hashes string
+}
+
+// manifest is a whole workspace at one moment, in the order of [workspace.ComparePaths].
+type manifest []entry
+
+// kept reports whether the entry can be made again from what is stored. nil stands for no entry.
+func (e *entry) kept() bool {
+	return e == nil || !e.Closed && e.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) == 0
+}
+
+func same(a, b *entry) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Mode == b.Mode && a.Closed == b.Closed && a.hashes == b.hashes && a.Target == b.Target && a.Size == b.Size
+}
+
+func (m manifest) find(path string) *entry {
+	if i, found := slices.BinarySearchFunc(m, path, func(e entry, path string) int { return workspace.ComparePaths(e.Path, path) }); found {
+		return &m[i]
+	}
+	return nil
+}
+
+// difference is a path that is not the same in two manifests. Either side may be nil.
+type difference struct {
+	path          string
+	before, after *entry
+}
+
+// pairs visits every path of either manifest, in order.
+func pairs(before, after manifest, visit func(difference)) {
+	for len(before) > 0 || len(after) > 0 {
+		var d difference
+		order := len(after) - len(before)
+		if len(before) > 0 && len(after) > 0 {
+			order = workspace.ComparePaths(before[0].Path, after[0].Path)
+		}
+		if order <= 0 {
+			d.path, d.before, before = before[0].Path, &before[0], before[1:]
+		}
+		if order >= 0 {
+			d.path, d.after, after = after[0].Path, &after[0], after[1:]
+		}
+		visit(d)
+	}
+}
+
+func differences(before, after manifest) (all []difference) {
+	pairs(before, after, func(d difference) {
+		if !same(d.before, d.after) {
+			all = append(all, d)
+		}
+	})
+	return all
+}
+
+// pieceEntries is how many entries a piece of a manifest has on average.
+const pieceEntries = 512
+
+// encode cuts the manifest after entries that their paths pick, so that a change to a few files leaves
+// the other pieces as they were. There is always at least one.
+func (m manifest) encode(piece func([]byte)) {
+	var data []byte
+	for i := range m {
+		e := &m[i]
+		start := len(data)
+		data = appendText(data, e.Path)
+		last := crc32.ChecksumIEEE(data[start:])%pieceEntries == 0
+		data = appendText(appendText(data, e.Target), e.hashes)
+		closed := int64(0)
+		if e.Closed {
+			closed = 1
+		}
+		for _, number := range [...]int64{int64(e.Mode), closed, e.Size, e.Stamp.Inode, e.Stamp.Modified, e.Stamp.Changed} {
+			data = binary.LittleEndian.AppendUint64(data, uint64(number))
+		}
+		if last {
+			piece(data)
+			data = data[:0]
+		}
+	}
+	piece(append(data, endOfManifest))
+}
+
+// endOfManifest is an empty path.
+const endOfManifest = 0
+
+func appendText(data []byte, text string) []byte {
+	return append(binary.AppendUvarint(data, uint64(len(text))), text...)
+}
+
+var errDamaged = errors.New("a checkpoint is damaged")
+
+// decode adds the entries of a piece.
+func (m manifest) decode(piece []byte) (manifest, error) {
+	all := string(piece) // The entries' strings share it.
+	for at := 0; at < len(piece) && piece[at] != endOfManifest; {
+		var texts [3]string
+		for i := range texts {
+			length, n := binary.Uvarint(piece[at:])
+			if n <= 0 || length > uint64(len(piece)-at-n) {
+				return nil, errDamaged
+			}
+			texts[i], at = all[at+n:at+n+int(length)], at+n+int(length)
+		}
+		var numbers [6]int64
+		if len(piece)-at < 8*len(numbers) || len(texts[2])%sha256.Size != 0 {
+			return nil, errDamaged
+		}
+		for i := range numbers {
+			numbers[i], at = int64(binary.LittleEndian.Uint64(piece[at:])), at+8
+		}
+		m = append(m, entry{hashes: texts[2], Node: workspace.Node{
+			Path: texts[0], Target: texts[1], Mode: fs.FileMode(numbers[0]), Closed: numbers[1] != 0, Size: numbers[2],
+			Stamp: workspace.Stamp{Inode: numbers[3], Modified: numbers[4], Changed: numbers[5]},
+		}})
+	}
+	return m, nil
+}

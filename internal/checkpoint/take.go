@@ -1,0 +1,180 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"slices"
+
+	"baihu/internal/store"
+	"baihu/internal/workspace"
+)
+
+const (
+	// pieceBytes is the size of a file's pieces. A file that only grows keeps its earlier ones.
+	pieceBytes = 1 << 20
+	// batchBytes is how much new content is held before it is written.
+	batchBytes = 8 << 20
+)
+
+// snapshot is a manifest whose last blobs are yet to be saved.
+type snapshot struct {
+	manifest manifest
+	// id is the hashes of the manifest's pieces.
+	id []byte
+
+	db         store.Checkpoints
+	blobs      []store.Blob
+	blobsBytes int
+}
+
+// add keeps a copy of content, unless its hash is among known.
+func (s *snapshot) add(content, known []byte) []byte {
+	hash := sha256.Sum256(content)
+	for candidate := range slices.Chunk(known, sha256.Size) {
+		if bytes.Equal(candidate, hash[:]) {
+			return candidate
+		}
+	}
+	s.blobs, s.blobsBytes = append(s.blobs, store.Blob{Hash: hash[:], Content: bytes.Clone(content)}), s.blobsBytes+len(content)+128
+	return hash[:]
+}
+
+func (s *snapshot) save(change *store.Change) error { return s.db.Save(s.blobs, s.id, change) }
+
+// take reads only the files whose stamps have changed since the latest manifest.
+func (c *Checkpoints) take(ctx context.Context, db store.Checkpoints) (*snapshot, error) {
+	var previous manifest
+	var previousID []byte
+	loaded := make(chan error, 1)
+	go func() {
+		var err error
+		if previousID, err = db.Latest(); err == nil {
+			previous, err = load(db, previousID)
+		}
+		loaded <- err
+	}()
+	nodes, err := c.workspace.Survey()
+	if err = errors.Join(err, <-loaded); err != nil {
+		return nil, err
+	}
+	s := &snapshot{db: db, manifest: make(manifest, len(nodes))}
+	for i, node := range nodes {
+		s.manifest[i].Node = node
+	}
+	largest, unchanged := c.largestKept(nodes), len(previous) > 0
+	var buffer []byte
+	pairs(previous, s.manifest, func(d difference) {
+		switch e := d.after; {
+		case err != nil || e == nil || !e.Mode.IsRegular():
+		case e.Size > largest:
+			e.Closed = true
+		case d.before != nil && e.Stamp != (workspace.Stamp{}) && e.Node == d.before.Node:
+			e.hashes = d.before.hashes
+		case e.Size > 0:
+			if buffer == nil {
+				buffer = make([]byte, pieceBytes)
+			}
+			err = c.readFile(ctx, s, d, buffer)
+		}
+		unchanged = unchanged && d.before != nil && d.after != nil && *d.before == *d.after
+	})
+	if unchanged {
+		s.id = previousID
+	} else {
+		s.manifest.encode(func(piece []byte) { s.id = append(s.id, s.add(piece, previousID)...) })
+	}
+	return s, err
+}
+
+// largestKept lowers the limit on a file's size as far as it takes for the workspace to fit in half of
+// the storage, which leaves the other half for its history.
+func (c *Checkpoints) largestKept(nodes []workspace.Node) int64 {
+	var total int64
+	for _, node := range nodes {
+		if node.Size <= c.limits.FileBytes {
+			total += node.Size
+		}
+	}
+	if total <= c.limits.TotalBytes/2 {
+		return c.limits.FileBytes
+	}
+	sizes := make([]int64, len(nodes))
+	for i, node := range nodes {
+		sizes[i] = node.Size
+	}
+	slices.Sort(sizes)
+	total = 0
+	first := slices.IndexFunc(sizes, func(size int64) bool { total += size; return total > c.limits.TotalBytes/2 })
+	return sizes[first] - 1
+}
+
+// readFile stores d.after's content, or marks it as left out if it cannot be read.
+func (c *Checkpoints) readFile(ctx context.Context, s *snapshot, d difference, buffer []byte) error {
+	e := d.after
+	file, err := c.workspace.OpenNode(e.Path)
+	if e.Closed = err != nil; e.Closed {
+		return nil
+	}
+	defer file.Close()
+	var known, hashes []byte
+	if d.before != nil {
+		known = []byte(d.before.hashes)
+	}
+	content, size := io.LimitReader(file, e.Size), int64(0)
+	for ctx.Err() == nil {
+		n, err := io.ReadFull(content, buffer)
+		if size += int64(n); n > 0 {
+			hashes = append(hashes, s.add(buffer[:n], known)...)
+		}
+		if s.blobsBytes > batchBytes {
+			if err := s.db.AddBlobs(s.blobs); err != nil {
+				return err
+			}
+			s.blobs, s.blobsBytes = nil, 0
+		}
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			e.hashes, e.Size = string(hashes), size
+			break
+		}
+		if e.Closed = err != nil; e.Closed {
+			break
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// eachBlob visits the blobs that hashes name, and checks each against its hash.
+func eachBlob(db store.Checkpoints, hashes []byte, visit func([]byte) error) error {
+	for hash := range slices.Chunk(hashes, sha256.Size) {
+		content, err := db.Blob(hash)
+		if sum := sha256.Sum256(content); err == nil && !bytes.Equal(sum[:], hash) {
+			err = errDamaged
+		}
+		if err == nil {
+			err = visit(content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func load(db store.Checkpoints, id []byte) (m manifest, err error) {
+	m = make(manifest, 0, len(id)/sha256.Size*pieceEntries)
+	err = eachBlob(db, id, func(piece []byte) (err error) {
+		m, err = m.decode(piece)
+		return err
+	})
+	return m, err
+}
+
+func copyContent(db store.Checkpoints, e *entry, to io.Writer) error {
+	return eachBlob(db, []byte(e.hashes), func(piece []byte) error {
+		_, err := to.Write(piece)
+		return err
+	})
+}
