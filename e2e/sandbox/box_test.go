@@ -33,7 +33,7 @@ var actorDir string
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == actor {
 		act(os.Args[1], os.Args[2:])
-		os.Exit(0)
+		syscall.Exit(0) // Under the race detector, os.Exit waits for a second.
 	}
 	actorDir = must(os.MkdirTemp("", "baihu-actor"))
 	defer os.RemoveAll(actorDir)
