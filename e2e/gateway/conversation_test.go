@@ -21,11 +21,11 @@ func (s *service) wantAllMessages(conversation string, got ...[]int64) {
 
 func TestApprovalWorksOnceAndEventsTellAll(t *testing.T) {
 	s := serve(t, "")
-	events := s.follow("a", "")
+	events := s.follow("")
 	id := s.send("a", "run mkdir made")
 	events.until("call", "mkdir made")
 	events.until("approval", "mkdir made")
-	s.follow("a", "").until("approval", "mkdir made")
+	s.follow("").until("approval", "mkdir made")
 	question := s.question()
 	s.Do("POST", question, `{"answer":"maybe"}`).Want(400)
 	s.Do("POST", question, `{"answer":"once"}`).Want(200)
@@ -54,7 +54,7 @@ func TestApprovalWorksOnceAndEventsTellAll(t *testing.T) {
 func TestReconnectingLosesAndRepeatsNothing(t *testing.T) {
 	s := serve(t, "")
 	s.outcome(s.send("a", "first"))
-	first := s.follow("a", "0")
+	first := s.follow("0")
 	s.send("a", "half run pwd")
 	first.until("text", "half 1")
 	_ = first.close()
@@ -62,7 +62,7 @@ func TestReconnectingLosesAndRepeatsNothing(t *testing.T) {
 	// From the start too: the replay then holds replies that are older than the unfinished one.
 	wantText := func(text string) {
 		for _, lastID := range []string{first.lastID, "0", ""} {
-			events := s.follow("a", lastID)
+			events := s.follow(lastID)
 			if events.until("text", text); events.text != text {
 				t.Fatalf("after %q the reply is %q, want %q", lastID, events.text, text)
 			}
@@ -73,7 +73,7 @@ func TestReconnectingLosesAndRepeatsNothing(t *testing.T) {
 	wantText("half 2")
 	s.release()
 	s.crash()
-	second := s.follow("a", first.lastID)
+	second := s.follow(first.lastID)
 	second.until("message", "result:")
 	s.wantAllMessages("a", first.messages, second.messages)
 }
@@ -88,10 +88,10 @@ func TestTurnsRunInOrderWithinAndAtOnceAcrossConversations(t *testing.T) {
 		s.send(fmt.Sprint("b", i), "hold")
 	}
 	s.awaitHeld(11)
-	s.wantHistory("a", "hold")
+	s.wantHistory("hold")
 	s.release()
 	s.outcome(last)
-	s.wantHistory("a", want...)
+	s.wantHistory(want...)
 
 	var paged []message
 	for page := s.history("a", "?limit=5"); len(page) > 0; page = s.history("a", fmt.Sprint("?limit=5&before=", page[0].ID)) {
@@ -108,19 +108,19 @@ func TestTurnsRunInOrderWithinAndAtOnceAcrossConversations(t *testing.T) {
 
 func TestStopEndsTheTurnAndThoseThatWait(t *testing.T) {
 	s := serve(t, "")
-	events := s.follow("a", "")
+	events := s.follow("")
 	running, waiting := s.send("a", "half"), s.send("a", "next")
 	events.until("text", "half 1")
 	s.Do("POST", "/api/conversations/a/stop", "").Want(200, `"stopped":2`)
 	s.wantOutcome(running, "stopped")
 	s.wantOutcome(waiting, "stopped")
 	s.outcome(s.send("a", "again"))
-	s.wantHistory("a", "half", "half 1\n[this answer broke off here]", "again", "echo: again")
+	s.wantHistory("half", "half 1\n[this answer broke off here]", "again", "echo: again")
 }
 
 func TestTerminalAndDaemonTakeTurnsInOneConversation(t *testing.T) {
 	s := serve(t, "")
-	events := s.follow("a", "")
+	events := s.follow("")
 	terminal := s.owner.Start("agent", "--conversation", "a", "-m", "hold")
 	s.awaitHeld(1)
 	s.send("a", "second")
@@ -128,7 +128,7 @@ func TestTerminalAndDaemonTakeTurnsInOneConversation(t *testing.T) {
 	s.release()
 	terminal.Expect("echo: hold")
 	events.until("turn", `"done"`)
-	s.wantHistory("a", "hold", "echo: hold", "second", "echo: second")
+	s.wantHistory("hold", "echo: hold", "second", "echo: second")
 	s.wantAllMessages("a", events.messages)
 }
 

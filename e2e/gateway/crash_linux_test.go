@@ -19,7 +19,7 @@ func TestR3KillAtEachStageLosesNothingAndRepeatsNothing(t *testing.T) {
 		actions int
 	}{
 		"waiting for the model":   {"hold", asked, "echo: hold", 0},
-		"in mid-stream":           {"half", func(s *service) { s.follow("a", "").until("text", "half 1") }, "echo: half", 0},
+		"in mid-stream":           {"half", func(s *service) { s.follow("").until("text", "half 1") }, "echo: half", 0},
 		"during a command":        {"run sh slow.sh", (*service).awaitAction, "interrupted: ", 1},
 		"after a tool's result":   {"hold run sh quick.sh", asked, "result: finished", 1},
 		"waiting for an approval": {"run tee -a actions", func(s *service) { s.question() }, "interrupted: ", 0},
@@ -81,7 +81,7 @@ func TestReloadLetsARunningCommandFinish(t *testing.T) {
 
 func TestSIGTERMDrains(t *testing.T) {
 	s := serve(t, "")
-	events, answered := s.follow("a", ""), make(chan harness.Response)
+	events, answered := s.follow(""), make(chan harness.Response)
 	go func() { answered <- s.Do("POST", "/webhook", `{"message":"hold","conversation":"a"}`) }()
 	s.awaitHeld(1)
 	s.send("a", "queued")

@@ -38,7 +38,7 @@ const postWebhook = "POST /webhook HTTP/1.1\r\nHost: localhost\r\nAuthorization:
 
 func TestSlowClientsAreSentAway(t *testing.T) {
 	s := serve(t, "")
-	events := s.follow("a", "")
+	events := s.follow("")
 	for conn, answer := range map[net.Conn]string{
 		s.raw(""):          "",
 		s.raw(postWebhook): "HTTP/1.1 408",

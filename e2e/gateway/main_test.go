@@ -59,7 +59,7 @@ func (s *service) start(args ...string) *service {
 	s.Daemon = s.owner.UnpairedDaemon(args...)
 	s.Check = func(request *http.Request, response harness.Response) { checkAgainstOpenAPI(s.t, request, response) }
 	s.Token = s.Pair(s.owner.NewCode())
-	s.t.Cleanup(func() { s.wantNoRace() })
+	s.t.Cleanup(s.wantNoRace)
 	return s
 }
 
@@ -151,10 +151,11 @@ func (s *service) history(conversation, query string) []message {
 	return page.Messages
 }
 
-func (s *service) wantHistory(conversation string, want ...string) {
+// wantHistory looks at the conversation "a".
+func (s *service) wantHistory(want ...string) {
 	s.t.Helper()
 	var got []string
-	for _, m := range s.history(conversation, "") {
+	for _, m := range s.history("a", "") {
 		got = append(got, m.Text)
 	}
 	if !slices.Equal(got, want) {
@@ -215,13 +216,15 @@ type stream struct {
 	text     string
 }
 
-func (s *service) follow(conversation, lastID string) *stream {
+// follow opens the events of the conversation "a".
+func (s *service) follow(lastID string) *stream {
 	s.t.Helper()
 	client := http.Client{Timeout: harness.Patience + time.Minute}
-	response, err := client.Do(s.Request("GET", "/api/conversations/"+conversation+"/events", "", "Last-Event-ID", lastID))
+	response, err := client.Do(s.Request("GET", "/api/conversations/a/events", "", "Last-Event-ID", lastID))
 	if err != nil || response.StatusCode != http.StatusOK {
 		s.t.Fatal(response, err)
 	}
+	s.t.Cleanup(func() { response.Body.Close() })
 	events := &stream{t: s.t, lines: bufio.NewScanner(response.Body), close: response.Body.Close}
 	events.until("ready", "")
 	return events

@@ -131,7 +131,7 @@ func TestG1PublicBindEndsWithItsReason(t *testing.T) {
 			dir := s.standIn("relay", "")
 			s.Daemon = at(s.owner.UnpairedDaemon("--host", host), lan)
 			s.Token = s.Pair(s.owner.NewCode())
-			events := s.follow("a", "")
+			events := s.follow("")
 			if toml == customTunnel {
 				harness.Eventually(t, "the tunnel runs", func() bool { return len(processes(dir)) == 1 })
 				kill(processes(dir)[0])

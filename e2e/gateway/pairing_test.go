@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -76,7 +77,7 @@ func TestG4RevokingActsAtOnce(t *testing.T) {
 	s.Do("POST", "/pair", "", "X-Pairing-Code", s.owner.NewCode(), "X-Client-Name", "phone").Want(200).Decode(&second)
 	s.owner.Run("pair", "list").Want(0, second.Client, "phone")
 	s.Token = second.Token
-	events, waiting := s.follow("a", ""), make(chan harness.Response)
+	events, waiting := s.follow(""), make(chan harness.Response)
 	go func() { waiting <- s.Do("POST", "/webhook", `{"message":"hold"}`) }()
 	s.awaitHeld(1)
 
@@ -116,7 +117,7 @@ func TestG4EveryOtherRouteNeedsAToken(t *testing.T) {
 	}
 	for _, route := range append(routes, gateway.Route{Method: "GET", Path: "/pair"}, gateway.Route{Method: "PUT", Path: "/health"}) {
 		if route.Open {
-			if !strings.Contains(" /health /pair /whatsapp /{$} ", " "+route.Path+" ") && !strings.HasPrefix(route.Path, "/console/") {
+			if !slices.Contains([]string{"/health", "/pair", "/whatsapp", "/{$}"}, route.Path) && !strings.HasPrefix(route.Path, "/console/") {
 				t.Errorf("%s needs no token; if G4 allows that, name it in this test", route.Path)
 			}
 			continue
