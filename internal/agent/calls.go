@@ -76,7 +76,7 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 				stop = t.failures.record(call)
 			}
 		}
-		if err := t.gate.Store.Append(t.conversation, llm.Usage{}, messages...); err != nil {
+		if err := t.store(llm.Usage{}, messages...); err != nil {
 			return err
 		}
 	}
