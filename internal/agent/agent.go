@@ -162,7 +162,7 @@ func (t *turn) run(ctx context.Context, in Input) error {
 	} else if err := t.accept(ctx, in); err != nil {
 		return err
 	}
-	t.system, t.tools = systemPrompt(t.actions, time.Now()), tool.NewSet(ctx, t.actions)
+	t.system, t.tools = systemPrompt(t.actions, time.Now(), t.model.ContextWindow()), tool.NewSet(ctx, t.actions)
 	return t.loop(ctx)
 }
 

@@ -157,5 +157,7 @@ func defaults(home string) *Config {
 		Sandbox: Sandbox{Tier: "auto", TimeoutSeconds: 600, MaxMemoryMB: 4096, MaxProcesses: 1024},
 		Gateway: Gateway{Host: "127.0.0.1", Port: 8080},
 		Tunnel:  Tunnel{Provider: "none"},
+
+		Assistant: defaultAssistant(),
 	}
 }

@@ -38,7 +38,7 @@ type field struct {
 func (c *Config) schema() field {
 	sections := slices.Concat(modelFields(&c.Model, "default_"), c.Channels.schema(), c.Assistant.schema(), c.Extensions.schema())
 	return field{
-		lacking: []string{"observability", "runtime", "heartbeat", "memory", "composio", "browser", "identity"},
+		lacking: []string{"observability", "runtime", "composio", "browser", "identity"},
 		idle:    []string{"config_path"},
 		fields: append(sections,
 			field{name: "workspace_dir", into: &c.WorkspaceDir},

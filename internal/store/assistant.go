@@ -1,3 +1,3 @@
 package store
 
-const assistantSchema = ``
+const assistantSchema = noteSchema + wordSchema + scheduleSchema

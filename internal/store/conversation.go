@@ -15,6 +15,7 @@ CREATE TABLE conversations (
 	name           TEXT NOT NULL UNIQUE,
 	title          TEXT NOT NULL DEFAULT '',
 	updated        INTEGER NOT NULL,
+	audience       TEXT NOT NULL DEFAULT '',
 	-- The summary stands in for the messages up to and including summarised_to.
 	summary        TEXT NOT NULL DEFAULT '',
 	summarised_to  INTEGER NOT NULL DEFAULT 0,
@@ -33,7 +34,8 @@ CREATE TABLE messages (
 	time         INTEGER NOT NULL,
 	body         TEXT NOT NULL,
 	-- How many bytes at the start of the text the owner typed.
-	typed        INTEGER NOT NULL
+	typed        INTEGER NOT NULL,
+	recalled     TEXT NOT NULL DEFAULT ''
 ) STRICT;
 CREATE INDEX messages_by_conversation ON messages (conversation);
 `
@@ -45,13 +47,29 @@ type Message struct {
 	llm.Message
 	// Typed is how many bytes at the start of the text are the owner's own words (N6).
 	Typed int
+	// Recalled is what baihu put before the model with this message. It is kept so that the start of
+	// later requests stays the same, and is no part of what anybody said.
+	Recalled string
 	// Inbox is the inbox item that the message came from, or 0. It is not read back.
 	Inbox int64
 }
 
+// Audience says who reads a conversation: one of the constants, or an owner's direct chat as
+// [Address.String] writes it.
+type Audience string
+
+const (
+	// Local is the terminal and the gateway's clients.
+	Local Audience = ""
+	// Public is a guest or a group.
+	Public Audience = "public"
+)
+
 // Conversation is as much of a conversation as the model is shown.
 type Conversation struct {
 	Name string
+	// Audience is stored with the first message, and not read back.
+	Audience Audience
 	// Summary stands in for all that came before Messages.
 	Summary  string
 	Messages []Message
@@ -62,7 +80,7 @@ type Conversation struct {
 }
 
 func messageColumns(m *Message) columns {
-	return columns{&m.ID, timeColumn{&m.Time}, jsonColumn{&m.Message}, &m.Typed}
+	return columns{&m.ID, timeColumn{&m.Time}, jsonColumn{&m.Message}, &m.Typed, &m.Recalled}
 }
 
 // Conversation loads a conversation. One that is not stored yet is empty.
@@ -74,7 +92,7 @@ func (s *Store) Conversation(name string) (*Conversation, error) {
 			"SELECT id, summary, summarised_to, context_tokens FROM conversations WHERE name = ?", name)
 		if found {
 			c.Messages, err = rows(t, messageColumns,
-				"SELECT id, time, body, typed FROM messages WHERE conversation = ? AND id > ? ORDER BY id", c.id, after)
+				"SELECT id, time, body, typed, recalled FROM messages WHERE conversation = ? AND id > ? ORDER BY id", c.id, after)
 		}
 		return err
 	})
@@ -98,13 +116,14 @@ func (s *Store) Append(c *Conversation, usage llm.Usage, messages ...Message) er
 	}
 	err := s.write(func(t *tx) (err error) {
 		if id == 0 {
-			if id, err = t.insert("INSERT INTO conversations (name, title, updated) VALUES (?, ?, ?)", c.Name, title(messages), now.UnixMilli()); err != nil {
+			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience) VALUES (?, ?, ?, ?)",
+				c.Name, title(messages), now.UnixMilli(), string(c.Audience)); err != nil {
 				return err
 			}
 		}
 		for i := range messages {
-			messages[i].ID, err = t.insert("INSERT INTO messages (conversation, time, body, typed) VALUES (?, ?, ?, ?)",
-				id, now.UnixMilli(), bodies[i], messages[i].Typed)
+			messages[i].ID, err = t.insert("INSERT INTO messages (conversation, time, body, typed, recalled) VALUES (?, ?, ?, ?, ?)",
+				id, now.UnixMilli(), bodies[i], messages[i].Typed, messages[i].Recalled)
 			if err == nil && messages[i].Inbox != 0 {
 				err = t.exec("UPDATE inbox SET question = ? WHERE id = ?", messages[i].ID, messages[i].Inbox)
 			}
@@ -160,7 +179,7 @@ func (s *Store) ConversationsFrom(skip, limit int) ([]ConversationInfo, error) {
 	}, "SELECT name, title, updated, "+spendingColumns+" FROM conversations ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?", limit, skip)
 }
 
-const selectMessages = "SELECT id, time, body, typed FROM messages WHERE conversation = (SELECT id FROM conversations WHERE name = ?) "
+const selectMessages = "SELECT id, time, body, typed, recalled FROM messages WHERE conversation = (SELECT id FROM conversations WHERE name = ?) "
 
 // MessagesBefore returns the last messages of a conversation with an ID below before, oldest first.
 func (s *Store) MessagesBefore(conversation string, before int64, limit int) ([]Message, error) {
@@ -172,4 +191,21 @@ func (s *Store) MessagesBefore(conversation string, before int64, limit int) ([]
 // MessagesAfter returns the first messages of a conversation with an ID above after.
 func (s *Store) MessagesAfter(conversation string, after int64, limit int) ([]Message, error) {
 	return list(s, messageColumns, selectMessages+"AND id > ? ORDER BY id LIMIT ?", conversation, after, limit)
+}
+
+// LastDirectChat returns the direct chat in which an owner last wrote, or the zero address.
+func (s *Store) LastDirectChat() (to Address, err error) {
+	_, err = s.get(columns{addressColumn{&to}}, "SELECT audience FROM conversations WHERE instr(audience, ':') AND name NOT GLOB '"+
+		scheduleConversation+"*' ORDER BY updated DESC, id DESC LIMIT 1")
+	return to, err
+}
+
+// IsDirectChat reports whether a chat is known to be read by an owner alone.
+func (s *Store) IsDirectChat(to Address) (bool, error) {
+	return s.get(columns{new(int)}, "SELECT 1 FROM conversations WHERE audience = ? LIMIT 1", to.String())
+}
+
+// Spend counts a model call that belongs to no conversation toward the day's spending.
+func (s *Store) Spend(usage llm.Usage) error {
+	return s.write(func(t *tx) error { return t.spend(0, time.Now(), 0, usage) })
 }

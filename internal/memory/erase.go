@@ -1,0 +1,58 @@
+package memory
+
+import (
+	"encoding/json"
+	"strings"
+
+	"baihu/internal/store"
+)
+
+// Erase removes notes for good: every version, and the copies of their text in conversations.
+func (m Memory) Erase(ids []int64) error { return m.Store.EraseNotes(ids, newScrubber) }
+
+// distinctBytes is the length from which a text is taken to be a copy of the note wherever it appears.
+// Erasing a note that says "yes" must not take that word out of every conversation.
+const distinctBytes = 12
+
+// scrubber writes stars over text, which keeps the count of the bytes that the owner typed true.
+type scrubber struct {
+	// all is for the places where only baihu's copies of notes are, and distinct for the others.
+	all, distinct *strings.Replacer
+}
+
+func newScrubber(versions []store.Note) store.Scrubber {
+	var all, distinct []string
+	for _, n := range versions {
+		stars := strings.Repeat("*", len(n.Text))
+		if all = append(all, Line(n), "", n.Text, stars); len(n.Text) >= distinctBytes {
+			distinct = append(distinct, n.Text, stars)
+		}
+	}
+	return scrubber{strings.NewReplacer(all...), strings.NewReplacer(distinct...)}
+}
+
+func (s scrubber) Text(text string) string { return s.distinct.Replace(text) }
+
+func (s scrubber) Message(m *store.Message) bool {
+	text, recalled, changed := s.Text(m.Text), s.all.Replace(m.Recalled), false
+	if m.CallID != "" && strings.HasPrefix(m.Text, Heading) {
+		text = Heading + s.all.Replace(m.Text[len(Heading):])
+	}
+	for i, call := range m.Calls {
+		var arguments struct{ Content string }
+		if call.Name == "memory_store" && json.Unmarshal([]byte(call.Arguments), &arguments) == nil {
+			if content := strings.ReplaceAll(arguments.Content, "\r\n", "\n"); s.all.Replace(content) != content {
+				m.Calls[i].Arguments, changed = `{"content":"[erased]"}`, true
+			}
+		} else if m.Calls[i].Arguments = s.Text(call.Arguments); m.Calls[i].Arguments != call.Arguments {
+			changed = true
+		}
+	}
+	// The service's own form of a reply repeats its text and calls, and may hold its thinking.
+	if m.Native != nil && (changed || text != m.Text || s.Text(string(m.Native.Data)) != string(m.Native.Data)) {
+		m.Native, changed = nil, true
+	}
+	changed = changed || text != m.Text || recalled != m.Recalled
+	m.Text, m.Recalled = text, recalled
+	return changed
+}

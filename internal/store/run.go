@@ -1,0 +1,138 @@
+package store
+
+import (
+	"slices"
+	"strconv"
+	"time"
+)
+
+// RunOutcome is how a run went.
+type RunOutcome string
+
+// The outcomes of a run.
+const (
+	RunRunning RunOutcome = "running"
+	RunDone    RunOutcome = "ok"
+	// RunQuiet had nothing to report.
+	RunQuiet       RunOutcome = "quiet"
+	RunFailed      RunOutcome = "failed"
+	RunInterrupted RunOutcome = "interrupted"
+)
+
+// Run is one firing of a job.
+type Run struct {
+	ID      int64      `json:"id"`
+	Job     int64      `json:"job"`
+	Kind    JobKind    `json:"kind"`
+	To      Address    `json:"to,omitzero"`
+	Due     time.Time  `json:"due"`
+	Started time.Time  `json:"started"`
+	Outcome RunOutcome `json:"outcome"`
+	Output  string     `json:"output"`
+	// Delivery is the state of its message, or "" if it has none, and DeliveryError why that is not sent.
+	Delivery      DeliveryState `json:"delivery,omitempty"`
+	DeliveryError string        `json:"delivery_error,omitempty"`
+}
+
+// The starts of the names of runs' conversations.
+const (
+	scheduleConversation  = "schedule-"
+	heartbeatConversation = "heartbeat-"
+)
+
+// Conversation names the run's own conversation.
+func (r Run) Conversation() string {
+	if r.Kind == Heartbeat {
+		return heartbeatConversation + strconv.FormatInt(r.ID, 10)
+	}
+	return scheduleConversation + strconv.FormatInt(r.Job, 10) + "-" + strconv.FormatInt(r.ID, 10)
+}
+
+const selectRuns = "SELECT r.id, job, kind, address, due, started, outcome, output, ifnull(o.state, arrived), ifnull(o.error, '') " +
+	"FROM runs r LEFT JOIN outbox o ON o.id = delivery "
+
+func (r *Run) columns() columns {
+	return columns{&r.ID, &r.Job, &r.Kind, addressColumn{&r.To}, timeColumn{&r.Due}, timeColumn{&r.Started}, &r.Outcome, &r.Output, &r.Delivery, &r.DeliveryError}
+}
+
+// RunEnd is what came of a run.
+type RunEnd struct {
+	Outcome RunOutcome
+	Output  string
+	// Message, unless it is "", is posted to the run's chat. Posted is a delivery that exists already.
+	Message string
+	Posted  int64
+	// Digest, unless it is "", replaces the job's.
+	Digest string
+	// Next is when the job runs again. If it is zero, the job is removed.
+	Next, Now time.Time
+}
+
+// How much history is kept: some runs of each job, and no more than a number of runs in all.
+const keptRunsPerJob, keptRuns = 100, 100_000
+
+// BeginRun marks a job as running, unless it has gone or runs already. If end is not nil, the run also
+// ends in the same transaction.
+func (s *Store) BeginRun(j Job, now time.Time, end *RunEnd) (r Run, begun bool, err error) {
+	r = Run{Job: j.ID, Kind: j.Kind, To: j.To, Due: j.Due, Started: now, Outcome: RunRunning}
+	err = s.write(func(t *tx) (err error) {
+		if begun, err = t.change("UPDATE jobs SET running = 1 WHERE id = ? AND due = ? AND NOT running", j.ID, j.Due.UnixMilli()); !begun {
+			return err
+		}
+		r.ID, err = t.insert("INSERT INTO runs (job, kind, address, due, started, outcome) VALUES (?, ?, ?, ?, ?, 'running')",
+			j.ID, string(j.Kind), j.To.String(), j.Due.UnixMilli(), now.UnixMilli())
+		if err != nil || end == nil {
+			return err
+		}
+		return t.endRun(r, *end)
+	})
+	return r, begun, err
+}
+
+// EndRun stores a run's result, its message and the job's next time, all or none.
+func (s *Store) EndRun(r Run, end RunEnd) error {
+	return s.write(func(t *tx) error { return t.endRun(r, end) })
+}
+
+func (t *tx) endRun(r Run, end RunEnd) error {
+	posted, err := t.tell(r.To, end.Message)
+	if err != nil {
+		return err
+	}
+	steps := []step{
+		{"UPDATE runs SET outcome = ?, output = ?, delivery = ? WHERE id = ?", []any{string(end.Outcome), end.Output, max(posted, end.Posted), r.ID}},
+		{"UPDATE jobs SET running = 0, due = ?, planned = ?, digest = ifnull(nullif(?, ''), digest) WHERE id = ?", []any{end.Next.UnixMilli(), end.Now.UnixMilli(), end.Digest, r.Job}},
+		{"DELETE FROM runs WHERE job = ?1 AND id <= (SELECT id FROM runs WHERE job = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)", []any{r.Job, keptRunsPerJob}},
+		{"DELETE FROM runs WHERE id <= ? AND outcome != 'running'", []any{r.ID - keptRuns}},
+	}
+	if end.Next.IsZero() {
+		steps[1] = step{"DELETE FROM jobs WHERE id = ?", []any{r.Job}}
+	}
+	if r.Kind == Heartbeat {
+		// Earlier heartbeats would fill the list of conversations. This one's messages must exist, or
+		// the IDs of the deleted ones would be used again.
+		steps = append(steps, step{"DELETE FROM conversations WHERE name GLOB '" + heartbeatConversation + "[0-9]*' " +
+			"AND id < (SELECT id FROM conversations WHERE name = ?)", []any{r.Conversation()}})
+	}
+	return t.steps(steps...)
+}
+
+// UnfinishedRuns lists the runs that have begun and not ended.
+func (s *Store) UnfinishedRuns() ([]Run, error) {
+	return list(s, (*Run).columns, selectRuns+"WHERE outcome = 'running' ORDER BY r.id")
+}
+
+// AllJobs stands for every job in [Store.Runs].
+const AllJobs = -1
+
+// Runs lists the latest runs of a job, oldest first.
+func (s *Store) Runs(job int64, limit int) ([]Run, error) {
+	runs, err := list(s, (*Run).columns, selectRuns+"WHERE ?1 IN (job, ?2) ORDER BY r.id DESC LIMIT ?3", job, AllJobs, limit)
+	slices.Reverse(runs)
+	return runs, err
+}
+
+// RunsSentTo lists the latest runs that posted a message to a chat since a time, newest first.
+func (s *Store) RunsSentTo(to Address, since time.Time, limit int) ([]Run, error) {
+	return list(s, (*Run).columns, selectRuns+"WHERE address = ? AND started > ? AND delivery != 0 ORDER BY started DESC LIMIT ?", to.String(), since.UnixMilli(), limit)
+}

@@ -1,0 +1,215 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+const scheduleSchema = `
+CREATE TABLE jobs (
+	id        INTEGER PRIMARY KEY AUTOINCREMENT,
+	kind      TEXT NOT NULL,
+	text      TEXT NOT NULL,
+	cron      TEXT NOT NULL,
+	every     INTEGER NOT NULL,
+	zone      TEXT NOT NULL,
+	on_change INTEGER NOT NULL,
+	address   TEXT NOT NULL,
+	author    TEXT NOT NULL,
+	workspace TEXT NOT NULL,
+	approved  TEXT NOT NULL,
+	due       INTEGER NOT NULL,
+	planned   INTEGER NOT NULL,
+	running   INTEGER NOT NULL DEFAULT 0,
+	digest    TEXT NOT NULL DEFAULT ''
+) STRICT;
+CREATE INDEX jobs_by_due ON jobs (due) WHERE NOT running;
+
+-- A run outlives its job.
+CREATE TABLE runs (
+	id       INTEGER PRIMARY KEY AUTOINCREMENT,
+	job      INTEGER NOT NULL,
+	kind     TEXT NOT NULL,
+	address  TEXT NOT NULL,
+	due      INTEGER NOT NULL,
+	started  INTEGER NOT NULL,
+	outcome  TEXT NOT NULL,
+	output   TEXT NOT NULL DEFAULT '',
+	-- Its row in outbox, and the state of that row when it was cleared away.
+	delivery INTEGER NOT NULL DEFAULT 0,
+	arrived  TEXT NOT NULL DEFAULT ''
+) STRICT;
+CREATE INDEX runs_by_job ON runs (job);
+CREATE INDEX runs_by_delivery ON runs (delivery);
+CREATE INDEX runs_by_address ON runs (address, started) WHERE delivery != 0;
+CREATE TRIGGER keep_arrival AFTER DELETE ON outbox BEGIN UPDATE runs SET arrived = old.state WHERE delivery = old.id; END;
+`
+
+// String is CHANNEL:CHAT, or "" for the zero address.
+func (a Address) String() string {
+	if a.Channel == "" {
+		return ""
+	}
+	return a.Channel + ":" + a.Chat
+}
+
+// ParseAddress reads what [Address.String] wrote.
+func ParseAddress(text string) Address {
+	channel, chat, _ := strings.Cut(text, ":")
+	return Address{Channel: channel, Chat: chat}
+}
+
+type addressColumn struct{ into *Address }
+
+func (c addressColumn) Scan(value any) error {
+	text, ok := value.(string)
+	if !ok {
+		return fmt.Errorf("%T is not an address", value)
+	}
+	*c.into = ParseAddress(text)
+	return nil
+}
+
+// JobKind says what a job does with its text.
+type JobKind string
+
+// The kinds of job.
+const (
+	Reminder  JobKind = "reminder"
+	Command   JobKind = "command"
+	Task      JobKind = "task"
+	Heartbeat JobKind = "heartbeat"
+)
+
+// HeartbeatJob is the ID of the one job of that kind. It takes no number from the owner's.
+const HeartbeatJob = 0
+
+// Job is a schedule. With neither Cron nor EverySeconds it runs once.
+type Job struct {
+	ID           int64   `json:"id"`
+	Kind         JobKind `json:"kind"`
+	Text         string  `json:"text"`
+	Cron         string  `json:"cron,omitempty"`
+	EverySeconds int64   `json:"every_seconds,omitempty"`
+	Zone         string  `json:"zone"`
+	OnChange     bool    `json:"on_change,omitempty"`
+	To           Address `json:"to,omitzero"`
+	Author       Author  `json:"author"`
+	// Workspace is where a command was meant to run, and Approved why it needed the approval that it got.
+	Workspace string    `json:"workspace,omitempty"`
+	Approved  string    `json:"approved,omitempty"`
+	Due       time.Time `json:"next"`
+	// Planned is when Due was worked out.
+	Planned time.Time `json:"-"`
+	// Digest stands for the result of its last run.
+	Digest string `json:"-"`
+}
+
+// Repeats reports whether the job runs more than once.
+func (j Job) Repeats() bool { return j.Cron != "" || j.EverySeconds != 0 }
+
+const (
+	jobColumns = "kind, text, cron, every, zone, on_change, address, author, workspace, approved, due, planned"
+	selectJobs = "SELECT id, " + jobColumns + ", digest FROM jobs "
+)
+
+func (j *Job) columns() columns {
+	return columns{
+		&j.ID, &j.Kind, &j.Text, &j.Cron, &j.EverySeconds, &j.Zone, &j.OnChange, addressColumn{&j.To}, &j.Author, &j.Workspace, &j.Approved,
+		timeColumn{&j.Due}, timeColumn{&j.Planned}, &j.Digest,
+	}
+}
+
+// ErrTooManyJobs says that an author has reached the limit.
+var ErrTooManyJobs = errors.New("there are too many schedules")
+
+// AddJob fills in the job's ID, unless its author has limit jobs already. If notice is not nil, its text
+// is posted to the job's chat in the same transaction.
+func (s *Store) AddJob(j *Job, limit int, notice func(Job) string) error {
+	return s.write(func(t *tx) (err error) {
+		if count, err := t.countJobs(j.Author); err != nil {
+			return err
+		} else if count >= limit {
+			return fmt.Errorf("%w: the limit is %d", ErrTooManyJobs, limit)
+		}
+		var id any
+		if j.Kind == Heartbeat {
+			id = HeartbeatJob
+		}
+		j.ID, err = t.insert("INSERT INTO jobs (id, "+jobColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id, string(j.Kind), j.Text, j.Cron,
+			j.EverySeconds, j.Zone, j.OnChange, j.To.String(), string(j.Author), j.Workspace, j.Approved, j.Due.UnixMilli(), j.Planned.UnixMilli())
+		if err == nil && notice != nil {
+			_, err = t.tell(j.To, notice(*j))
+		}
+		return err
+	})
+}
+
+// tell posts text, if there is any and a chat to post it to, and returns the delivery's ID.
+func (t *tx) tell(to Address, text string) (int64, error) {
+	if to.Channel == "" || text == "" {
+		return 0, nil
+	}
+	d := &Delivery{To: to, Content: Content{Text: text}}
+	err := t.post(d)
+	return d.ID, err
+}
+
+func (t *tx) countJobs(author Author) (count int, err error) {
+	_, err = t.row(columns{&count}, "SELECT count(*) FROM jobs WHERE author = ?", string(author))
+	return count, err
+}
+
+// CountJobs returns how many jobs an author has.
+func (s *Store) CountJobs(author Author) (count int, err error) {
+	err = s.read(func(t *tx) error {
+		count, err = t.countJobs(author)
+		return err
+	})
+	return count, err
+}
+
+// RemoveJob posts notice, unless it is "", to the job's chat.
+func (s *Store) RemoveJob(j Job, notice string) error {
+	return s.write(func(t *tx) error {
+		removed, err := t.change("DELETE FROM jobs WHERE id = ?", j.ID)
+		if removed {
+			_, err = t.tell(j.To, notice)
+		}
+		return err
+	})
+}
+
+// Job returns a job by its ID.
+func (s *Store) Job(id int64) (j Job, found bool, err error) {
+	found, err = s.get(j.columns(), selectJobs+"WHERE id = ?", id)
+	return j, found, err
+}
+
+// Jobs lists all but the heartbeat, the next to run first.
+func (s *Store) Jobs() ([]Job, error) {
+	return list(s, (*Job).columns, selectJobs+"WHERE id != ? ORDER BY due, id", HeartbeatJob)
+}
+
+// JobsPlannedAfter lists the jobs that were planned at a time that is, by the clock, yet to come.
+func (s *Store) JobsPlannedAfter(now time.Time) ([]Job, error) {
+	return list(s, (*Job).columns, selectJobs+"WHERE planned > ?", now.UnixMilli())
+}
+
+// NextJob returns the first job due that is not running.
+func (s *Store) NextJob(remindersOnly bool) (j Job, found bool, err error) {
+	found, err = s.get(j.columns(), selectJobs+"WHERE NOT running AND (NOT ? OR kind = 'reminder') ORDER BY due LIMIT 1", remindersOnly)
+	return j, found, err
+}
+
+// PlanJob sets when a job runs next.
+func (s *Store) PlanJob(id int64, due, now time.Time) error {
+	return s.exec("UPDATE jobs SET due = ?, planned = ? WHERE id = ?", due.UnixMilli(), now.UnixMilli(), id)
+}
+
+// WaitingAddresses lists the chats that have deliveries waiting.
+func (s *Store) WaitingAddresses() ([]Address, error) {
+	return list(s, func(a *Address) columns { return columns{&a.Channel, &a.Chat} }, "SELECT DISTINCT channel, chat FROM outbox WHERE state = 'waiting'")
+}

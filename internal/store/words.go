@@ -1,0 +1,97 @@
+package store
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"baihu/internal/llm"
+)
+
+// Package memory splits and folds the words, so the tokenizer has only English endings to take off.
+const wordSchema = `
+CREATE VIRTUAL TABLE note_words USING fts5 (words, tokenize = 'porter ascii', detail = none, columnsize = 0);
+CREATE VIRTUAL TABLE message_words USING fts5 (words, tokenize = 'porter ascii', detail = none, columnsize = 0, content = '');
+-- The last message that message_words has seen. It catches up when it is searched, so a chat pays nothing.
+CREATE TABLE indexed (message INTEGER NOT NULL) STRICT;
+INSERT INTO indexed VALUES (0);
+`
+
+// WordIndex is a full-text index.
+type WordIndex string
+
+// The indexes, of versions of notes and of messages.
+const (
+	NoteWords    WordIndex = "note_words"
+	MessageWords WordIndex = "message_words"
+)
+
+// Match returns the newest rows that match an FTS5 expression, newest first.
+func (s *Store) Match(index WordIndex, expression string, limit int) ([]int64, error) {
+	// One joined row costs a fraction of what database/sql takes for many.
+	var joined string
+	_, err := s.get(columns{&joined}, "SELECT ifnull(group_concat(rowid), '') FROM (SELECT rowid FROM "+string(index)+
+		" WHERE "+string(index)+" MATCH ? ORDER BY rowid DESC LIMIT "+strconv.Itoa(limit)+")", expression)
+	if joined == "" {
+		return nil, err
+	}
+	ids := make([]int64, 0, strings.Count(joined, ",")+1)
+	for number := range strings.SplitSeq(joined, ",") {
+		id, _ := strconv.ParseInt(number, 10, 64)
+		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+// Passage is something that was said in a conversation.
+type Passage struct {
+	ID           int64     `json:"id"`
+	Conversation string    `json:"conversation"`
+	Audience     Audience  `json:"-"`
+	Time         time.Time `json:"time"`
+	Role         llm.Role  `json:"role"`
+	Text         string    `json:"text"`
+}
+
+const selectPassages = "SELECT m.id, name, audience, time, body ->> 'role', ifnull(body ->> 'text', '') " +
+	"FROM messages m JOIN conversations c ON c.id = conversation "
+
+func (p *Passage) columns() columns {
+	return columns{&p.ID, &p.Conversation, &p.Audience, timeColumn{&p.Time}, &p.Role, &p.Text}
+}
+
+// Passages returns messages by their IDs.
+func (s *Store) Passages(ids []int64) ([]Passage, error) {
+	return list(s, (*Passage).columns, selectPassages+"WHERE m.id"+inList, idList(ids))
+}
+
+// messagesPerBatch is how many messages are gone through before others get their turn at the database.
+const messagesPerBatch = 500
+
+// IndexMessages adds a batch of new messages to the index, but for tool results. It returns the ID of
+// the newest message, and whether the index has come that far.
+func (s *Store) IndexMessages(words func(Passage) string) (newest int64, done bool, err error) {
+	const progress = "SELECT message, (SELECT ifnull(max(id), 0) FROM messages) FROM indexed"
+	var last int64
+	if _, err := s.get(columns{&last, &newest}, progress); err != nil || last >= newest {
+		return newest, true, err
+	}
+	err = s.write(func(t *tx) error {
+		if _, err := t.row(columns{&last, &newest}, progress); err != nil {
+			return err
+		}
+		from := last
+		last = min(last+messagesPerBatch, newest)
+		passages, err := rows(t, (*Passage).columns, selectPassages+`WHERE m.id > ? AND m.id <= ? AND body NOT LIKE '{"role":"tool"%'`, from, last)
+		for _, p := range passages {
+			if err == nil && p.Text != "" {
+				err = t.exec("INSERT INTO message_words (rowid, words) VALUES (?, ?)", p.ID, words(p))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return t.exec("UPDATE indexed SET message = ?", last)
+	})
+	return newest, last >= newest, err
+}
