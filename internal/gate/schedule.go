@@ -30,9 +30,7 @@ func (t *Turn) newJob(request schedule.Request, author store.Author, to store.Ad
 	}
 	if job.Author, job.To = author, to; job.Kind == store.Command {
 		_, decision := t.CheckCommand(job.Text)
-		if command, job.Workspace = &decision, t.Workspace.Paths.Workspace; decision.Verdict == policy.Ask {
-			job.Approved = decision.Reason
-		}
+		command, job.Workspace, job.Approved = &decision, t.Workspace.Paths.Workspace, policy.Approval(decision)
 	}
 	return job, command, nil
 }
@@ -138,8 +136,8 @@ func (g *Gate) RunJob(ctx context.Context, job store.Job, output io.Writer) (sta
 		return 0, fmt.Errorf("the command was scheduled in %s, and the daemon works in %s", job.Workspace, here)
 	}
 	t := g.Begin(Caller{Origin: ScheduleOrigin(job.ID)})
-	if job.Approved != "" {
-		t.caller.Approver = standingApproval(t.question([]asked{{Action{Tool: "shell", Target: job.Text}, policy.Decision{Reason: job.Approved}}}, nil).Items[0])
+	if _, decision := t.CheckCommand(job.Text); policy.Covers(job.Approved, decision) {
+		t.caller.Approver = standingApproval(t.question([]asked{{Action{Tool: "shell", Target: job.Text}, decision}}, nil).Items[0])
 	}
 	outcome, err := t.Run(ctx, job.Text, output, nil)
 	for _, note := range outcome.Notes {

@@ -48,6 +48,7 @@ func (k keywordSearch) match(expression string) ([]int64, error) {
 // scores gives the best rows the sum of the rarities of the words that they have.
 func (k keywordSearch) scores(terms []term) (map[int64]float64, error) {
 	var rare, common []*posting
+	highest := 0.0
 	for _, t := range terms {
 		p := &posting{quoted: `"` + t.word + `"`}
 		var err error
@@ -62,9 +63,14 @@ func (k keywordSearch) scores(terms []term) (map[int64]float64, error) {
 			rare = append(rare, p)
 		}
 		p.score = t.weight * math.Log(1+(max(all-count, 0)+0.5)/(count+0.5))
+		if count > 0 {
+			highest = max(highest, p.score)
+		}
 	}
 	slices.SortStableFunc(common, func(a, b *posting) int { return cmp.Compare(b.score, a.score) })
-	if err := k.intersect(rare, common[:min(len(common), maxCommonWords)]); err != nil {
+	// The commonest words take the longest to look for, and can hardly change the order.
+	telling := slices.DeleteFunc(slices.Clone(common[:min(len(common), maxCommonWords)]), func(p *posting) bool { return p.score < highest/4 })
+	if err := k.intersect(rare, telling); err != nil {
 		return nil, err
 	}
 	scores := map[int64]float64{}

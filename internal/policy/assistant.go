@@ -1,6 +1,11 @@
 package policy
 
-import "time"
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
 
 // What a model may schedule. The owner's own schedules are not held to these.
 const (
@@ -62,6 +67,25 @@ func ScheduleCommand(command Decision) Decision {
 		command.Reason += "; approving lets this schedule run this command every time"
 	}
 	return command
+}
+
+// Approval is what the owner consents to by saying yes to a decision, as text to be stored.
+func Approval(d Decision) string { return strings.Join(consents(d), "\n") }
+
+// Covers reports whether an [Approval] holds all that a later decision about the same command asks.
+func Covers(approval string, d Decision) bool {
+	given := strings.Split(approval, "\n")
+	return d.Verdict == Ask && !slices.ContainsFunc(consents(d), func(consent string) bool { return !slices.Contains(given, consent) })
+}
+
+func consents(d Decision) (lines []string) {
+	for _, grant := range d.Needs {
+		lines = append(lines, strconv.Quote(grant.String()))
+	}
+	if d.Verdict == Ask && (d.OnceOnly || len(lines) == 0) {
+		lines = append(lines, strconv.Quote(d.Reason))
+	}
+	return lines
 }
 
 // Unschedule decides about a model's removing a schedule.

@@ -97,7 +97,7 @@ type Job struct {
 	OnChange     bool    `json:"on_change,omitempty"`
 	To           Address `json:"to,omitzero"`
 	Author       Author  `json:"author"`
-	// Workspace is where a command was meant to run, and Approved why it needed the approval that it got.
+	// Workspace is where a command was meant to run, and Approved what the owner consented to for it.
 	Workspace string    `json:"workspace,omitempty"`
 	Approved  string    `json:"approved,omitempty"`
 	Due       time.Time `json:"next"`
