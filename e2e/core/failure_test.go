@@ -50,7 +50,7 @@ func TestModelFailuresLeaveTheConversationIntact(t *testing.T) {
 }
 
 // limitFiles makes every write past 256 KiB (or 512, in some shells) fail, as on a full disk.
-func limitFiles(cmd *exec.Cmd) { throughShell(cmd, `ulimit -f 512 && exec "$0" "$@"`) }
+func limitFiles(cmd *exec.Cmd) { throughShell(cmd, `ulimit -f 1024 && exec "$0" "$@"`) }
 
 func throughShell(cmd *exec.Cmd, script string) {
 	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", script}, cmd.Args...)

@@ -69,7 +69,7 @@ func (k keywordSearch) scores(terms []term) (map[int64]float64, error) {
 	}
 	slices.SortStableFunc(common, func(a, b *posting) int { return cmp.Compare(b.score, a.score) })
 	// The commonest words take the longest to look for, and can hardly change the order.
-	telling := slices.DeleteFunc(slices.Clone(common[:min(len(common), maxCommonWords)]), func(p *posting) bool { return p.score < highest/4 })
+	telling := slices.DeleteFunc(slices.Clone(common[:min(len(common), maxCommonWords)]), func(p *posting) bool { return p.score < highest/5 })
 	if err := k.intersect(rare, telling); err != nil {
 		return nil, err
 	}
