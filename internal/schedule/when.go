@@ -37,7 +37,7 @@ const searchYears = 41
 
 // ParseCron reads five fields, or a name such as @daily.
 func ParseCron(expression string, zone *time.Location) (Cron, error) {
-	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended | cron.DowOrDom).
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended | cron.DowOrDom).
 		WithMaxSearchYears(searchYears)
 	parsed, err := parser.Parse(strings.TrimSpace(expression))
 	_, isCalendar := parsed.(*cron.SpecSchedule)
@@ -52,7 +52,7 @@ func ParseCron(expression string, zone *time.Location) (Cron, error) {
 		err = errors.New("there is no such day")
 	}
 	if err != nil {
-		return Cron{}, fmt.Errorf("bad cron expression %.100q: %.200s (the fields are minute, hour, day of month, month and day of week, as in \"0 9 * * mon-fri\")", expression, err)
+		return Cron{}, fmt.Errorf("bad cron expression %.100q: %.200w (the fields are minute, hour, day of month, month and day of week, as in \"0 9 * * mon-fri\")", expression, err)
 	}
 	return Cron{parsed, zone}, nil
 }
