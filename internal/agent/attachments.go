@@ -1,6 +1,10 @@
 package agent
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"strings"
+)
 
 // File is a document that came with a message.
 type File struct {
@@ -9,4 +13,13 @@ type File struct {
 }
 
 // saveAttachments puts a message's documents in the workspace, and tells the model of them in in.Attached.
-func (*turn) saveAttachments(context.Context, *Input) error { return nil }
+func (t *turn) saveAttachments(ctx context.Context, in *Input) error {
+	for _, file := range in.Files {
+		path, err := t.actions.SaveAttachment(ctx, file.Name, file.Data)
+		if err != nil {
+			return fmt.Errorf("the attachment %.100q was not saved: %w", file.Name, err)
+		}
+		in.Attached = strings.TrimLeft(in.Attached+fmt.Sprintf("\n[attached file, saved as %s (%d bytes)]", path, len(file.Data)), "\n")
+	}
+	return nil
+}

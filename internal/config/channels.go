@@ -1,26 +1,101 @@
 package config
 
-// Channels holds the settings of the chat channels.
-type Channels struct{}
+import (
+	"slices"
 
-func (*Channels) schema() []field {
-	text := func(name string) field { return field{name: name, into: new(string), id: true} }
-	channel := func(name, allowlist string, fields ...field) field {
+	"baihu/internal/secret"
+)
+
+// Channels holds the settings of the chat channels.
+type Channels struct {
+	Telegram, Discord, Slack, WhatsApp Channel
+	Transcription                      Transcription
+}
+
+// Channel is a section below [channels_config]. Each service has only some of the fields.
+type Channel struct {
+	// Token is bot_token, or WhatsApp's access_token.
+	Token                            secret.Value
+	AppToken, AppSecret, VerifyToken secret.Value
+	PhoneNumberID                    string
+	// Only is the one Discord server or Slack channel to answer in, beside direct messages.
+	Only    string
+	Allowed []string
+	APIURL  string
+}
+
+// IsSet reports whether the owner has begun to set the channel up.
+func (c Channel) IsSet() bool { return c.Token.IsSet() || len(c.Allowed) > 0 }
+
+// Transcription is the [transcription] section. It is off while APIURL is empty.
+type Transcription struct {
+	APIURL, Model string
+	APIKey        secret.Value
+}
+
+func (c *Channels) schema() []field {
+	text := func(name string, into any) field { return field{name: name, into: into, id: true} }
+	channel := func(name string, into *Channel, token, allowlist string, fields ...field) field {
 		return field{name: name, fields: append(fields,
-			field{name: allowlist, into: new([]string), id: true},
-			field{name: "api_url", into: new(string), check: webURL},
-		)}
+			text(token, &into.Token), text(allowlist, &into.Allowed), field{name: "api_url", into: &into.APIURL, check: webURL})}
 	}
 	return []field{{
-		name: "channels_config", strict: true, unbound: true,
+		name: "channels_config", strict: true,
 		lacking: []string{"webhook", "imessage", "matrix"},
 		idle:    []string{"cli"},
 		fields: []field{
-			channel("telegram", "allowed_users", text("bot_token")),
-			channel("discord", "allowed_users", text("bot_token"), text("guild_id")),
-			channel("slack", "allowed_users", text("bot_token"), text("app_token"), text("channel_id")),
-			channel("whatsapp", "allowed_numbers",
-				text("access_token"), text("app_secret"), text("verify_token"), text("phone_number_id")),
+			channel("telegram", &c.Telegram, "bot_token", "allowed_users"),
+			channel("discord", &c.Discord, "bot_token", "allowed_users", text("guild_id", &c.Discord.Only)),
+			channel("slack", &c.Slack, "bot_token", "allowed_users", text("app_token", &c.Slack.AppToken), text("channel_id", &c.Slack.Only)),
+			channel("whatsapp", &c.WhatsApp, "access_token", "allowed_numbers", text("app_secret", &c.WhatsApp.AppSecret),
+				text("verify_token", &c.WhatsApp.VerifyToken), text("phone_number_id", &c.WhatsApp.PhoneNumberID)),
 		},
+	}, {
+		name: "transcription",
+		fields: []field{
+			{name: "api_url", into: &c.Transcription.APIURL, check: webURL},
+			{name: "api_key", into: &c.Transcription.APIKey},
+			{name: "model", into: &c.Transcription.Model},
+		},
+	}}
+}
+
+// AddToList adds an entry to the list at key, unless it is there.
+func AddToList(key, entry string) Change {
+	return Change{func(d *document) (*document, error) {
+		path, _, err := new(Config).schema().lookup(key)
+		if err != nil {
+			return nil, err
+		}
+		var entries []string
+		if list := d.root.get(path...); list != nil {
+			for _, item := range list.children {
+				entries = append(entries, item.stored())
+			}
+		}
+		if slices.Contains(entries, entry) {
+			return d, nil
+		}
+		return d.setList(path, append(entries, entry))
+	}}
+}
+
+// UnsetSection takes a section and all its keys out of the file. It may be absent already.
+func UnsetSection(key string) Change {
+	return Change{func(d *document) (_ *document, err error) {
+		for n := d.lookup(key); n != nil; n = d.lookup(key) {
+			for n.holder == nil && len(n.children) > 0 {
+				n = n.children[0]
+			}
+			if n.holder != nil {
+				d, err = d.remove(n)
+			} else {
+				d, err = d.apply(splice{d.lineStart(n.at), d.nextLine(n.end), ""})
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		return d, nil
 	}}
 }

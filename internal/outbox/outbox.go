@@ -5,6 +5,7 @@ package outbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -20,15 +21,22 @@ const (
 )
 
 // Sender sends a delivery, starting after the parts that have gone out. It calls sent after each part
-// but the last. Its error is retried, unless it is marked by [Permanent].
+// but the last. Its error is retried, unless it is marked by [Permanent] or [Hold].
 type Sender func(ctx context.Context, d store.Delivery, sent func(parts int) error) error
 
-type permanentError struct{ error }
+// finalError ends the attempts at a delivery, and leaves it in a state.
+type finalError struct {
+	error
+	state store.DeliveryState
+}
 
-func (e permanentError) Unwrap() error { return e.error }
+func (e finalError) Unwrap() error { return e.error }
 
 // Permanent marks a failure that trying again will not mend.
-func Permanent(err error) error { return permanentError{err} }
+func Permanent(err error) error { return finalError{err, store.Failed} }
+
+// Hold marks a failure that lasts until the chat's user writes again. See [Outbox.Release].
+func Hold(err error) error { return finalError{err, store.Held} }
 
 type waitError struct {
 	error
@@ -108,6 +116,15 @@ func (o *Outbox) Wake(to store.Address) {
 	r.busy[to.Chat] = true
 }
 
+// Release sends what was held for a chat.
+func (o *Outbox) Release(to store.Address) error {
+	found, err := o.store.ReleaseHeld(to)
+	if found {
+		o.Wake(to)
+	}
+	return err
+}
+
 // Idle reports whether no chat that is being served has anything waiting.
 func (o *Outbox) Idle() bool {
 	o.mu.Lock()
@@ -148,18 +165,22 @@ func (o *Outbox) more(r *route, chat string) bool {
 }
 
 func (o *Outbox) deliver(r *route, d store.Delivery) {
+	// A long message meets a rate limit many times, so each part that goes out starts the count afresh.
+	failures := 0
 	for started := time.Now(); d.State == store.Waiting && r.ctx.Err() == nil; {
-		err := r.send(r.ctx, d, func(parts int) error {
-			d.PartsSent = parts
+		err := r.attempt(d, func(parts int) error {
+			d.PartsSent, failures = parts, 0
 			return o.store.UpdateDelivery(d)
 		})
 		if err != nil && r.ctx.Err() != nil {
 			return
 		}
 		d.Attempts++
-		_, permanent := errors.AsType[permanentError](err)
 		if d.State, d.Error = store.Sent, ""; err != nil {
-			if d.State, d.Error = store.Waiting, err.Error(); permanent || time.Since(started) > patience {
+			d.State, d.Error = store.Waiting, err.Error()
+			if final, ok := errors.AsType[finalError](err); ok {
+				d.State = final.state
+			} else if time.Since(started) > patience {
 				d.State = store.Failed
 			}
 			o.log.Warn("a message could not be sent", "channel", d.To.Channel, "delivery", d.ID, "state", d.State, "error", err)
@@ -168,9 +189,19 @@ func (o *Outbox) deliver(r *route, d store.Delivery) {
 		for o.store.UpdateDelivery(d) != nil && backoff.Sleep(r.ctx, firstRetry) {
 			o.log.Error("the outbox cannot be written", "delivery", d.ID)
 		}
-		if d.State == store.Waiting {
+		if failures++; d.State == store.Waiting {
 			told, _ := errors.AsType[waitError](err)
-			backoff.Sleep(r.ctx, max(told.wait, backoff.Delay(d.Attempts, firstRetry, longestRetry)))
+			backoff.Sleep(r.ctx, max(told.wait, backoff.Delay(failures, firstRetry, longestRetry)))
 		}
 	}
+}
+
+// attempt keeps a stored message that makes its sender panic from ending every run of the daemon.
+func (r *route) attempt(d store.Delivery, sent func(int) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = Permanent(fmt.Errorf("baihu met a fault of its own: %v", cause))
+		}
+	}()
+	return r.send(r.ctx, d, sent)
 }

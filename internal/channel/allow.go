@@ -1,0 +1,53 @@
+package channel
+
+import (
+	"fmt"
+	"strings"
+)
+
+// role is what a sender may do.
+type role int
+
+const (
+	stranger role = iota
+	guest
+	owner
+)
+
+const everybody = "*"
+
+// roleOf is the one rule of every allowlist (H1, H2, H3).
+func (t Traits) roleOf(allowed []string, sender string) role {
+	found := stranger
+	for _, entry := range allowed {
+		if entry == everybody {
+			found = guest
+		} else if sender != "" && t.ID(entry) == sender {
+			return owner
+		}
+	}
+	return found
+}
+
+// Flaws says what is wrong with the allowlist of the channel called name.
+func (t Traits) Flaws(name string, allowed []string) []string {
+	advice := fmt.Sprintf("`baihu channel add %s` finds your ID, and the log shows that of each sender who is refused", name)
+	if len(allowed) == 0 {
+		return []string{"the allowlist is empty, so nobody is admitted; " + advice}
+	}
+	var flaws []string
+	for _, entry := range allowed {
+		if entry != everybody && t.ID(entry) == "" {
+			flaws = append(flaws, fmt.Sprintf("%q in the allowlist is not an ID and admits nobody, since a handle can change hands; %s", entry, advice))
+		}
+	}
+	return flaws
+}
+
+// NumericID is [Traits.ID] for a service that numbers its users.
+func NumericID(entry string) string {
+	if strings.Trim(entry, "0123456789") != "" {
+		return ""
+	}
+	return entry
+}

@@ -1,0 +1,161 @@
+package channel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"baihu/internal/channel/markup"
+	"baihu/internal/inbox"
+)
+
+const (
+	// maxQuestionParts is about as much as anyone will read on a phone.
+	maxQuestionParts = 20
+	// outcomeRoom is kept free in the message with the buttons.
+	outcomeRoom = 24
+)
+
+// questionLines holds all of a question (A4). What the model chose is in blocks, where no sign is markup.
+func questionLines(q inbox.Approval) []markup.Line {
+	block := func(text, language string) markup.Line {
+		return markup.Line{{Text: strings.TrimSuffix(text, "\n"), Marks: markup.Block, Language: language}}
+	}
+	lines := []markup.Line{{{Text: "🔐 Approval needed", Marks: markup.Bold}}}
+	for _, item := range q.Items {
+		lines = append(lines, nil, block(item.Tool+": "+item.Target, ""))
+		if item.Diff != "" {
+			lines = append(lines, block(item.Diff, "diff"))
+		}
+		lines = append(lines, markup.Line{{Text: fmt.Sprintf("Why I ask: %s (%s)", item.Reason, item.Rule)}})
+	}
+	if q.Always != "" {
+		lines = append(lines, nil, markup.Line{{Text: "“Always” allows from now on:"}}, block(q.Always, ""))
+	}
+	return lines
+}
+
+// questionParts returns the messages of a question. The last has the buttons.
+func (b *bot) questionParts(q inbox.Approval) []Outgoing {
+	button := func(label, answer string) Button { return Button{label, q.ID + ":" + answer} }
+	buttons := []Button{button("Allow once", "once"), button("Always", "always"), button("No", "no")}
+	if q.Always == "" {
+		buttons = []Button{buttons[0], buttons[2]}
+	}
+	texts := b.traits.Dialect.Split(questionLines(q), b.traits.Limit)
+	switch {
+	case len(texts) > maxQuestionParts:
+		return []Outgoing{{
+			Text:    b.oneLine("🔐 An action needs approval, but is too long to show here. It can be allowed only where all of it is shown, through the gateway."),
+			Buttons: buttons[len(buttons)-1:],
+		}}
+	case len(texts) > 1 || markup.Length(texts[0]) > b.traits.ButtonLimit-outcomeRoom:
+		texts = append(texts, b.oneLine(fmt.Sprintf("Allow what the last %d message(s) show?", len(texts))))
+	}
+	parts := make([]Outgoing, len(texts))
+	for i, text := range texts {
+		parts[i].Text = text
+	}
+	parts[len(parts)-1].Buttons = buttons
+	return parts
+}
+
+func (b *bot) openQuestion(chat string, q inbox.Approval) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.questions[q.ID] != nil {
+		return
+	}
+	ctx, cancel := context.WithDeadline(b.ctx, q.Expires)
+	outcome := "expired"
+	closed := make(chan struct{})
+	b.questions[q.ID] = func(word string) { outcome = word; close(closed); cancel() }
+	b.tasks.Go(func() {
+		defer cancel()
+		id, text, err := b.ask(ctx, chat, q)
+		if err != nil {
+			if ctx.Err() == nil {
+				b.Log.Warn("a question could not be shown", "error", err)
+			}
+			return
+		}
+		select {
+		case <-closed:
+		case <-b.ctx.Done():
+			select {
+			case <-closed:
+			default:
+				return // The channel is being restarted, and will ask again.
+			}
+		}
+		if b.editor != nil {
+			text += "\n\n" + map[string]string{"once": "✅ Allowed once", "always": "✅ Always allowed", "no": "🚫 Refused", "expired": "⌛ Expired"}[outcome]
+			_ = b.tidy(func(ctx context.Context) error { return b.editor.Edit(ctx, chat, id, text) }) // A button that stays says that it has expired.
+		}
+	})
+}
+
+// ask returns the message with the buttons, which is sent only once all the rest has been.
+func (b *bot) ask(open context.Context, chat string, q inbox.Approval) (id, text string, err error) {
+	defer b.takeFloor(chat)()
+	for _, part := range b.questionParts(q) {
+		if err := open.Err(); err != nil {
+			return "", "", err
+		}
+		// A quick tap may close the question before the service has told the ID.
+		err := persist(open, math.MaxInt, func() error {
+			id, err = b.Service.Send(b.ctx, chat, part)
+			return err
+		})
+		if text = part.Text; err != nil {
+			return "", "", err
+		}
+	}
+	return id, text, nil
+}
+
+func (b *bot) closeQuestion(q inbox.Approval) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if settle := b.questions[q.ID]; settle != nil {
+		delete(b.questions, q.ID)
+		settle(q.Outcome)
+	}
+}
+
+// Tapped implements [Listener].
+func (b *bot) Tapped(tap Tap) {
+	notice := b.decide(tap)
+	b.tasks.Go(func() {
+		if err := tap.Answer(b.ctx, notice); err != nil && b.ctx.Err() == nil {
+			b.Log.Warn("a tap could not be answered", "error", err)
+		}
+	})
+}
+
+func (b *bot) decide(tap Tap) (notice string) {
+	if role := b.traits.roleOf(b.Allowed(), tap.Sender); role != owner {
+		b.Log.Warn("an answer from someone who is not an owner was refused", "sender", tap.Sender)
+		if role == guest {
+			return "Only the owner can answer that."
+		}
+		return ""
+	}
+	id, answer, _ := strings.Cut(tap.Data, ":")
+	b.mu.Lock()
+	askedHere := b.questions[id] != nil
+	b.mu.Unlock()
+	err := inbox.ErrNoApproval
+	if askedHere {
+		err = b.Inbox.Decide(id, answer)
+	}
+	switch {
+	case errors.Is(err, inbox.ErrNoApproval):
+		return "That question has expired, or was answered already."
+	case err != nil:
+		return "That answer is not on offer."
+	}
+	return ""
+}

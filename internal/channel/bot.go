@@ -1,0 +1,136 @@
+package channel
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"baihu/internal/backoff"
+	"baihu/internal/channel/api"
+	"baihu/internal/config"
+	"baihu/internal/egress"
+	"baihu/internal/hint"
+	"baihu/internal/inbox"
+	"baihu/internal/outbox"
+	"baihu/internal/store"
+)
+
+// Options are a channel's links to the rest of the daemon.
+type Options struct {
+	Name    string
+	Service Service
+	Store   *store.Store
+	Inbox   *inbox.Inbox
+	Outbox  *outbox.Outbox
+	Dialer  *egress.Dialer
+	Log     *slog.Logger
+	Redact  func(string) string
+	// Config and Allowed return what the file says at this moment.
+	Config  func() *config.Config
+	Allowed func() []string
+	// Health hears of a problem or, if that is nil, of what the channel is doing.
+	Health func(problem error, detail string)
+}
+
+// bot is a running channel.
+type bot struct {
+	Options
+	traits Traits
+	// editor is nil if the service is none.
+	editor Editor
+	ctx    context.Context
+	tasks  sync.WaitGroup
+
+	mu sync.Mutex
+	// hangUp ends the connection of the moment.
+	hangUp   context.CancelCauseFunc
+	fetchers map[string]*fetcher
+	// questions closes each open one that this channel shows, by its ID.
+	questions map[string]func(outcome string)
+	// latest is the ID of the newest message of each chat.
+	latest map[string]string
+	// speaking holds the chats that a message of several parts is going to.
+	speaking map[string]chan struct{}
+}
+
+// Run serves a channel until ctx ends. Replies keep going out while the connection is down.
+func Run(ctx context.Context, options Options) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	b := &bot{
+		Options: options, traits: options.Service.Traits(), ctx: ctx, hangUp: func(error) {}, fetchers: map[string]*fetcher{},
+		questions: map[string]func(string){}, latest: map[string]string{}, speaking: map[string]chan struct{}{},
+	}
+	defer b.tasks.Wait()
+	defer cancel(nil)
+	b.editor, _ = b.Service.(Editor)
+	b.Log = b.Log.With("channel", b.Name)
+	for _, flaw := range b.traits.Flaws(b.Name, b.Allowed()) {
+		b.Log.Warn(flaw)
+	}
+	lines, err := b.Store.WaitingLines(b.Name)
+	if err = errors.Join(err, b.removeOldProgress()); err != nil {
+		return err
+	}
+	events := b.Inbox.Subscribe(inbox.All)
+	b.tasks.Go(func() { b.watch(events) })
+	b.tasks.Go(func() { cancel(b.Outbox.Serve(ctx, b.Name, b.deliver)) })
+	for _, line := range lines {
+		b.wakeFetcher(line)
+	}
+	b.keepListening()
+	return context.Cause(ctx)
+}
+
+const (
+	firstRetry, longestRetry = 500 * time.Millisecond, time.Minute
+	// steadyAfter is how long a connection must last for earlier failures to be forgotten.
+	steadyAfter = 2 * time.Minute
+)
+
+func (b *bot) keepListening() {
+	for failures := 1; b.ctx.Err() == nil; failures++ {
+		ctx, hangUp := context.WithCancelCause(b.ctx)
+		b.mu.Lock()
+		b.hangUp = hangUp
+		b.mu.Unlock()
+		started := time.Now()
+		hangUp(b.Service.Listen(ctx, b))
+		if time.Since(started) > steadyAfter {
+			failures = 1
+		}
+		err := context.Cause(ctx)
+		if b.ctx.Err() != nil || errors.Is(err, ErrReconnect) && failures == 1 {
+			continue
+		}
+		b.Health(Advise(b.Name, err), "")
+		backoff.Sleep(b.ctx, max(api.FailureOf(err).Wait, backoff.Delay(failures, firstRetry, longestRetry)))
+	}
+}
+
+// Advise adds the way out to the refusal of a credential.
+func Advise(name string, err error) error {
+	if api.FailureOf(err).Kind == api.Unauthorized {
+		return hint.With(err, "the token is wrong, expired or revoked; run `baihu channel add %s` with a new one", name)
+	}
+	return err
+}
+
+// Ready implements [Listener].
+func (b *bot) Ready(detail string) { b.Health(nil, detail) }
+
+func (b *bot) address(chat string) store.Address { return store.Address{Channel: b.Name, Chat: chat} }
+
+// say sends Markdown of baihu's own through the outbox.
+func (b *bot) say(chat, text string) error {
+	return b.Outbox.Post(&store.Delivery{To: b.address(chat), Content: store.Content{Text: b.Redact(text)}})
+}
+
+// tidy runs a last call to the service, even if the channel is stopping.
+func (b *bot) tidy(call func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(b.ctx))
+	defer cancel()
+	defer context.AfterFunc(b.ctx, func() { time.AfterFunc(time.Second, cancel) })()
+	return call(ctx)
+}

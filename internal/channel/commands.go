@@ -1,0 +1,115 @@
+package channel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"baihu/internal/inbox"
+	"baihu/internal/store"
+)
+
+// Command is something that baihu answers without the model.
+type Command struct {
+	Name, Help string
+	ownersOnly bool
+}
+
+// Commands lists them all.
+func Commands() []Command {
+	return []Command{
+		{"stop", "Stop what I am doing, and drop what is waiting", false},
+		{"new", "Start a new conversation", false},
+		{"status", "Show the model, the level and what is under way", true},
+		{"cost", "Show what this conversation and today have cost", true},
+		{"help", "List the commands", false},
+	}
+}
+
+// IsCommand reports whether text is a command and nothing more.
+func IsCommand(text string) bool { return commandIn(Message{Text: text}) != "" }
+
+// commandIn returns the command that is all of a message, or "". Slack keeps the slash for itself, so
+// "!" does as well.
+func commandIn(m Message) string {
+	if m.Forwarded || len(m.Attachments) > 0 || m.Text == "" || m.Text[0] != '/' && m.Text[0] != '!' {
+		return ""
+	}
+	name := strings.ToLower(m.Text[1:])
+	if name == "start" { // Telegram sends it when a chat is first opened.
+		return "help"
+	}
+	if slices.ContainsFunc(Commands(), func(c Command) bool { return c.Name == name }) {
+		return name
+	}
+	return ""
+}
+
+func (b *bot) obey(name string, a arrival, generation int) (answer string, _ error) {
+	allowed := slices.DeleteFunc(Commands(), func(c Command) bool { return c.ownersOnly && a.Guest })
+	if !slices.ContainsFunc(allowed, func(c Command) bool { return c.Name == name }) {
+		return "That command is for the owner.", nil
+	}
+	switch line := b.line(a); name {
+	case "stop":
+		return b.stop(line, generation)
+	case "new":
+		return "This is a new conversation.", b.Store.SetNote(b.generationKey(line), strconv.Itoa(generation+1))
+	case "status":
+		return b.status(a)
+	case "cost":
+		return b.cost(a.Conversation)
+	}
+	answer = "Write to me as you would to a person. These are my commands:\n"
+	for _, c := range allowed {
+		answer += "\n- " + b.traits.CommandSign + c.Name + ": " + c.Help
+	}
+	return answer, nil
+}
+
+func (b *bot) stop(line string, generation int) (string, error) {
+	dropped, err := b.dropArrivals(line)
+	turns := 0
+	// A turn from before a /new may still be running.
+	for earlier := range generation + 1 {
+		turns += b.Inbox.Stop(conversationName(line, earlier), 0)
+	}
+	switch {
+	case turns > 0:
+		return "", err // The turn says so itself.
+	case dropped:
+		return "Stopped.", err
+	}
+	return "Nothing is running.", err
+}
+
+func (b *bot) status(a arrival) (string, error) {
+	turns, err := b.Inbox.LatestTurns(a.Conversation)
+	if err != nil {
+		return "", err
+	}
+	doing := "nothing"
+	if turns = slices.DeleteFunc(turns, func(t inbox.Turn) bool { return t.State == inbox.Done }); len(turns) > 0 {
+		doing = fmt.Sprintf("one message, with %d waiting", len(turns)-1)
+	}
+	cfg := b.Config()
+	text := fmt.Sprintf("Model: `%s`\nLevel: %s\nConversation: `%s`\nWorking on: %s",
+		cmp.Or(strings.TrimSpace(cfg.Model.Name), "the provider's default"), cfg.Autonomy.Level, a.Conversation, doing)
+	undelivered, err := b.Store.Undelivered(b.Name)
+	if undelivered = slices.DeleteFunc(undelivered, func(d store.Delivery) bool { return d.To.Chat != a.Chat }); len(undelivered) > 0 {
+		text += fmt.Sprintf("\nUndelivered here: %d (%s)", len(undelivered), undelivered[len(undelivered)-1].Error)
+	}
+	return text, err
+}
+
+func (b *bot) cost(conversation string) (string, error) {
+	here, err := b.Store.SpentIn(conversation)
+	if err != nil {
+		return "", err
+	}
+	today, err := b.Store.SpentOn(time.Now())
+	return fmt.Sprintf("This conversation: %s\nToday: %s\nDaily cap: $%.2f", here, today, float64(b.Config().Autonomy.MaxCostPerDayCents)/100), err
+}

@@ -1,0 +1,164 @@
+package channel
+
+import (
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+
+	"baihu/internal/agent"
+	"baihu/internal/gate"
+	"baihu/internal/inbox"
+	"baihu/internal/store"
+)
+
+// arrival is an admitted message. Its JSON form waits for its attachments.
+type arrival struct {
+	Message
+	Guest        bool   `json:"guest,omitempty"`
+	Conversation string `json:"conversation"`
+}
+
+// line names the series of conversations that a message belongs to, of which /new starts the next.
+// A guest has a line to themselves, even in a group (H3).
+func (b *bot) line(a arrival) string {
+	if a.Guest {
+		return b.Name + ":" + a.Chat + ":guest:" + a.Sender
+	}
+	return b.Name + ":" + a.Chat
+}
+
+func (b *bot) generationKey(line string) store.NoteKey {
+	return store.NoteKey{Channel: b.Name, Kind: "generation", Name: line}
+}
+
+// generation is how often /new has been used in a line.
+func (b *bot) generation(line string) (int, error) {
+	note, err := b.Store.Note(b.generationKey(line))
+	generation, _ := strconv.Atoi(note)
+	return generation, err
+}
+
+func conversationName(line string, generation int) string {
+	if generation == 0 {
+		return line
+	}
+	return line + "~" + strconv.Itoa(generation+1)
+}
+
+// Receive implements [Listener]. It never waits for the network, so that nothing holds up a /stop.
+func (b *bot) Receive(m Message) error {
+	if m.Group && !m.Addressed {
+		return nil
+	}
+	m.Key, m.Text, m.Quoted = b.Name+" "+m.Key, b.Redact(strings.TrimSpace(m.Text)), b.Redact(m.Quoted)
+	if isCode, err := b.redeem(m); isCode || err != nil {
+		return err
+	}
+	role := b.traits.roleOf(b.Allowed(), m.Sender)
+	if role == stranger {
+		b.Log.Warn("a sender who is not on the allowlist was refused", "sender", m.Sender)
+		return nil
+	}
+	if err := b.Outbox.Release(b.address(m.Chat)); err != nil {
+		return err
+	}
+	a := arrival{Message: m, Guest: role == guest}
+	line := b.line(a)
+	generation, err := b.generation(line)
+	if err != nil {
+		return err
+	}
+	a.Conversation = conversationName(line, generation)
+	switch command := commandIn(m); {
+	case command != "":
+		return b.answerOnce(m, func() (string, error) { return b.obey(command, a, generation) })
+	case a.Guest && len(m.Attachments) > 0:
+		return b.sayOnce(m, "Guests can send only text.")
+	case m.Text == "" && m.Quoted == "" && len(m.Attachments) == 0:
+		return b.sayOnce(m, "I cannot read that kind of message. Send text, a picture, a document or a voice note.")
+	}
+	b.mu.Lock()
+	behindAnother := b.fetchers[line] != nil
+	b.mu.Unlock()
+	if !behindAnother && len(m.Attachments) == 0 {
+		// While baihu stops, the message is kept for the next start.
+		if err := b.submit(a, b.input(a)); !errors.Is(err, agent.ErrShutdown) {
+			return err
+		}
+	}
+	encoded, _ := json.Marshal(a)
+	fresh, err := b.Store.Arrive(b.Name, line, m.Key, encoded)
+	if fresh && err == nil {
+		b.wakeFetcher(line)
+	}
+	return err
+}
+
+// answered ends the key under which a message is known to have had a reply from baihu itself.
+const answered = " answered"
+
+// answerOnce deals with a message without the model, unless it is a redelivery.
+func (b *bot) answerOnce(m Message, answer func() (string, error)) error {
+	if fresh, err := b.Store.Arrive(b.Name, "", m.Key+answered, nil); !fresh || err != nil {
+		return err
+	}
+	text, err := answer()
+	if text == "" || err != nil {
+		return err
+	}
+	return b.say(m.Chat, text)
+}
+
+func (b *bot) sayOnce(m Message, text string) error {
+	return b.answerOnce(m, func() (string, error) { return text, nil })
+}
+
+func (b *bot) input(a arrival) agent.Input {
+	in := agent.Input{
+		Conversation: a.Conversation,
+		Origin:       gate.Origin{From: b.Name + " " + a.Sender, Guest: a.Guest, Shared: a.Group, ReplyTo: b.address(a.Chat)},
+	}
+	addWords(&in, a.Text, a.Forwarded)
+	if a.Quoted != "" {
+		in.Attached = paragraphs(in.Attached, "[quoted message]\n"+a.Quoted)
+	}
+	return in
+}
+
+// addWords is where text becomes the owner's own words, or does not (N6).
+func addWords(in *agent.Input, text string, forwarded bool) {
+	switch {
+	case text == "":
+	case forwarded:
+		in.Attached = paragraphs(in.Attached, "[forwarded message]\n"+text)
+	case in.Guest:
+		in.Attached = paragraphs(in.Attached, text)
+	default:
+		in.Typed = paragraphs(in.Typed, text)
+	}
+}
+
+func paragraphs(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "\n\n" + second
+}
+
+// rememberedChats bounds what is kept for the typing sign.
+const rememberedChats = 1024
+
+func (b *bot) submit(a arrival, in agent.Input) error {
+	b.mu.Lock()
+	if len(b.latest) >= rememberedChats {
+		clear(b.latest)
+	}
+	b.latest[a.Chat] = a.ID
+	b.mu.Unlock()
+	_, _, err := b.Inbox.Submit(inbox.Request{Input: in, CanAsk: !a.Guest}, inbox.Key{Name: a.Key})
+	if errors.Is(err, inbox.ErrConversationFull) || errors.Is(err, inbox.ErrFull) {
+		return b.sayOnce(a.Message, "That message was not taken: "+err.Error()+". Send it again later.")
+	}
+	return err
+}

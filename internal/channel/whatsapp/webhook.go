@@ -1,0 +1,142 @@
+package whatsapp
+
+import (
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"baihu/internal/channel"
+	"baihu/internal/channel/api"
+	"baihu/internal/secret"
+)
+
+// Signed reports whether signature, the X-Hub-Signature-256 of a delivery, is right for its body (H4).
+func Signed(appSecret secret.Value, body []byte, signature string) bool {
+	mac := hmac.New(sha256.New, []byte(appSecret.Reveal()))
+	mac.Write(body)
+	return appSecret.IsSet() && hmac.Equal([]byte(signature), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
+}
+
+// The ways in which a delivery is turned away.
+var (
+	ErrNotListening = errors.New("the WhatsApp channel is not running")
+	ErrMalformed    = errors.New("the delivery is not in the Cloud API's format")
+)
+
+type delivery struct {
+	Entry []struct {
+		Changes []struct{ Value change }
+	}
+}
+
+type change struct {
+	Metadata struct {
+		Phone string `json:"phone_number_id"`
+	}
+	Messages []message
+	Statuses []struct {
+		ID, Status string
+		Ref        string `json:"biz_opaque_callback_data"`
+		Errors     []problem
+	}
+}
+
+type message struct {
+	ID, From, Type                string
+	Text                          struct{ Body string }
+	Image, Document, Audio, Video *media
+	Context                       struct {
+		Forwarded bool
+		Often     bool `json:"frequently_forwarded"`
+	}
+	Interactive struct {
+		Reply *reply `json:"button_reply"`
+	}
+}
+
+type media struct {
+	ID, Caption, Filename string
+	Voice                 bool
+}
+
+// Listen lets [Service.Deliver] pass messages on. Until then Meta keeps them, and tries again.
+func (s *Service) Listen(ctx context.Context, listener channel.Listener) error {
+	report, err := s.Check(ctx)
+	if err != nil {
+		return err
+	}
+	set := func(listener channel.Listener) {
+		s.listening.Lock()
+		defer s.listening.Unlock()
+		s.listener = listener
+	}
+	set(listener)
+	defer set(nil)
+	listener.Ready("taking deliveries for " + report.Bot + " at /whatsapp")
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+// Deliver takes the body of a webhook, which the caller has found to be [Signed].
+func (s *Service) Deliver(body []byte) error {
+	var d delivery
+	if json.Unmarshal(body, &d) != nil {
+		return ErrMalformed
+	}
+	s.listening.RLock()
+	defer s.listening.RUnlock()
+	if s.listener == nil {
+		return ErrNotListening
+	}
+	for _, entry := range d.Entry {
+		for _, c := range entry.Changes {
+			// One app's webhook serves all its numbers.
+			if c.Value.Metadata.Phone != s.config.PhoneNumberID {
+				continue
+			}
+			if err := s.dispatch(c.Value); err != nil {
+				return fmt.Errorf("a WhatsApp delivery could not be stored: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Service) dispatch(c change) (err error) {
+	for _, status := range c.Statuses {
+		if status.Status == "failed" && len(status.Errors) > 0 {
+			failure := &api.Failure{Kind: api.Rejected}
+			status.Errors[0].amend(failure)
+			err = errors.Join(err, s.listener.Bounced(status.ID, status.Ref, failure))
+		}
+	}
+	for _, m := range c.Messages {
+		switch {
+		case err != nil, m.From == "", m.Type == "reaction", m.Type == "system":
+		case m.Interactive.Reply != nil:
+			s.listener.Tapped(channel.Tap{Sender: m.From, Data: m.Interactive.Reply.Data, Answer: func(ctx context.Context, notice string) (err error) {
+				if notice != "" {
+					_, err = s.Send(ctx, m.From, channel.Outgoing{Text: notice})
+				}
+				return err
+			}})
+		default:
+			err = s.listener.Receive(m.translate())
+		}
+	}
+	return err
+}
+
+func (m message) translate() channel.Message {
+	out := channel.Message{Key: m.ID, ID: m.ID, Chat: m.From, Sender: m.From, Text: m.Text.Body, Forwarded: m.Context.Forwarded || m.Context.Often}
+	if file := cmp.Or(m.Image, m.Document, m.Audio, m.Video); file != nil {
+		name := cmp.Or(file.Filename, map[string]string{"image": "photo.jpg", "audio": "audio.ogg", "video": "video.mp4"}[m.Type], "document")
+		out.Text, out.Attachments = file.Caption, []channel.Attachment{{Ref: file.ID, Name: name, Voice: file.Voice}}
+	}
+	return out
+}
