@@ -39,6 +39,41 @@ paths:
                 required: [paired, token, client]
                 properties: {paired: {type: boolean}, token: {type: string}, client: {type: string}}
         default: *error
+  /whatsapp:
+    get:
+      summary: Answer Meta's verification of the webhook
+      description: A wrong token is a 403.
+      security: []
+      parameters:
+        - {name: hub.mode, in: query, required: true, schema: {type: string, enum: [subscribe]}}
+        - {name: hub.verify_token, in: query, required: true, schema: {type: string}}
+        - {name: hub.challenge, in: query, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The challenge.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: *error
+    post:
+      summary: Take a delivery of the WhatsApp Cloud API
+      description: A missing or wrong signature is a 403. While the channel is down the answer is a 503, and Meta tries again.
+      security: []
+      parameters:
+        - {name: X-Hub-Signature-256, in: header, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        description: At most 1 MiB.
+        content:
+          application/json:
+            schema: {type: object}
+      responses:
+        "200":
+          description: Its messages are stored.
+          content:
+            application/json:
+              schema: {type: object}
+        default: *error
   /webhook:
     post:
       summary: Run a turn for an automation

@@ -2,9 +2,9 @@ package channel
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"baihu/internal/channel/markup"
@@ -62,7 +62,14 @@ func (b *bot) questionParts(q inbox.Approval) []Outgoing {
 	return parts
 }
 
+// question is an open one that this channel shows.
+type question struct {
+	buttons []Button
+	close   func(outcome string)
+}
+
 func (b *bot) openQuestion(chat string, q inbox.Approval) {
+	parts := b.questionParts(q)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.questions[q.ID] != nil {
@@ -71,10 +78,10 @@ func (b *bot) openQuestion(chat string, q inbox.Approval) {
 	ctx, cancel := context.WithDeadline(b.ctx, q.Expires)
 	outcome := "expired"
 	closed := make(chan struct{})
-	b.questions[q.ID] = func(word string) { outcome = word; close(closed); cancel() }
+	b.questions[q.ID] = &question{parts[len(parts)-1].Buttons, func(word string) { outcome = word; close(closed); cancel() }}
 	b.tasks.Go(func() {
 		defer cancel()
-		id, text, err := b.ask(ctx, chat, q)
+		id, text, err := b.ask(ctx, chat, parts)
 		if err != nil {
 			if ctx.Err() == nil {
 				b.Log.Warn("a question could not be shown", "error", err)
@@ -98,9 +105,9 @@ func (b *bot) openQuestion(chat string, q inbox.Approval) {
 }
 
 // ask returns the message with the buttons, which is sent only once all the rest has been.
-func (b *bot) ask(open context.Context, chat string, q inbox.Approval) (id, text string, err error) {
+func (b *bot) ask(open context.Context, chat string, parts []Outgoing) (id, text string, err error) {
 	defer b.takeFloor(chat)()
-	for _, part := range b.questionParts(q) {
+	for _, part := range parts {
 		if err := open.Err(); err != nil {
 			return "", "", err
 		}
@@ -119,9 +126,9 @@ func (b *bot) ask(open context.Context, chat string, q inbox.Approval) (id, text
 func (b *bot) closeQuestion(q inbox.Approval) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if settle := b.questions[q.ID]; settle != nil {
+	if open := b.questions[q.ID]; open != nil {
 		delete(b.questions, q.ID)
-		settle(q.Outcome)
+		open.close(q.Outcome)
 	}
 }
 
@@ -145,17 +152,13 @@ func (b *bot) decide(tap Tap) (notice string) {
 	}
 	id, answer, _ := strings.Cut(tap.Data, ":")
 	b.mu.Lock()
-	askedHere := b.questions[id] != nil
+	open := b.questions[id]
 	b.mu.Unlock()
-	err := inbox.ErrNoApproval
-	if askedHere {
-		err = b.Inbox.Decide(id, answer)
-	}
-	switch {
-	case errors.Is(err, inbox.ErrNoApproval):
-		return "That question has expired, or was answered already."
-	case err != nil:
+	if open != nil && !slices.ContainsFunc(open.buttons, func(offered Button) bool { return offered.Data == tap.Data }) {
 		return "That answer is not on offer."
+	}
+	if open == nil || b.Inbox.Decide(id, answer) != nil {
+		return "That question has expired, or was answered already."
 	}
 	return ""
 }

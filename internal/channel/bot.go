@@ -47,8 +47,8 @@ type bot struct {
 	// hangUp ends the connection of the moment.
 	hangUp   context.CancelCauseFunc
 	fetchers map[string]*fetcher
-	// questions closes each open one that this channel shows, by its ID.
-	questions map[string]func(outcome string)
+	// questions are by their ID.
+	questions map[string]*question
 	// latest is the ID of the newest message of each chat.
 	latest map[string]string
 	// speaking holds the chats that a message of several parts is going to.
@@ -60,7 +60,7 @@ func Run(ctx context.Context, options Options) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	b := &bot{
 		Options: options, traits: options.Service.Traits(), ctx: ctx, hangUp: func(error) {}, fetchers: map[string]*fetcher{},
-		questions: map[string]func(string){}, latest: map[string]string{}, speaking: map[string]chan struct{}{},
+		questions: map[string]*question{}, latest: map[string]string{}, speaking: map[string]chan struct{}{},
 	}
 	defer b.tasks.Wait()
 	defer cancel(nil)

@@ -57,6 +57,9 @@ func (b *bot) obey(name string, a arrival, generation int) (answer string, _ err
 	case "stop":
 		return b.stop(line, generation)
 	case "new":
+		if a.Guest { // Or each /new would give a guest one more turn to run at once.
+			b.Inbox.Stop(a.Conversation, 0)
+		}
 		return "This is a new conversation.", b.Store.SetNote(b.generationKey(line), strconv.Itoa(generation+1))
 	case "status":
 		return b.status(a)
@@ -86,18 +89,24 @@ func (b *bot) stop(line string, generation int) (string, error) {
 	return "Nothing is running.", err
 }
 
+// unfinished counts a conversation's turns that are running or waiting.
+func (b *bot) unfinished(conversation string) (int, error) {
+	turns, err := b.Inbox.LatestTurns(conversation)
+	return len(slices.DeleteFunc(turns, func(t inbox.Turn) bool { return t.State == inbox.Done })), err
+}
+
 func (b *bot) status(a arrival) (string, error) {
-	turns, err := b.Inbox.LatestTurns(a.Conversation)
+	turns, err := b.unfinished(a.Conversation)
 	if err != nil {
 		return "", err
 	}
 	doing := "nothing"
-	if turns = slices.DeleteFunc(turns, func(t inbox.Turn) bool { return t.State == inbox.Done }); len(turns) > 0 {
-		doing = fmt.Sprintf("one message, with %d waiting", len(turns)-1)
+	if turns > 0 {
+		doing = fmt.Sprintf("one message, with %d waiting", turns-1)
 	}
 	cfg := b.Config()
 	text := fmt.Sprintf("Model: `%s`\nLevel: %s\nConversation: `%s`\nWorking on: %s",
-		cmp.Or(strings.TrimSpace(cfg.Model.Name), "the provider's default"), cfg.Autonomy.Level, a.Conversation, doing)
+		cmp.Or(cfg.Model.Name, "the provider's default"), cfg.Autonomy.Level, a.Conversation, doing)
 	undelivered, err := b.Store.Undelivered(b.Name)
 	if undelivered = slices.DeleteFunc(undelivered, func(d store.Delivery) bool { return d.To.Chat != a.Chat }); len(undelivered) > 0 {
 		text += fmt.Sprintf("\nUndelivered here: %d (%s)", len(undelivered), undelivered[len(undelivered)-1].Error)

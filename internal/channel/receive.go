@@ -146,10 +146,21 @@ func paragraphs(first, second string) string {
 	return first + "\n\n" + second
 }
 
-// rememberedChats bounds what is kept for the typing sign.
-const rememberedChats = 1024
+const (
+	// rememberedChats bounds what is kept for the typing sign.
+	rememberedChats = 1024
+	// maxGuestTurns keeps a guest from filling the inbox that the owner needs.
+	maxGuestTurns = 5
+)
 
 func (b *bot) submit(a arrival, in agent.Input) error {
+	if a.Guest {
+		if turns, err := b.unfinished(a.Conversation); err != nil {
+			return err
+		} else if turns >= maxGuestTurns {
+			return b.sayOnce(a.Message, "That message was not taken. Wait for my answers, and send it again.")
+		}
+	}
 	b.mu.Lock()
 	if len(b.latest) >= rememberedChats {
 		clear(b.latest)

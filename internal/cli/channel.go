@@ -123,7 +123,7 @@ func (s *session) examineChannels(ctx context.Context) error {
 		if len(report.Problems) == 0 {
 			s.out.Line("%s: ok, as %s", state.Name, report.Bot)
 		}
-		s.printReport(state.Name, report)
+		s.printFindings(state.Name, report)
 		failed = failed || len(report.Problems) > 0
 	}
 	if failed {
@@ -152,7 +152,7 @@ func (s *session) examineChannel(ctx context.Context, state channelState) channe
 	return report
 }
 
-func (s *session) printReport(name string, report channel.Report) {
+func (s *session) printFindings(name string, report channel.Report) {
 	for _, problem := range report.Problems {
 		s.out.Line("%s: problem: %s", name, s.redactor.Redact(problem))
 	}

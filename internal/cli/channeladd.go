@@ -99,7 +99,7 @@ func (s *session) saveChannel(ctx context.Context, kind services.Kind) (report c
 		return report, err
 	}
 	s.out.Line("The credentials work for %s, and are stored encrypted.", report.Bot)
-	s.printReport(kind.Name, report)
+	s.printFindings(kind.Name, report)
 	if kind.Name == "whatsapp" {
 		s.out.Line("In the app's WhatsApp configuration, give the gateway's public address with /whatsapp as the callback URL, and subscribe to messages.")
 		s.out.Line("verify token: %s", verifyToken)

@@ -2,6 +2,7 @@
 package markup
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -134,7 +135,7 @@ func (r *reader) leaf(n ast.Node) {
 func (r *reader) within(margin Span, read func()) {
 	outer := r.margin
 	if len(outer) < deepestMargin {
-		r.margin = append(outer[:len(outer):len(outer)], margin)
+		r.margin = slices.Concat(outer, Line{margin})
 	}
 	read()
 	r.margin = outer

@@ -89,7 +89,7 @@ func (s *Service) Listen(ctx context.Context, listener channel.Listener) error {
 		poll.Timeout = pollSeconds // A short poll would win against the other poller, and prove nothing.
 	}
 	for first := true; ; first = false {
-		var updates []update
+		var updates []json.RawMessage
 		started := time.Now()
 		err := s.call(ctx, "getUpdates", api.Request{JSON: poll, Patience: pollSeconds * time.Second}, &updates)
 		if s.contested = err != nil && strings.Contains(err.Error(), "Conflict"); s.contested {
@@ -102,7 +102,12 @@ func (s *Service) Listen(ctx context.Context, listener channel.Listener) error {
 			go s.publishCommands(ctx)
 		}
 		poll.Offset, poll.Timeout = 0, pollSeconds
-		for _, u := range updates {
+		for _, raw := range updates {
+			var u update
+			// One update in an unknown shape must not hold up all that follow. It is a kind that cannot be read.
+			if json.Unmarshal(raw, &u) != nil && u.Message != nil {
+				u.Message = &message{From: u.Message.From, Chat: u.Message.Chat}
+			}
 			if err := s.dispatch(u, me, listener); err != nil {
 				return err
 			}
