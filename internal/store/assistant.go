@@ -1,3 +1,3 @@
 package store
 
-const assistantSchema = noteSchema + wordSchema + scheduleSchema
+const assistantSchema = noteSchema + scheduleSchema

@@ -102,6 +102,9 @@ func (s *Store) EraseConversation(name string) (found bool, _ error) {
 // erase makes a change, and then writes the file anew: deleted text lingers in free space and in the log.
 func (s *Store) erase(change func(*tx) error) error {
 	err := s.write(func(t *tx) error {
+		if err := t.script(wordSchema); err != nil {
+			return err
+		}
 		if err := change(t); err != nil {
 			return err
 		}

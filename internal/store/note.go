@@ -86,12 +86,11 @@ func idList(ids []int64) string {
 // that is stored already becomes the stored one. words gives the text to index.
 func (s *Store) SaveNotes(notes []Note, words func(Note) string) error {
 	return s.write(func(t *tx) error {
-		for i := range notes {
-			if err := t.saveNote(&notes[i], words); err != nil {
-				return err
-			}
+		err := t.script(wordSchema)
+		for i := 0; i < len(notes) && err == nil; i++ {
+			err = t.saveNote(&notes[i], words)
 		}
-		return nil
+		return err
 	})
 }
 

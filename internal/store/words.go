@@ -8,13 +8,13 @@ import (
 	"baihu/internal/llm"
 )
 
+// wordSchema is run on first need, since every process pays for each table that exists.
 // Package memory splits and folds the words, so the tokenizer has only English endings to take off.
 const wordSchema = `
-CREATE VIRTUAL TABLE note_words USING fts5 (words, tokenize = 'porter ascii', detail = none, columnsize = 0);
-CREATE VIRTUAL TABLE message_words USING fts5 (words, tokenize = 'porter ascii', detail = none, columnsize = 0, content = '');
+CREATE VIRTUAL TABLE IF NOT EXISTS note_words USING fts5 (words, tokenize = 'porter ascii', detail = none, columnsize = 0);
+CREATE VIRTUAL TABLE IF NOT EXISTS message_words USING fts5 (words, tokenize = 'porter ascii', detail = none, columnsize = 0, content = '');
 -- The last message that message_words has seen. It catches up when it is searched, so a chat pays nothing.
-CREATE TABLE indexed (message INTEGER NOT NULL) STRICT;
-INSERT INTO indexed VALUES (0);
+CREATE TABLE IF NOT EXISTS indexed AS SELECT 0 AS message;
 `
 
 // WordIndex is a full-text index.
@@ -73,7 +73,14 @@ const messagesPerBatch = 500
 func (s *Store) IndexMessages(words func(Passage) string) (newest int64, done bool, err error) {
 	const progress = "SELECT message, (SELECT ifnull(max(id), 0) FROM messages) FROM indexed"
 	var last int64
-	if _, err := s.get(columns{&last, &newest}, progress); err != nil || last >= newest {
+	err = s.read(func(t *tx) error {
+		if err := t.script(wordSchema); err != nil {
+			return err
+		}
+		_, err := t.row(columns{&last, &newest}, progress)
+		return err
+	})
+	if err != nil || last >= newest {
 		return newest, true, err
 	}
 	err = s.write(func(t *tx) error {
