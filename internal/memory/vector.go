@@ -56,19 +56,18 @@ func (m Memory) nearest(ctx context.Context, text string) ([]int64, error) {
 		return nil, err
 	}
 	query, scores := pack(embeddings[0]), map[int64]float64{}
-	for after, worst := int64(0), math.Inf(-1); ; {
-		page, err := m.Store.Sketches(m.Embedder.Service.Origin(), after, sketchesPerPage)
+	for after, worst, size := int64(0), math.Inf(-1), len(query.Sketch); ; {
+		versions, sketches, err := m.Store.Sketches(m.Embedder.Service.Origin(), size, after, sketchesPerPage)
 		if err != nil {
 			return nil, err
 		}
-		for _, v := range page {
-			if after = v.Version; len(v.Sketch) == len(query.Sketch) {
-				if score := -float64(differingSigns(query.Sketch, v.Sketch)); score >= worst {
-					scores[v.Version] = score
-				}
+		for i, version := range versions {
+			if score := -float64(differingSigns(query.Sketch, sketches[i*size:])); score >= worst {
+				scores[version] = score
 			}
+			after = version
 		}
-		if len(page) < sketchesPerPage {
+		if len(versions) < sketchesPerPage {
 			break
 		}
 		if top := best(scores, compared); len(top) == compared {

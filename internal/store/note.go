@@ -219,10 +219,11 @@ func (s *Store) SaveVectors(model string, vectors []Vector) error {
 	return s.write(func(t *tx) error { return t.steps(steps...) })
 }
 
-// Sketches returns a page of a model's vectors without their data.
-func (s *Store) Sketches(model string, after int64, limit int) ([]Vector, error) {
-	return list(s, func(v *Vector) columns { return columns{&v.Version, &v.Sketch} },
-		"SELECT version, sketch FROM note_vectors WHERE model = ? AND version > ? ORDER BY version LIMIT ?", model, after, limit)
+// Sketches returns a page of a model's sketches of one size, end to end, and their versions.
+func (s *Store) Sketches(model string, size int, after int64, limit int) (versions []int64, sketches []byte, err error) {
+	_, err = s.get(columns{joinedIDs{&versions}, &sketches}, "SELECT group_concat(version), CAST(group_concat(sketch, '') AS BLOB) FROM "+
+		"(SELECT version, sketch FROM note_vectors WHERE model = ? AND length(sketch) = ? AND version > ? ORDER BY version LIMIT ?)", model, size, after, limit)
+	return versions, sketches, err
 }
 
 // Vectors returns vectors without their sketches.

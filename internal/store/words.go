@@ -27,20 +27,25 @@ const (
 )
 
 // Match returns the newest rows that match an FTS5 expression, newest first.
-func (s *Store) Match(index WordIndex, expression string, limit int) ([]int64, error) {
-	// One joined row costs a fraction of what database/sql takes for many.
-	var joined string
-	_, err := s.get(columns{&joined}, "SELECT ifnull(group_concat(rowid), '') FROM (SELECT rowid FROM "+string(index)+
+func (s *Store) Match(index WordIndex, expression string, limit int) (ids []int64, err error) {
+	_, err = s.get(columns{joinedIDs{&ids}}, "SELECT group_concat(rowid) FROM (SELECT rowid FROM "+string(index)+
 		" WHERE "+string(index)+" MATCH ? ORDER BY rowid DESC LIMIT "+strconv.Itoa(limit)+")", expression)
-	if joined == "" {
-		return nil, err
+	return ids, err
+}
+
+// joinedIDs scans a group_concat of IDs. One such row costs a fraction of what database/sql takes for many.
+type joinedIDs struct{ into *[]int64 }
+
+func (c joinedIDs) Scan(value any) error {
+	joined, _ := value.(string)
+	for number := range strings.FieldsFuncSeq(joined, func(r rune) bool { return r == ',' }) {
+		id, err := strconv.ParseInt(number, 10, 64)
+		if err != nil {
+			return err
+		}
+		*c.into = append(*c.into, id)
 	}
-	ids := make([]int64, 0, strings.Count(joined, ",")+1)
-	for number := range strings.SplitSeq(joined, ",") {
-		id, _ := strconv.ParseInt(number, 10, 64)
-		ids = append(ids, id)
-	}
-	return ids, nil
+	return nil
 }
 
 // Passage is something that was said in a conversation.
