@@ -34,7 +34,7 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	if tokens := messageBytes(message.Message) / usualBytesPerToken; tokens > t.model.ContextWindow() {
 		return tooLong(fmt.Errorf("%w: the message is about %d tokens, and the model takes %d", llm.ErrContextFull, tokens, t.model.ContextWindow()))
 	}
-	t.conversation.Audience = in.Audience()
+	t.conversation.Audience, t.conversation.From = in.Audience(), in.From
 	recalled, err := t.actions.Recollect(ctx, message.Text, t.conversation.Messages, t.model.ContextWindow()*cautiousBytesPerToken/16)
 	if err != nil {
 		return err

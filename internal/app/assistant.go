@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	"baihu/internal/channel/services"
 	"baihu/internal/config"
 	"baihu/internal/gate"
 	"baihu/internal/llm/provider"
 	"baihu/internal/llm/wire"
 	"baihu/internal/memory"
 	"baihu/internal/schedule"
+	"baihu/internal/store"
 )
 
 func addAssistant(g *gate.Gate) (err error) {
@@ -23,8 +25,32 @@ func addAssistant(g *gate.Gate) (err error) {
 		g.Memory.Embedder.Unusable = connectEmbedder(g, m)
 	}
 	g.Schedules = schedule.Book{Store: g.Store, Home: g.Config.Home}
+	g.Owners = func() []store.DirectChat { return owners(g) }
 	g.Zone, err = schedule.Zone(g.Config.Assistant.TimeZone)
 	return err
+}
+
+func owners(g *gate.Gate) (all []store.DirectChat) {
+	for _, kind := range services.All() {
+		settings := *kind.Settings(g.Config)
+		service, err := kind.Open(settings, g.Dialer)
+		if err != nil {
+			continue // A channel that cannot start has no owners.
+		}
+		for _, entry := range settings.Allowed {
+			id := service.Traits().ID(entry)
+			if id == "" {
+				continue
+			}
+			owner := store.DirectChat{From: kind.Name + " " + id}
+			// On the other services a direct chat has an ID of its own.
+			if kind.Name == "telegram" || kind.Name == "whatsapp" {
+				owner.Address = store.Address{Channel: kind.Name, Chat: id}
+			}
+			all = append(all, owner)
+		}
+	}
+	return all
 }
 
 func connectEmbedder(g *gate.Gate, m config.Model) error {

@@ -158,7 +158,7 @@ func arrival(r store.Run) string {
 		return "-"
 	case store.Sent:
 		return "delivered"
-	case store.Waiting:
+	case store.Waiting, store.Held:
 		return fmt.Sprintf("undelivered (%.80s; still trying)", cmp.Or(r.DeliveryError, "waiting for "+r.To.Channel))
 	}
 	return fmt.Sprintf("undelivered (%.80s)", cmp.Or(r.DeliveryError, "given up"))

@@ -35,6 +35,8 @@ func (r jobRunner) gate() *gate.Gate {
 	return r.settings.Load().gate
 }
 
+func (r jobRunner) Disowned(job store.Job) bool { return r.gate().Disowned(job) }
+
 func (r jobRunner) Command(ctx context.Context, job store.Job, output io.Writer) (int, error) {
 	status, err := r.gate().RunJob(ctx, job, output)
 	if err != nil {
@@ -46,8 +48,8 @@ func (r jobRunner) Command(ctx context.Context, job store.Job, output io.Writer)
 func (r jobRunner) Task(ctx context.Context, task schedule.Task) (schedule.TaskResult, error) {
 	input := agent.Input{Conversation: task.Run.Conversation(), Origin: gate.ScheduleOrigin(task.Run.Job), Typed: task.Typed, Attached: task.Attached}
 	if to := task.Run.To; to.Channel != "" {
-		// A chat in which no owner has written alone may be a group.
-		direct, err := r.store.IsDirectChat(to)
+		// Any other chat may be a group.
+		direct, err := r.gate().IsDirectChat(to)
 		if err != nil {
 			return schedule.TaskResult{}, err
 		}

@@ -24,6 +24,8 @@ type Assistant struct {
 	Schedules schedule.Book
 	// Zone is the owner's time zone.
 	Zone *time.Location
+	// Owners lists those whom the channels' allowlists name. An address is set where it follows from the ID.
+	Owners func() []store.DirectChat
 }
 
 // Audience says who reads the answer.

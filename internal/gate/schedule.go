@@ -28,7 +28,7 @@ func (t *Turn) newJob(request schedule.Request, author store.Author, to store.Ad
 	if job, err = request.Job(t.Zone, time.Now()); err != nil {
 		return job, nil, err
 	}
-	if job.Author, job.To = author, to; job.Kind == store.Command {
+	if job.Author, job.From, job.To = author, t.caller.From, to; job.Kind == store.Command {
 		_, decision := t.CheckCommand(job.Text)
 		command, job.Workspace, job.Approved = &decision, t.Workspace.Paths.Workspace, policy.Approval(decision)
 	}
@@ -84,7 +84,38 @@ func (t *Turn) ScheduleForOwner(ctx context.Context, request schedule.Request, t
 }
 
 // DefaultChat is where results go when nothing says where. It is zero if no chat is known.
-func (g *Gate) DefaultChat() (store.Address, error) { return g.Store.LastDirectChat() }
+func (g *Gate) DefaultChat() (store.Address, error) {
+	used, err := g.usedChats()
+	if len(used) > 0 {
+		return used[0].Address, nil
+	}
+	if owners := g.Owners(); len(owners) == 1 {
+		return owners[0].Address, err
+	}
+	return store.Address{}, err
+}
+
+// IsDirectChat reports whether a chat is known to be read by an owner alone.
+func (g *Gate) IsDirectChat(to store.Address) (bool, error) {
+	used, err := g.usedChats()
+	return slices.ContainsFunc(slices.Concat(used, g.Owners()), func(c store.DirectChat) bool { return c.Address == to }), err
+}
+
+// usedChats lists the direct chats of those who are still owners, the last used first.
+func (g *Gate) usedChats() ([]store.DirectChat, error) {
+	chats, err := g.Store.DirectChats()
+	owners := g.Owners()
+	return slices.DeleteFunc(chats, func(c store.DirectChat) bool { return !isAmong(owners, c.From) }), err
+}
+
+func isAmong(owners []store.DirectChat, from string) bool {
+	return slices.ContainsFunc(owners, func(owner store.DirectChat) bool { return owner.From == from })
+}
+
+// Disowned reports whether a job was made in a chat by someone whom the allowlist no longer names (H1).
+func (g *Gate) Disowned(job store.Job) bool {
+	return strings.HasPrefix(job.From, job.To.Channel+" ") && !isAmong(g.Owners(), job.From)
+}
 
 func chatNotice(done string, job store.Job) string {
 	return fmt.Sprintf("Schedule %d was %s:\n%s", job.ID, done, schedule.Quoted(safetext.Escape(schedule.Describe(job))))

@@ -19,6 +19,8 @@ var ErrStopping = errors.New("baihu is stopping")
 
 // Runner does the work of jobs, with the configuration in force.
 type Runner interface {
+	// Disowned reports whether the job's maker has lost the right to have it run.
+	Disowned(store.Job) bool
 	// Command runs the job's command through the gate, with nobody to ask.
 	Command(ctx context.Context, job store.Job, output io.Writer) (status int, _ error)
 	// Task has the agent answer, once however often it is called for one run.

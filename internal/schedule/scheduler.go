@@ -132,15 +132,19 @@ func (s *session) skip(job store.Job, now time.Time) error {
 func (s *session) fire(ctx context.Context, job store.Job) error {
 	now := s.Clock.Now()
 	var end *store.RunEnd
-	switch job.Kind {
-	case store.Reminder:
+	switch {
+	case s.Runner.Disowned(job):
+		end = &store.RunEnd{Outcome: store.RunFailed, Output: "It was not run: " + job.From + " made it, and is no longer on the allowlist."}
+	case job.Kind == store.Reminder:
 		end = new(remind(job, now))
-		if err := plan(end, job, now); err != nil {
-			return err
-		}
-	case store.Heartbeat:
+	case job.Kind == store.Heartbeat:
 		if job.Text, job.To = s.Runner.Checklist(); !hasTasks(job.Text) {
 			return s.skip(job, now)
+		}
+	}
+	if end != nil {
+		if err := plan(end, job, now); err != nil {
+			return err
 		}
 	}
 	run, begun, err := s.Store.BeginRun(job, now, end)

@@ -49,6 +49,8 @@ func (r *rig) Alarm(at time.Time) (<-chan struct{}, error) {
 	return r.rang, nil
 }
 
+func (*rig) Disowned(store.Job) bool { return false }
+
 func (r *rig) Command(ctx context.Context, _ store.Job, output io.Writer) (int, error) {
 	r.commands.Add(1)
 	return r.command(ctx, output)

@@ -16,6 +16,7 @@ CREATE TABLE conversations (
 	title          TEXT NOT NULL DEFAULT '',
 	updated        INTEGER NOT NULL,
 	audience       TEXT NOT NULL DEFAULT '',
+	sender         TEXT NOT NULL DEFAULT '',
 	-- The summary stands in for the messages up to and including summarised_to.
 	summary        TEXT NOT NULL DEFAULT '',
 	summarised_to  INTEGER NOT NULL DEFAULT 0,
@@ -68,8 +69,9 @@ const (
 // Conversation is as much of a conversation as the model is shown.
 type Conversation struct {
 	Name string
-	// Audience is stored with the first message, and not read back.
+	// Audience and From are stored with the first message, and not read back.
 	Audience Audience
+	From     string
 	// Summary stands in for all that came before Messages.
 	Summary  string
 	Messages []Message
@@ -116,8 +118,8 @@ func (s *Store) Append(c *Conversation, usage llm.Usage, messages ...Message) er
 	}
 	err := s.write(func(t *tx) (err error) {
 		if id == 0 {
-			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience) VALUES (?, ?, ?, ?)",
-				c.Name, title(messages), now.UnixMilli(), string(c.Audience)); err != nil {
+			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience, sender) VALUES (?, ?, ?, ?, ?)",
+				c.Name, title(messages), now.UnixMilli(), string(c.Audience), c.From); err != nil {
 				return err
 			}
 		}
@@ -193,16 +195,17 @@ func (s *Store) MessagesAfter(conversation string, after int64, limit int) ([]Me
 	return list(s, messageColumns, selectMessages+"AND id > ? ORDER BY id LIMIT ?", conversation, after, limit)
 }
 
-// LastDirectChat returns the direct chat in which an owner last wrote, or the zero address.
-func (s *Store) LastDirectChat() (to Address, err error) {
-	_, err = s.get(columns{addressColumn{&to}}, "SELECT audience FROM conversations WHERE instr(audience, ':') AND name NOT GLOB '"+
-		scheduleConversation+"*' ORDER BY updated DESC, id DESC LIMIT 1")
-	return to, err
+// DirectChat is a chat in which one sender has written alone, as an owner.
+type DirectChat struct {
+	Address
+	From string
 }
 
-// IsDirectChat reports whether a chat is known to be read by an owner alone.
-func (s *Store) IsDirectChat(to Address) (bool, error) {
-	return s.get(columns{new(int)}, "SELECT 1 FROM conversations WHERE audience = ? LIMIT 1", to.String())
+// DirectChats lists them, the last used first.
+func (s *Store) DirectChats() ([]DirectChat, error) {
+	return list(s, func(c *DirectChat) columns { return columns{addressColumn{&c.Address}, &c.From} },
+		"SELECT audience, sender FROM conversations WHERE instr(audience, ':') AND name NOT GLOB '"+scheduleConversation+"*' "+
+			"GROUP BY audience, sender ORDER BY max(updated) DESC")
 }
 
 // Spend counts a model call that belongs to no conversation toward the day's spending.

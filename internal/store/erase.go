@@ -93,7 +93,7 @@ func (s *Store) EraseConversation(name string) (found bool, _ error) {
 		}
 		// The rows stay, so that a message that is delivered again is still known as a repeat.
 		return t.steps(
-			step{"UPDATE outbox SET content = '{}' WHERE state != 'waiting' AND id IN (SELECT reply FROM inbox WHERE conversation = ?)", []any{name}},
+			step{"UPDATE outbox SET content = '{}' WHERE state IN ('sent', 'failed') AND id IN (SELECT reply FROM inbox WHERE conversation = ?)", []any{name}},
 			step{"UPDATE inbox SET result = '{}' WHERE conversation = ? AND result IS NOT NULL", []any{name}})
 	})
 	return found, err

@@ -18,6 +18,7 @@ CREATE TABLE jobs (
 	on_change INTEGER NOT NULL,
 	address   TEXT NOT NULL,
 	author    TEXT NOT NULL,
+	sender    TEXT NOT NULL,
 	workspace TEXT NOT NULL,
 	approved  TEXT NOT NULL,
 	due       INTEGER NOT NULL,
@@ -97,6 +98,8 @@ type Job struct {
 	OnChange     bool    `json:"on_change,omitempty"`
 	To           Address `json:"to,omitzero"`
 	Author       Author  `json:"author"`
+	// From is the sender of the turn that made it.
+	From string `json:"from,omitempty"`
 	// Workspace is where a command was meant to run, and Approved what the owner consented to for it.
 	Workspace string    `json:"workspace,omitempty"`
 	Approved  string    `json:"approved,omitempty"`
@@ -111,13 +114,13 @@ type Job struct {
 func (j Job) Repeats() bool { return j.Cron != "" || j.EverySeconds != 0 }
 
 const (
-	jobColumns = "kind, text, cron, every, zone, on_change, address, author, workspace, approved, due, planned"
+	jobColumns = "kind, text, cron, every, zone, on_change, address, author, sender, workspace, approved, due, planned"
 	selectJobs = "SELECT id, " + jobColumns + ", digest FROM jobs "
 )
 
 func (j *Job) columns() columns {
 	return columns{
-		&j.ID, &j.Kind, &j.Text, &j.Cron, &j.EverySeconds, &j.Zone, &j.OnChange, addressColumn{&j.To}, &j.Author, &j.Workspace, &j.Approved,
+		&j.ID, &j.Kind, &j.Text, &j.Cron, &j.EverySeconds, &j.Zone, &j.OnChange, addressColumn{&j.To}, &j.Author, &j.From, &j.Workspace, &j.Approved,
 		timeColumn{&j.Due}, timeColumn{&j.Planned}, &j.Digest,
 	}
 }
@@ -138,8 +141,8 @@ func (s *Store) AddJob(j *Job, limit int, notice func(Job) string) error {
 		if j.Kind == Heartbeat {
 			id = HeartbeatJob
 		}
-		j.ID, err = t.insert("INSERT INTO jobs (id, "+jobColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id, string(j.Kind), j.Text, j.Cron,
-			j.EverySeconds, j.Zone, j.OnChange, j.To.String(), string(j.Author), j.Workspace, j.Approved, j.Due.UnixMilli(), j.Planned.UnixMilli())
+		j.ID, err = t.insert("INSERT INTO jobs (id, "+jobColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id, string(j.Kind), j.Text, j.Cron,
+			j.EverySeconds, j.Zone, j.OnChange, j.To.String(), string(j.Author), j.From, j.Workspace, j.Approved, j.Due.UnixMilli(), j.Planned.UnixMilli())
 		if err == nil && notice != nil {
 			_, err = t.tell(j.To, notice(*j))
 		}
