@@ -58,6 +58,8 @@ linters:
       - { path: ^internal/terminal/history\.go, text: only-workspace }
       # The tunnel program is the owner's, not one that a model named.
       - { path: ^internal/tunnel/, text: only-sandbox }
+      # The owner's own git fetches the skills that the owner names.
+      - { path: ^internal/skill/git\.go, text: only-sandbox }
       # These connect only to a decoy, or to a listener that the sandbox has just made.
       - { path: ^internal/sandbox/(probe_unix|supervisenet_linux)\.go, text: only-egress }
       # Tests and their support code are not linked into the binary.

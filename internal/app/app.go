@@ -3,7 +3,6 @@ package app
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"slices"
 
@@ -15,6 +14,7 @@ import (
 	"baihu/internal/policy"
 	"baihu/internal/sandbox"
 	"baihu/internal/secret"
+	"baihu/internal/skill"
 	"baihu/internal/store"
 	"baihu/internal/workspace"
 )
@@ -37,14 +37,17 @@ func NewGate(cfg *config.Config, db *store.Store) (*gate.Gate, error) {
 		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg),
 		Sandbox: sandbox.New(SandboxOptions(cfg, space)), Audit: audit.New(db, cfg.Home),
 	}
-	return g, errors.Join(addAssistant(g), addExtensions(g))
+	addExtensions(g)
+	return g, addAssistant(g)
 }
 
 // SandboxOptions describe the sandbox of a configuration.
 func SandboxOptions(cfg *config.Config, space *workspace.Workspace) sandbox.Options {
+	skills := skill.Open(space.Paths.BaihuHome)
 	return sandbox.Options{
 		Paths: space.Paths, StateDir: space.StateDir, Getenv: os.Getenv,
 		Tier: sandbox.Tier(cfg.Sandbox.Tier), ReadPaths: cfg.Sandbox.ReadPaths, LocalServices: cfg.Network.AllowPrivate,
+		SkillsDir: skills.Dir(), Argument: skills.Expand,
 		Limits: sandbox.Limits{MemoryMB: cfg.Sandbox.MaxMemoryMB, Processes: cfg.Sandbox.MaxProcesses},
 	}
 }

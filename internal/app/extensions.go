@@ -1,5 +1,10 @@
 package app
 
-import "baihu/internal/gate"
+import (
+	"baihu/internal/gate"
+	"baihu/internal/skill"
+)
 
-func addExtensions(*gate.Gate) error { return nil }
+func addExtensions(g *gate.Gate) {
+	g.Skills, g.ServerSandbox = skill.Open(g.Workspace.Paths.BaihuHome), SandboxOptions(g.Config, g.Workspace)
+}

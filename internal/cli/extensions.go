@@ -2,4 +2,6 @@ package cli
 
 import "github.com/spf13/cobra"
 
-func (*session) extensionCommands() []*cobra.Command { return nil }
+func (s *session) extensionCommands() []*cobra.Command {
+	return []*cobra.Command{s.skillsCommand(), s.mcpCommand()}
+}

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"baihu/internal/egress"
-	"baihu/internal/hint"
 	"baihu/internal/policy"
 )
 
@@ -32,16 +31,23 @@ func (c *command) connector(program string) func(context.Context, net.Conn, stri
 		// A question lasts as long as the command, not the request. Otherwise a program could withdraw
 		// one and put another under the owner's finger, and a client that retries would ask anew.
 		permit := func(_ context.Context, hostport string) error { return c.permit(ctx, program, hostport) }
-		if service == "" {
-			if refused, ok := errors.AsType[*egress.RefusedError](c.Dialer.ServeProxy(ctx, conn, permit)); ok {
-				c.noteRefusal(refused.HostPort, refused.Err)
-			}
-		} else if err := permit(ctx, service); err != nil {
-			c.noteRefusal(service, err)
-		} else {
-			_ = c.Dialer.Forward(ctx, conn, service) // The command sees the connection close.
+		if refused := c.connect(ctx, conn, service, permit); refused != nil {
+			c.noteRefusal(refusalNote(refused))
 		}
 	}
+}
+
+// connect serves one connection from a sandbox, and returns its refusal, if there was one.
+func (g *Gate) connect(ctx context.Context, conn net.Conn, service string, permit func(context.Context, string) error) *egress.RefusedError {
+	if service == "" {
+		refused, _ := errors.AsType[*egress.RefusedError](g.Dialer.ServeProxy(ctx, conn, permit))
+		return refused
+	}
+	if err := permit(ctx, service); err != nil {
+		return &egress.RefusedError{HostPort: service, Err: err}
+	}
+	_ = g.Dialer.Forward(ctx, conn, service) // The program sees the connection close.
+	return nil
 }
 
 func (c *command) permit(ctx context.Context, program, hostport string) error {
@@ -71,11 +77,11 @@ func (c *command) permit(ctx context.Context, program, hostport string) error {
 	return answer
 }
 
-func (c *command) noteRefusal(hostport string, err error) {
-	note := fmt.Sprintf("the connection to %s was not made: %v", hostport, err)
-	if advice := hint.Of(err); advice != "" {
-		note += "; " + advice
-	}
+func refusalNote(refused *egress.RefusedError) string {
+	return fmt.Sprintf("the connection to %s was not made: %v", refused.HostPort, withAdvice(refused.Err))
+}
+
+func (c *command) noteRefusal(note string) {
 	n := &c.network
 	n.mu.Lock()
 	defer n.mu.Unlock()

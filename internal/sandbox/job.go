@@ -29,7 +29,7 @@ type Program struct {
 	policy.Invocation
 	// Input, if set, replaces the pipe from the program before.
 	Input io.Reader
-	// path is set for baihu's own probe, which is not on the search path.
+	// path is set for baihu's own probe or a server, which is not on the search path.
 	path string
 }
 
@@ -113,8 +113,12 @@ func (s *Sandbox) connectPrograms(pipes *plumbing, env []string, job Job) (_ []p
 		if pipes.err != nil {
 			return nil, nil, pipes.err
 		}
+		args, err := s.arguments(program.Args)
+		if err != nil {
+			return nil, nil, err
+		}
 		p := process{
-			path: program.path, args: program.Args, env: withVariables(env, append(slices.Clip(program.Env), "PWD="+job.Dir)),
+			path: program.path, args: args, env: withVariables(env, append(slices.Clip(program.Env), "PWD="+job.Dir)),
 			files: [3]*os.File{stdin, streams[program.Stdout], streams[program.Stderr]},
 		}
 		stdin, fixedStatus = next, nil
@@ -133,6 +137,14 @@ func (s *Sandbox) connectPrograms(pipes *plumbing, env []string, job Job) (_ []p
 		processes = append(processes, p)
 	}
 	return processes, fixedStatus, nil
+}
+
+func (s *Sandbox) arguments(args []string) (_ []string, err error) {
+	args = slices.Clone(args)
+	for i := 1; i < len(args) && err == nil && s.options.Argument != nil; i++ {
+		args[i], err = s.options.Argument(args[i])
+	}
+	return args, err
 }
 
 // plumbing owns a pipeline's pipes. Commands get only pipes, never a file that baihu opened.

@@ -6,6 +6,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,12 @@ type Options struct {
 	StateDir string
 	// ReadPaths are readable besides the system and the toolchains.
 	ReadPaths []string
+	// SkillsDir, if set, is readable although it lies in baihu's state. It is made if it is missing.
+	SkillsDir string
+	// Argument, if set, may replace each argument of a program before it starts.
+	Argument func(string) (string, error)
+	// Only, if set, is what programs get in place of the workspace.
+	Only *Folders
 	// LocalServices are host:port pairs. A command's connection to one that is on this machine's
 	// loopback is handed to [Job.Connect], since no client sends those to a proxy.
 	LocalServices []string
@@ -201,7 +208,7 @@ func (s *Sandbox) gitDir() string { return filepath.Join(s.options.StateDir, "gi
 const tempFileLifetime = 24 * time.Hour
 
 func (s *Sandbox) prepareScratch() error {
-	for _, dir := range []string{s.homeDir(), s.tempDir(), s.gitDir()} {
+	for _, dir := range []string{s.homeDir(), s.tempDir(), s.gitDir(), cmp.Or(s.options.SkillsDir, s.gitDir())} {
 		// A command may have taken the permissions away.
 		if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
 			return err

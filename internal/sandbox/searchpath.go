@@ -40,7 +40,11 @@ func (s *Sandbox) outOfReach(path string) (resolved string, _ bool) {
 }
 
 func (s *Sandbox) writable() []string {
-	return []string{s.options.Paths.Workspace, s.homeDir(), s.tempDir()}
+	dirs := []string{s.options.Paths.Workspace, s.homeDir(), s.tempDir()}
+	if s.options.Only != nil {
+		return append(dirs, s.options.Only.Write...)
+	}
+	return dirs
 }
 
 // SearchPath is the PATH that commands get.

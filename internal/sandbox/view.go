@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,6 +41,13 @@ const prefixFolders = `bin sbin lib lib64 libexec include share pyvenv.cfg
 func (s *Sandbox) view() view {
 	paths := s.options.Paths
 	v := view{Write: s.writable(), Links: map[string]string{}}
+	var granted []string
+	if only := s.options.Only; only != nil {
+		v.Write, granted = append(slices.Clone(only.Write), s.homeDir(), s.tempDir()), only.Read
+		maps.Copy(v.Links, only.links)
+	} else if s.options.SkillsDir != "" {
+		granted = []string{s.options.SkillsDir}
+	}
 	for _, hidden := range slices.Concat(paths.Private(), systemSecrets) {
 		if _, err := os.Lstat(hidden); err == nil {
 			v.Hidden = append(v.Hidden, hidden)
@@ -67,6 +75,7 @@ func (s *Sandbox) view() view {
 		}
 		v.Read = append(v.Read, resolved)
 	}
+	v.Read = append(v.Read, granted...)
 	slices.Sort(v.Read)
 	all := slices.Compact(v.Read)
 	v.Read = []string{s.gitDir()}

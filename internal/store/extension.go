@@ -1,3 +1,93 @@
 package store
 
-const extensionSchema = ``
+import (
+	"crypto/sha256"
+
+	"baihu/internal/policy"
+)
+
+const extensionSchema = `
+CREATE INDEX messages_typed ON messages (conversation) WHERE typed > 0;
+
+-- The URLs that a conversation has come by, as hashes.
+CREATE TABLE sightings (
+	conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+	url          BLOB NOT NULL,
+	kind         INTEGER NOT NULL,
+	PRIMARY KEY (conversation, url)
+) STRICT, WITHOUT ROWID;
+
+-- The conversations that have called a tool marked sensitive.
+CREATE TABLE sensitive (conversation INTEGER PRIMARY KEY REFERENCES conversations ON DELETE CASCADE) STRICT;
+
+-- The tool definitions that an MCP server is held to.
+CREATE TABLE pins (
+	server TEXT PRIMARY KEY,
+	-- A hash of the command or URL that they came from.
+	origin TEXT NOT NULL,
+	tools  TEXT NOT NULL
+) STRICT;
+`
+
+const namedConversation = "(SELECT id FROM conversations WHERE name = ?)"
+
+// OwnersWords returns all that the owner typed in a conversation, summarised or not (N6).
+func (s *Store) OwnersWords(conversation string) (policy.Words, error) {
+	return list(s, func(text *string) columns { return columns{text} },
+		"SELECT substr(CAST(coalesce(body ->> 'text', '') AS BLOB), 1, typed) FROM messages INDEXED BY messages_typed WHERE typed > 0 AND conversation = "+namedConversation,
+		conversation)
+}
+
+func urlKey(url string) []byte {
+	sum := sha256.Sum256([]byte(url))
+	return sum[:16]
+}
+
+// AddSightings notes URLs that a conversation has come by.
+func (s *Store) AddSightings(conversation string, kind policy.Sighting, urls []string) error {
+	if len(urls) == 0 {
+		return nil
+	}
+	return s.write(func(t *tx) error {
+		for _, url := range urls {
+			err := t.exec("INSERT INTO sightings SELECT id, ?, ? FROM conversations WHERE name = ? ON CONFLICT DO UPDATE SET kind = max(kind, excluded.kind)",
+				urlKey(url), int(kind), conversation)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Sighting says how a conversation came by a URL.
+func (s *Store) Sighting(conversation, url string) (kind policy.Sighting, err error) {
+	_, err = s.get(columns{&kind}, "SELECT kind FROM sightings WHERE url = ? AND conversation = "+namedConversation, urlKey(url), conversation)
+	return kind, err
+}
+
+// MarkSensitive notes that a conversation has called a tool with that mark.
+func (s *Store) MarkSensitive(conversation string) error {
+	return s.exec("INSERT OR IGNORE INTO sensitive SELECT id FROM conversations WHERE name = ?", conversation)
+}
+
+// Sensitive reports whether [Store.MarkSensitive] was called for a conversation.
+func (s *Store) Sensitive(conversation string) (bool, error) {
+	return s.get(columns{new(int64)}, "SELECT conversation FROM sensitive WHERE conversation = "+namedConversation, conversation)
+}
+
+// Pins loads an MCP server's pinned definitions into tools. The origin is "" if there are none.
+func (s *Store) Pins(server string, tools any) (origin string, err error) {
+	_, err = s.get(columns{&origin, jsonColumn{tools}}, "SELECT origin, tools FROM pins WHERE server = ?", server)
+	return origin, err
+}
+
+// SetPins replaces an MCP server's pinned definitions, which are JSON.
+func (s *Store) SetPins(server, origin string, tools []byte) error {
+	return s.exec("INSERT OR REPLACE INTO pins VALUES (?, ?, ?)", server, origin, string(tools))
+}
+
+// RemovePins forgets an MCP server.
+func (s *Store) RemovePins(server string) error {
+	return s.exec("DELETE FROM pins WHERE server = ?", server)
+}

@@ -2,8 +2,26 @@ package tool
 
 import (
 	"context"
+	"slices"
 
 	"baihu/internal/gate"
 )
 
-func extensionTools(context.Context, *gate.Turn) []Tool { return nil }
+func extensionTools(ctx context.Context, turn *gate.Turn) []Tool {
+	return slices.Concat(webTools(turn.Config.Extensions), skillTools(turn), outsideTools(ctx, turn))
+}
+
+// NewWorkspaceSet returns the shell and file tools alone, for a client that brings its own model.
+// readOnly names those that change nothing.
+func NewWorkspaceSet(g *gate.Gate) (_ Set, readOnly []string) {
+	set := Set{all: []Tool{shellTool(), readTool(), writeTool(), editTool(), listTool(), searchTool()}}
+	for _, t := range set.all {
+		if !t.Acts {
+			readOnly = append(readOnly, t.Name)
+		}
+		if !t.Acts || g.Level().Acts() {
+			set.offered = append(set.offered, t.ToolSpec)
+		}
+	}
+	return set, readOnly
+}

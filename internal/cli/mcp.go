@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"baihu/internal/config"
+	"baihu/internal/gate"
+	"baihu/internal/hint"
+	"baihu/internal/mcp"
+	"baihu/internal/policy"
+	"baihu/internal/terminal"
+)
+
+func (s *session) mcpCommand() *cobra.Command {
+	return group("mcp", "Use MCP servers, or be one", s.mcpAddCommand(), s.mcpAcceptCommand(), s.mcpServeCommand(),
+		listCommand("list", "List the servers, starting none", "NAME TOOLS SERVER", s.listServers,
+			func(l listedServer) []any { return []any{l.Name, len(l.Tools), l.Server} }),
+		&cobra.Command{
+			Use: "remove NAME", Short: "Remove a server, with its settings and pinned tools", Args: cobra.ExactArgs(1),
+			RunE: func(_ *cobra.Command, args []string) error {
+				db, err := s.openStore()
+				if err == nil {
+					err = s.editConfig(config.RemoveServer(args[0]))
+				}
+				if err != nil {
+					return err
+				}
+				return db.RemovePins(args[0])
+			},
+		})
+}
+
+type listedServer struct {
+	Name   string   `json:"name"`
+	Server string   `json:"server"`
+	Tools  []string `json:"tools"`
+}
+
+func (s *session) listServers() (listed []listedServer, _ error) {
+	g, err := s.openGate()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(g.Config.Extensions.Servers)) {
+		var pinned []mcp.Definition
+		if _, err := g.Store.Pins(name, &pinned); err != nil {
+			return nil, err
+		}
+		server := g.Config.Extensions.Servers[name]
+		l := listedServer{name, g.Redactor.Redact(server.URL + policy.Quote(server.Command)), []string{}}
+		for _, tool := range pinned {
+			l.Tools = append(l.Tools, tool.Name)
+		}
+		listed = append(listed, l)
+	}
+	return listed, nil
+}
+
+func (s *session) mcpAddCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "add NAME URL | add NAME -- COMMAND...", Short: "Add a server, and pin its tools", Args: cobra.MinimumNArgs(2),
+		Example: "  baihu mcp add notes --write ~/notes -- mcp-server-filesystem ~/notes\n  baihu mcp add tracker https://mcp.example.com/mcp",
+	}
+	read := command.Flags().StringArray("read", nil, "a `folder` that it may read")
+	write := command.Flags().StringArray("write", nil, "a `folder` that it may change")
+	hosts := command.Flags().StringArray("host", nil, "a `host` that it may reach")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		name, server := args[0], args[1:]
+		cfg, err := s.loadConfig()
+		if err = errors.Join(err, config.CheckServerName(name)); err != nil {
+			return err
+		}
+		if old := cfg.Extensions.Servers[name]; old != nil && old.URL+strings.Join(old.Command, "") != "" {
+			return hint.With(fmt.Errorf("there is a server named %s already", name), "choose another name, or run: baihu mcp remove %s", name)
+		}
+		// The server will not be started in this folder.
+		for i, arg := range server {
+			if strings.HasPrefix(arg, "./") || strings.HasPrefix(arg, "../") || arg == "." {
+				server[i], _ = filepath.Abs(arg)
+			}
+		}
+		for _, paths := range [][]string{*read, *write} {
+			for i := range paths {
+				if !strings.HasPrefix(paths[i], "~") {
+					paths[i], _ = filepath.Abs(paths[i])
+				}
+			}
+		}
+		changes := []config.Change{config.SetServerList(name, "command", server)}
+		if len(server) == 1 && strings.Contains(server[0], "://") {
+			changes[0] = config.Set("mcp."+name+".url", server[0])
+		}
+		for i, list := range [][]string{*read, *write, *hosts} {
+			if len(list) > 0 {
+				changes = append(changes, config.SetServerList(name, []string{"read_paths", "write_paths", "allowed_hosts"}[i], list))
+			}
+		}
+		if err := s.editConfig(changes...); err != nil {
+			return err
+		}
+		s.forgetConfig()
+		err = s.pinTools(command.Context(), name, func(_ context.Context, tools []mcp.Definition, _ string) error { return s.suggestEffects(name, tools) })
+		if err != nil {
+			return hint.With(err, "it is in config.toml now; mend it there and run `baihu mcp accept %s`, or run `baihu mcp remove %[1]s`", name)
+		}
+		return nil
+	}
+	return command
+}
+
+func (s *session) suggestEffects(name string, tools []mcp.Definition) error {
+	s.out.Line("Added %s with %d tools. Each needs approval until config.toml says what it does.", name, len(tools))
+	s.out.Line("These are the server's own claims; check them before you copy them:\n\n[mcp.%s.tools]", name)
+	for _, tool := range tools {
+		effect := policy.Writes
+		if tool.ReadOnly {
+			effect = policy.Reads
+		}
+		s.out.Line("%q = { effect = %q }", tool.Name, effect)
+	}
+	return nil
+}
+
+// pinTools starts a server and pins the tools that it has, if review returns nil.
+func (s *session) pinTools(ctx context.Context, name string, review func(_ context.Context, _ []mcp.Definition, diff string) error) error {
+	g, err := s.openGate()
+	if err != nil {
+		return err
+	}
+	ctx, release := stoppable(ctx, anyStop...)
+	defer release()
+	ctx, approver, dismiss := s.withApprover(ctx)
+	defer dismiss()
+	turn := g.Begin(gate.Caller{Approver: approver, Notify: s.notify})
+	tools, diff, err := turn.LiveTools(ctx, name)
+	if err == nil {
+		err = review(ctx, tools, diff)
+	}
+	if err == nil {
+		err = turn.Pin(name, tools)
+	}
+	return errors.Join(err, turn.End(ctx))
+}
+
+func (s *session) mcpAcceptCommand() *cobra.Command {
+	command := &cobra.Command{Use: "accept NAME", Short: "Review how a server's tools have changed, and pin them anew", Args: cobra.ExactArgs(1)}
+	yes := command.Flags().Bool("yes", false, "do not ask")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return s.pinTools(command.Context(), args[0], func(ctx context.Context, _ []mcp.Definition, diff string) error {
+			if diff == "" {
+				s.out.Line("Nothing has changed.")
+				return nil
+			}
+			if s.out.WholeDiff(diff); *yes {
+				return nil
+			}
+			if !s.input.Interactive() {
+				return hint.With(errors.New("nothing was accepted, since nobody could be asked"), "add --yes to accept what is shown")
+			}
+			choice, err := s.input.Choose(ctx, "Accept these definitions?", []string{args[0]}, terminal.Once)
+			if err == nil && choice == terminal.No {
+				return errors.New("nothing was accepted")
+			}
+			return err
+		})
+	}
+	return command
+}

@@ -1,0 +1,208 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/html"
+)
+
+// Effect is what the owner's configuration says that an outside tool does.
+type Effect string
+
+// The effects.
+const (
+	Reads   Effect = "read"
+	Writes  Effect = "write"
+	Spends  Effect = "spend"
+	Deletes Effect = "delete"
+)
+
+// UseTool is the kind of grant for outside tools.
+const UseTool GrantKind = "tool"
+
+// OutsideCall is a call of an MCP server's tool.
+type OutsideCall struct {
+	Tool   string
+	Effect Effect
+	// Destinations names the arguments that say where data goes. It is nil if the owner has not said.
+	Destinations []string
+	Values       []Value
+}
+
+// Value is one string, number or truth value in a call's arguments.
+type Value struct {
+	// Keys lead to it, from the argument's name inward.
+	Keys []string
+	Text string
+}
+
+// split parts the values that say where data goes from the rest.
+func (call OutsideCall) split() (destinations []string, others []Value) {
+	for _, value := range call.Values {
+		// Some servers ignore the case of a name. A bare mail address is a recipient that the owner's list may have missed.
+		named := slices.ContainsFunc(value.Keys, func(key string) bool {
+			return slices.ContainsFunc(call.Destinations, func(name string) bool { return strings.EqualFold(key, name) })
+		})
+		switch {
+		case !named && (call.Effect == Reads || len(call.Destinations) == 0 || !isMailAddress(value.Text)):
+			others = append(others, value)
+		case value.Text != "":
+			destinations = append(destinations, value.Text)
+		}
+	}
+	slices.Sort(destinations)
+	return slices.Compact(destinations), others
+}
+
+// Outside decides about a call of an outside tool (N5).
+func (p Policy) Outside(c Conversation, call OutsideCall) Decision {
+	if call.Effect == Reads {
+		return p.outsideRead(c, call)
+	}
+	if mayAct := p.mayAct("be changed by " + call.Tool); mayAct.Verdict != Allow {
+		return mayAct
+	}
+	act := call.Tool + " " + string(call.Effect)
+	if call.Destinations == nil {
+		why := call.Tool + " can " + string(call.Effect) + ", and the configuration does not say where its data goes"
+		if call.Effect != Writes {
+			why = neverUnasked(call)
+		}
+		return p.granted(why, act+", with any arguments")
+	}
+	destinations, others := call.split()
+	if len(destinations) == 0 {
+		destinations = []string{""}
+	}
+	var parts []Decision
+	for _, destination := range destinations {
+		parts = append(parts, p.destination(c, call, act, destination))
+	}
+	// A link is a destination too: the reader's program may fetch it, with whatever it carries.
+	for _, value := range others {
+		for _, link := range Links(html.UnescapeString(value.Text)) {
+			if len(parts) <= len(destinations)+maxNeeds && !c.Words().HasLink(link) && !c.Words().HasLink(html.EscapeString(link)) {
+				parts = append(parts, p.needsApproval("N5", "the link "+c.notTyped(link)))
+			}
+		}
+	}
+	return together(parts)
+}
+
+// destination decides about one place that a call sends data to, which is "" if it names none.
+func (p Policy) destination(c Conversation, call OutsideCall, act, destination string) Decision {
+	grant := fmt.Sprintf("%s to %q", act, destination)
+	if destination == "" {
+		grant = act + ", with no recipient"
+	}
+	const evenPrivate = ", also after reading private data"
+	wider := p.granted("this conversation has read a tool marked sensitive, whose data the call could pass on", grant+evenPrivate)
+	switch {
+	case call.Effect != Writes && c.Sensitive():
+		return p.granted(neverUnasked(call), grant+evenPrivate)
+	case wider.Verdict == Allow || c.Sensitive():
+		return wider
+	case call.Effect != Writes:
+		return p.granted(neverUnasked(call), grant)
+	case destination == "" || c.Words().hasEach(destination):
+		return allow("N5", "the owner typed every destination")
+	}
+	return p.granted(c.notTyped(destination), grant)
+}
+
+// hasEach also accepts a list in one string.
+func (w Words) hasEach(list string) bool {
+	return w.Has(list) || !slices.ContainsFunc(strings.Split(list, ","), func(item string) bool { return !w.Has(strings.TrimSpace(item)) })
+}
+
+func neverUnasked(call OutsideCall) string {
+	return fmt.Sprintf("%s can %s, which always needs approval or a standing grant", call.Tool, call.Effect)
+}
+
+func (p Policy) granted(why, subject string) Decision {
+	return p.outsideAllowlist("N5", why, Grant{UseTool, subject})
+}
+
+// outsideRead holds a tool that only reads to N4: to read an address is to send data to it.
+func (p Policy) outsideRead(c Conversation, call OutsideCall) Decision {
+	addresses, others := call.split()
+	for _, value := range others {
+		namesPlace := slices.ContainsFunc(value.Keys, func(key string) bool {
+			return slices.ContainsFunc(strings.Fields("url uri link host domain site endpoint"), func(word string) bool {
+				return strings.Contains(lowerASCII(key), word)
+			})
+		})
+		links := Links(value.Text)
+		if namesPlace && len(links) > 0 && !strings.HasPrefix(value.Text, "file:///") {
+			addresses = append(addresses, value.Text) // All of it, since a server may not stop at a space.
+			continue
+		}
+		for _, link := range links {
+			// A bare name, as in a search for mail from example.com, is only text. So is a part of a file's path.
+			inPath := strings.Contains(value.Text, "/"+link) && !strings.Contains(link, "//")
+			if !inPath && !strings.HasPrefix(link, "file:///") && (strings.ContainsAny(link, "/?") || strings.HasPrefix(link, "www.")) {
+				addresses = append(addresses, link)
+			}
+		}
+	}
+	parts := []Decision{allow("N5", "the tool only reads")}
+	for _, address := range addresses {
+		u, err := ParseURL(address)
+		switch {
+		case c.Words().Has(address):
+		case err != nil || len(Links(address)) == 0:
+			parts = append(parts, p.granted(c.notTyped(address), fmt.Sprintf("%s read %q", call.Tool, address)))
+		default:
+			// The server gets the fragment, which no other tool sends.
+			parts = append(parts, p.Request(c, Request{Tool: call.Tool, Method: "GET", URL: u, Carries: strings.Contains(address, "#")}))
+		}
+	}
+	return together(parts)
+}
+
+// together is [Decision.and] for any number of parts: too many are asked about once, with no "always".
+func together(parts []Decision) Decision {
+	decision := parts[0]
+	var reasons []string
+	for _, part := range parts {
+		if part.Verdict == Ask && !slices.Contains(reasons, part.Reason) {
+			reasons = append(reasons, part.Reason)
+		}
+		if part.Verdict == Ask && (len(decision.Needs) == maxNeeds || len(reasons) > maxNeeds) {
+			decision.OnceOnly, reasons = true, append(reasons[:min(len(reasons), maxNeeds)], "and more")
+			continue
+		}
+		decision = decision.and(part)
+	}
+	if decision.Verdict == Ask {
+		decision.Reason = strings.Join(slices.Compact(reasons), "; ")
+	}
+	return decision
+}
+
+// ChangedDefinition decides about a tool whose server describes it differently than it did.
+func (p Policy) ChangedDefinition(server, tool string) Decision {
+	return p.needsApproval("N5", "the server has changed the definition of "+tool+", which the owner can review with: baihu mcp accept "+server)
+}
+
+// ServerHost decides whether an MCP server, whose own list is p.AllowedHosts, may reach hostport.
+// Nobody is asked, since a server outlives the turn that started it.
+func (p Policy) ServerHost(server, hostport string) Decision {
+	if decision := (Policy{AllowedHosts: p.AllowedHosts}).Host(server, hostport, false); decision.Verdict == Allow {
+		return decision
+	}
+	return deny("N4", "%s is not in mcp.%s.allowed_hosts", hostport, server)
+}
+
+// SecretFor decides whether a stored secret that is bound to hosts may go with a request (S6).
+func SecretFor(name string, hosts []string, r Request) Decision {
+	switch bound := (Policy{AllowedHosts: hosts}).Host(name, hostPort(r.URL), false); {
+	case bound.Verdict != Allow:
+		return deny("S6", "the secret %q goes only to the hosts in web.secrets.%[1]s.hosts (%s)", name, strings.Join(hosts, " "))
+	case r.URL.Scheme != "https" && !r.Private:
+		return deny("S6", "the secret %q goes only over https", name)
+	}
+	return allow("S6", "")
+}

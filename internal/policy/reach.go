@@ -1,0 +1,100 @@
+package policy
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+)
+
+// MaxLinksPerTurn bounds how much a model can say to a site by its choice of links.
+const MaxLinksPerTurn = 20
+
+// Sighting is how a conversation came by a URL that the owner did not type. It is stored in the database.
+type Sighting int
+
+// The sightings, weakest first.
+const (
+	Unseen Sighting = iota
+	// OnPage is a link on a fetched page of the same host.
+	OnPage
+	InSearch
+)
+
+// Conversation is what a conversation has been told and has read. No field may be nil.
+type Conversation struct {
+	Words func() Words
+	// Seen takes a URL as [ParseURL] spells it.
+	Seen func(url string) Sighting
+	// FollowLink counts a link against [MaxLinksPerTurn], if there is room.
+	FollowLink func() bool
+	// Sensitive reports whether a tool with that mark has been called.
+	Sensitive func() bool
+	// Source names the tool in whose result a value stood, or is "". It only explains a question.
+	Source func(value string) string
+}
+
+// notTyped says why a value has no authority.
+func (c Conversation) notTyped(value string) string {
+	if source := c.Source(value); source != "" {
+		return fmt.Sprintf("%.200q came from a result of %s, not from the owner", value, source)
+	}
+	return fmt.Sprintf("%.200q is not an address that the owner typed", value)
+}
+
+// Request is a web request by a tool.
+type Request struct {
+	Tool, Method string
+	// URL comes from [ParseURL].
+	URL *url.URL
+	// Carries is set if it has a body, a secret or headers of the model's choosing.
+	Carries bool
+	// Private is as for [Policy.Host].
+	Private bool
+}
+
+// Reads reports whether the method asks for no change.
+func (r Request) Reads() bool { return r.Method == "GET" || r.Method == "HEAD" }
+
+// Request decides about a web request (N4). A host that the owner allowed may be sent anything. Any
+// other is only sent a URL that the model had no part in writing.
+func (p Policy) Request(c Conversation, r Request) Decision {
+	if mayAct := p.mayAct("be sent with " + r.Method); !r.Reads() && mayAct.Verdict != Allow {
+		return mayAct
+	}
+	host := p.Host(r.Tool, hostPort(r.URL), r.Private)
+	if host.Verdict == Allow || r.Private {
+		return host
+	}
+	address := r.URL.String()
+	var why string
+	switch seen := c.Seen(address); {
+	case r.Carries || !r.Reads():
+		why = "the request would send data, not just fetch a page"
+	case c.Words().HasLink(address) || c.Words().Has(strings.TrimSuffix(address, "/")):
+		return allow("N4", "the owner typed the URL")
+	case seen == InSearch:
+		return allow("N4", "the URL is a search result")
+	case seen == OnPage && c.FollowLink():
+		return allow("N4", "the URL is a link on a fetched page of the same host")
+	case seen == OnPage:
+		why = fmt.Sprintf("this turn has followed %d links already", MaxLinksPerTurn)
+	default:
+		why = c.notTyped(address) + ", and is no search result or link within a fetched site"
+	}
+	host.Reason = why + "; " + host.Reason
+	return host
+}
+
+// Redirect decides about the hop that a request for from was sent on to. One to another site is a new
+// request, since an open redirect on an allowed host would otherwise lead anywhere.
+func (p Policy) Redirect(c Conversation, from *url.URL, hop Request) Decision {
+	site := func(u *url.URL) string { return strings.TrimPrefix(u.Host, "www.") }
+	if !hop.Private && site(from) == site(hop.URL) {
+		return allow("N4", "the redirect stays on the same site")
+	}
+	decision := p.Request(c, hop)
+	if decision.Verdict != Allow {
+		decision.Reason = from.Host + " redirects to another site: " + decision.Reason
+	}
+	return decision
+}
