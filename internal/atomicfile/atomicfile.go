@@ -10,11 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 )
 
 // Write durably replaces or creates name, whose directory must exist below dir. The file gets the
-// mode perm whatever the umask. A symlink or hard link at name is replaced, not written through.
+// mode perm whatever the umask, and on Windows an owner-only ACL if perm admits nobody else.
+// A symlink or hard link at name is replaced, not written through.
 func Write(dir *os.Root, name string, data []byte, perm fs.FileMode) error {
 	return Stream(dir, name, perm, writing(data))
 }
@@ -50,8 +52,8 @@ func Stream(dir *os.Root, name string, perm fs.FileMode, content func(io.Writer)
 
 func replace(dir *os.Root, name string, content func(io.Writer) error, perm fs.FileMode) error {
 	// Not derived from name, which may already be as long as a name can be.
-	temp := ".baihu-" + rand.Text() + ".tmp"
-	file, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm.Perm())
+	temp := tempPrefix + rand.Text() + tempSuffix
+	file, err := create(dir, temp, perm.Perm())
 	if err != nil {
 		return err
 	}
@@ -69,9 +71,24 @@ func replace(dir *os.Root, name string, content func(io.Writer) error, perm fs.F
 	return err
 }
 
-// Fill writes data to file, waits until it is on the disk, and closes the file.
-func Fill(file *os.File, data []byte) error { return fill(file, writing(data)) }
+const tempPrefix, tempSuffix = ".baihu-", ".tmp"
 
+// IsTemporary reports whether a file of this name is being written, or was when a process died.
+func IsTemporary(name string) bool {
+	return strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, tempSuffix)
+}
+
+// RemoveLeftovers removes what killed writers left in dir. The caller keeps other writers out.
+func RemoveLeftovers(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if IsTemporary(entry.Name()) {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+// fill writes a file, waits until it is on the disk, and closes it.
 func fill(file *os.File, content func(io.Writer) error) error {
 	defer file.Close()
 	if err := content(file); err != nil {

@@ -20,15 +20,19 @@ import (
 const (
 	keyName     = ".secret_key"
 	nextKeyName = ".secret_key.next"
-	tempKeyName = ".secret_key.tmp"
-	lockName    = ".config.lock"
 
 	lockPatience = 30 * time.Second
 	lockRetry    = 5 * time.Millisecond
 )
 
+// LockName is the file in a home directory by which the [Keeper] is held. It is empty.
+const LockName = ".config.lock"
+
 // KeyPath returns the path of the key file of a home directory.
 func KeyPath(home string) string { return filepath.Join(home, keyName) }
+
+// KeyFiles names the files of a home directory that can hold a key.
+func KeyFiles() []string { return []string{keyName, nextKeyName} }
 
 // ReadKey reads the key of a home directory. If there is none, the error is fs.ErrNotExist.
 func ReadKey(home string) (*Key, error) { return readKeyFile(KeyPath(home)) }
@@ -66,7 +70,7 @@ func Lock(home string) (*Keeper, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
 	defer cancel()
-	lock := flock.New(filepath.Join(home, lockName), flock.SetPermissions(0o600))
+	lock := flock.New(filepath.Join(home, LockName), flock.SetPermissions(0o600))
 	_, err := lock.TryLockContext(ctx, lockRetry)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("another baihu process has held %s for %v", lock.Path(), lockPatience)
@@ -74,6 +78,8 @@ func Lock(home string) (*Keeper, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Only the Keeper writes here, so these are from a crash. One may hold a key or an old credential.
+	atomicfile.RemoveLeftovers(home)
 	return &Keeper{home, lock}, nil
 }
 
@@ -116,33 +122,27 @@ func (k *Keeper) PendingKey() (*Key, error) {
 }
 
 // FinishRotation makes the pending key the only one.
-func (k *Keeper) FinishRotation() error { return k.rename(nextKeyName, keyName) }
-
-// create does without atomicfile.Write, which cannot give a file an ACL from its first moment.
-func (k *Keeper) create(name string) (*Key, error) {
-	temp := filepath.Join(k.home, tempKeyName)
-	// A crash may have left one.
-	_ = os.Remove(temp)
-	file, err := createPrivate(temp)
-	if err != nil {
-		return nil, err
-	}
-	defer os.Remove(temp)
-	key := newKey()
-	if err := atomicfile.Fill(file, hex.AppendEncode(nil, key.bytes())); err != nil {
-		return nil, err
-	}
-	return key, k.rename(tempKeyName, name)
+func (k *Keeper) FinishRotation() error {
+	return k.inHome(func(dir *os.Root) error {
+		if err := dir.Rename(nextKeyName, keyName); err != nil {
+			return err
+		}
+		return atomicfile.SyncDir(dir)
+	})
 }
 
-func (k *Keeper) rename(from, to string) error {
+func (k *Keeper) create(name string) (*Key, error) {
+	key := newKey()
+	return key, k.inHome(func(dir *os.Root) error {
+		return atomicfile.Write(dir, name, hex.AppendEncode(nil, key.bytes()), 0o600)
+	})
+}
+
+func (k *Keeper) inHome(change func(*os.Root) error) error {
 	dir, err := os.OpenRoot(k.home)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	if err := dir.Rename(from, to); err != nil {
-		return err
-	}
-	return atomicfile.SyncDir(dir)
+	return change(dir)
 }
