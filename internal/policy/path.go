@@ -40,15 +40,21 @@ type Paths struct {
 	workspaceAlias string
 	system         []string
 	private        []string
+	// windows adds that system's rules for names.
+	windows bool
 }
 
 // NewPaths resolves a layout, and rejects a workspace that would expose what must stay blocked.
 func NewPaths(layout Layout, files Files) (Paths, error) {
-	p := Paths{Layout: layout, files: files, workspaceAlias: layout.Workspace}
+	p := Paths{Layout: layout, files: files, workspaceAlias: layout.Workspace, windows: filepath.Separator == '\\'}
 	p.Workspace = files.Resolve(layout.Workspace)
 	p.OwnerHome = files.Resolve(layout.OwnerHome)
 	p.BaihuHome = files.Resolve(layout.BaihuHome)
-	for _, dir := range SystemDirs {
+	system := SystemDirs
+	if p.windows {
+		system = slices.Concat(system, windowsSystemDirs(p.OwnerHome))
+	}
+	for _, dir := range system {
 		p.system = append(p.system, dir, files.Resolve(dir))
 	}
 	for _, name := range privateDirs {
@@ -95,8 +101,14 @@ func (p Paths) Check(dir, name string) (resolved string, _ Decision) {
 	if strings.ContainsRune(name, 0) {
 		return "", deny("F1", "a path may not contain a NUL byte")
 	}
+	if p.windows {
+		// Before anything is looked up: merely to look at a UNC path is to contact its host.
+		if decision := checkWindowsName(name); decision.Verdict != Allow {
+			return "", decision
+		}
+	}
 	path := name
-	if name == "~" || strings.HasPrefix(name, "~/") {
+	if name == "~" || strings.HasPrefix(filepath.ToSlash(name), "~/") {
 		path = p.OwnerHome + name[1:]
 	}
 	switch {
@@ -133,6 +145,9 @@ func (p Paths) Reach(name, resolved string) Decision {
 	inside := p.Contains(p.Workspace, resolved)
 	if !inside && p.WorkspaceOnly {
 		return deny("F1", "%q leads out of the workspace through a symlink; use a path that stays inside it", name)
+	}
+	if short := p.shortNameIn(resolved); short != "" {
+		return deny("F2", "%q has the short name %s in it, which could hide a blocked path; use the full name", name, short)
 	}
 	for _, list := range [][]string{p.private, p.Forbidden, {p.BaihuHome}, p.system} {
 		for _, blocked := range list {
