@@ -77,7 +77,7 @@ func NewSet(ctx context.Context, turn *gate.Turn) Set {
 	if turn.Caller().Guest {
 		return Set{}
 	}
-	set := Set{all: slices.Concat([]Tool{shellTool(), readTool(), writeTool(), editTool(), listTool(), searchTool()},
+	set := Set{all: slices.Concat(shellTools(turn.Gate), []Tool{readTool(), writeTool(), editTool(), listTool(), searchTool()},
 		assistantTools(ctx, turn), channelTools(ctx, turn), extensionTools(ctx, turn))}
 	for _, t := range set.all {
 		if !t.Acts || turn.Level().Acts() {
