@@ -60,6 +60,8 @@ linters:
       - { path: ^internal/tunnel/, text: only-sandbox }
       # The owner's own git fetches the skills that the owner names.
       - { path: ^internal/skill/git\.go, text: only-sandbox }
+      # It writes the service's file and runs the owner's service manager, and no model can call it.
+      - { path: ^internal/service/, text: only-(workspace|sandbox) }
       # These connect only to a decoy, or to a listener that the sandbox has just made.
       - { path: ^internal/sandbox/(probe_unix|supervisenet_linux)\.go, text: only-egress }
       # Tests and their support code are not linked into the binary.

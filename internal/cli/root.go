@@ -48,7 +48,10 @@ func Main() int {
 	defer s.close()
 	root := s.rootCommand()
 	var started bool
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRun = func(command *cobra.Command, _ []string) {
+		started = true
+		s.prepareMachine(command)
+	}
 	command, err := root.ExecuteC()
 	if err == nil {
 		return 0
@@ -62,7 +65,7 @@ func Main() int {
 		status = exitInterrupted
 	}
 	if err != nil {
-		s.report(err)
+		s.report(explainUnwritable(err))
 	}
 	return status
 }
@@ -85,6 +88,7 @@ func (s *session) rootCommand() *cobra.Command {
 		s.agentCommand(), s.conversationsCommand(), s.execCommand(), s.policyCommand(), s.onboardCommand(), s.configCommand(),
 		s.secretCommand(), s.grantsCommand(), s.statusCommand(), s.doctorCommand(), versionCommand(),
 		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(), s.diffCommand(), s.undoCommand(),
+		s.healthCommand(), s.serviceCommand(), s.backupCommand(), s.restoreCommand(),
 	)
 	root.AddCommand(slices.Concat(s.channelCommands(), s.assistantCommands(), s.extensionCommands())...)
 	return root
