@@ -172,7 +172,7 @@ func TestInstructionFiles(t *testing.T) {
 	if err := os.Symlink(filepath.Join(o.Home, "outside"), filepath.Join(o.Workspace, "SOUL.md")); err != nil {
 		t.Fatal(err)
 	}
-	ask(o, "hello").Want(0, "SOUL.md is left out", "IDENTITY.md is left out")
+	ask(o, "hello").Want(0, "SOUL.md is left out", "leads out of the workspace", "IDENTITY.md is left out")
 	system := lastRequest(server).System
 	harness.WantText(t, system, "Start of the rules.", "cut short", "[USER.md]\nCall me Sam.\nThe key is [redacted]", "[MEMORY.md]\nTea")
 	if wantNone(t, system, "outside text", "forbidden text"); len(system) > 50_000 {
