@@ -4,33 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"baihu/internal/config"
 	"baihu/internal/daemon"
 	"baihu/internal/gate"
-	"baihu/internal/llm/provider"
-	"baihu/internal/sandbox"
-	"baihu/internal/store"
+	"baihu/internal/gateway"
 )
 
 type status struct {
-	Version            string         `json:"version"`
-	Config             string         `json:"config"`
-	Workspace          string         `json:"workspace"`
-	Provider           string         `json:"provider"`
-	Model              string         `json:"model"`
-	Level              string         `json:"level"`
-	Sandbox            sandbox.Tier   `json:"sandbox"`
-	ActionsLastHour    int            `json:"actions_last_hour"`
-	MaxActionsPerHour  int            `json:"max_actions_per_hour"`
-	Today              store.Spending `json:"today"`
-	MaxCostPerDayCents int            `json:"max_cost_per_day_cents"`
-	DaemonRunning      bool           `json:"daemon_running"`
-	Parts              []store.Part   `json:"parts"`
+	Version string `json:"version"`
+	gateway.Status
 }
 
 func (s *session) statusCommand() *cobra.Command {
@@ -65,21 +49,8 @@ func (s *session) statusCommand() *cobra.Command {
 	return command
 }
 
-// readStatus contacts nothing, so it cannot name a model that a local server would be asked for.
 func readStatus(g *gate.Gate) (status, error) {
-	cfg, model := g.Config, g.Config.Model
-	if model.Provider == "" {
-		model.Provider, _ = provider.FromEnvironment(os.Getenv)
-	}
-	model, _ = provider.Resolve(model, os.Getenv) // Doctor says what is wrong with it.
-	actions, actionsErr := g.Store.Actions(time.Now())
-	today, spendingErr := g.Store.SpentOn(time.Now())
 	parts, partsErr := daemon.Parts(g.Store)
-	return status{
-		Version: version(), Config: config.Path(cfg.Home), Workspace: g.Workspace.Paths.Workspace,
-		Provider: model.Provider, Model: model.Name, Level: cfg.Autonomy.Level, Sandbox: g.Sandbox.Status().Tier,
-		ActionsLastHour: actions, MaxActionsPerHour: cfg.Autonomy.MaxActionsPerHour,
-		Today: today, MaxCostPerDayCents: cfg.Autonomy.MaxCostPerDayCents,
-		DaemonRunning: parts != nil, Parts: append([]store.Part{}, parts...),
-	}, errors.Join(actionsErr, spendingErr, partsErr)
+	shared, err := gateway.ReadStatus(g, parts)
+	return status{version(), shared}, errors.Join(partsErr, err)
 }

@@ -62,9 +62,10 @@ type Daemon struct {
 	// started holds back the turns of an earlier run until the fields above are set.
 	started chan struct{}
 
-	// reloading guards file, and orders changes of settings and access.
+	// reloading guards file and fileFault, and orders changes of settings and access.
 	reloading sync.Mutex
 	file      fileVersion
+	fileFault error
 	settings  atomic.Pointer[settings]
 	access    atomic.Pointer[gateway.Access]
 }

@@ -50,13 +50,25 @@ func (s *settings) close() {
 	s.gate.Dialer.Client().CloseIdleConnections()
 }
 
-func (d *Daemon) answer(ctx context.Context, in agent.Input) (agent.Answer, error) {
-	<-d.started
-	d.Access() // A level that was lowered a moment ago applies to this turn.
+// holdSettings returns the settings in force, with inUse held for reading.
+func (d *Daemon) holdSettings() *settings {
 	s := d.settings.Load()
 	for !s.inUse.TryRLock() {
 		s = d.settings.Load()
 	}
+	return s
+}
+
+// Gate implements [gateway.Daemon].
+func (d *Daemon) Gate() (_ *gate.Gate, release func()) {
+	s := d.holdSettings()
+	return s.gate, s.inUse.RUnlock
+}
+
+func (d *Daemon) answer(ctx context.Context, in agent.Input) (agent.Answer, error) {
+	<-d.started
+	d.Access() // A level that was lowered a moment ago applies to this turn.
+	s := d.holdSettings()
 	defer s.inUse.RUnlock()
 	s.mu.Lock()
 	if s.agent == nil {
@@ -115,6 +127,13 @@ func (d *Daemon) Access() *gateway.Access {
 	return d.access.Load()
 }
 
+// ConfigFault implements [gateway.Daemon].
+func (d *Daemon) ConfigFault() error {
+	d.reloading.Lock()
+	defer d.reloading.Unlock()
+	return d.fileFault
+}
+
 // settleTime lets an editor finish saving.
 const settleTime = 50 * time.Millisecond
 
@@ -141,7 +160,7 @@ func (d *Daemon) reload() error {
 		// An editor is in the middle of saving it. The defaults may allow more than the owner does.
 		err = errors.New("config.toml is missing or empty")
 	}
-	if err != nil {
+	if d.fileFault = err; err != nil {
 		return errors.Join(err, errKeptOld)
 	}
 	d.setAccess(cfg)

@@ -1,20 +1,23 @@
 package gateway
 
 import (
+	"encoding/base64"
 	"errors"
 	"math"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"baihu/internal/agent"
+	"baihu/internal/console"
 	"baihu/internal/inbox"
 	"baihu/internal/llm"
 	"baihu/internal/store"
 )
 
 const usualPage, largestPage = 50, 500
+
+const maxFiles = 100
 
 // apiMessage is a stored message without what only the model's service understands.
 type apiMessage struct {
@@ -26,47 +29,62 @@ type apiMessage struct {
 	Calls  []llm.ToolCall `json:"calls,omitempty"`
 	CallID string         `json:"call_id,omitempty"`
 	Failed bool           `json:"failed,omitempty"`
+	// These are for a client that asks for messages parsed.
+	Blocks   []console.Node `json:"blocks,omitempty"`
+	Attached string         `json:"attached,omitempty"`
 }
 
-func apiMessageOf(m store.Message) apiMessage {
-	return apiMessage{m.ID, m.Time, m.Role, m.Text, len(m.Images), m.Calls, m.CallID, m.Failed}
+func (x *exchange) message(m store.Message) apiMessage {
+	message := apiMessage{ID: m.ID, Time: m.Time, Role: m.Role, Text: m.Text, Images: len(m.Images), Calls: m.Calls, CallID: m.CallID, Failed: m.Failed}
+	if parsed := x.r.URL.Query().Get("parsed") == "true"; parsed && m.Role == llm.Assistant {
+		message.Blocks = console.Parse(m.Text).Blocks
+	} else if parsed && m.Role == llm.User {
+		typed := min(m.Typed, len(m.Text))
+		message.Text, message.Attached = m.Text[:typed], strings.TrimSpace(m.Text[typed:])
+	}
+	return message
 }
 
 func (g *Gateway) listConversations(x *exchange) error {
-	skip, skipErr := x.number("skip", 0, math.MaxInt32)
-	limit, limitErr := x.number("limit", usualPage, largestPage)
-	if err := errors.Join(skipErr, limitErr); err != nil {
-		return err
+	if names := x.r.URL.Query()["name"]; names != nil {
+		conversations, err := g.store.ConversationsNamed(names)
+		return sendList(x, "conversations", conversations, err)
 	}
-	conversations, err := g.store.ConversationsFrom(int(skip), int(limit))
+	skip, limit, err := x.page()
 	if err != nil {
 		return err
 	}
-	return x.send(http.StatusOK, map[string][]store.ConversationInfo{"conversations": conversations})
+	conversations, err := g.store.ConversationsFrom(skip, limit)
+	return sendList(x, "conversations", conversations, err)
 }
 
 func (g *Gateway) listMessages(x *exchange) error {
 	before, beforeErr := x.number("before", math.MaxInt64, math.MaxInt64)
+	after, afterErr := x.number("after", -1, math.MaxInt64)
 	limit, limitErr := x.number("limit", usualPage, largestPage)
-	if err := errors.Join(beforeErr, limitErr); err != nil {
+	if err := errors.Join(beforeErr, afterErr, limitErr); err != nil {
 		return err
 	}
-	stored, err := g.store.MessagesBefore(x.r.PathValue("name"), before, int(limit))
-	if err != nil {
-		return err
+	read, from := g.store.MessagesBefore, before
+	if after >= 0 && before != math.MaxInt64 {
+		return badRequest("give before or after, not both")
+	} else if after >= 0 {
+		read, from = g.store.MessagesAfter, after
 	}
+	stored, err := read(x.r.PathValue("name"), from, int(limit))
 	messages := make([]apiMessage, len(stored))
 	for i, m := range stored {
-		messages[i] = apiMessageOf(m)
+		messages[i] = x.message(m)
 	}
-	return x.send(http.StatusOK, map[string][]apiMessage{"messages": messages})
+	return sendList(x, "messages", messages, err)
 }
 
 func (g *Gateway) sendMessage(x *exchange) error {
 	var request struct {
-		Text     string   `json:"text"`
-		Attached string   `json:"attached"`
-		Images   []string `json:"images"`
+		Text     string                        `json:"text"`
+		Attached string                        `json:"attached"`
+		Images   []string                      `json:"images"`
+		Files    []struct{ Name, Data string } `json:"files"`
 	}
 	body, err := g.readJSON(x, &request)
 	if err != nil {
@@ -83,7 +101,17 @@ func (g *Gateway) sendMessage(x *exchange) error {
 		}
 		in.Images = append(in.Images, image)
 	}
-	if strings.TrimSpace(in.Typed+in.Attached) == "" && len(in.Images) == 0 {
+	if len(request.Files) > maxFiles {
+		return badRequest("a message can have at most %d files", maxFiles)
+	}
+	for _, file := range request.Files {
+		data, err := base64.StdEncoding.DecodeString(file.Data)
+		if err != nil || file.Name == "" {
+			return badRequest(`each file needs a "name", and its "data" in base64`)
+		}
+		in.Files = append(in.Files, agent.File{Name: file.Name, Data: data})
+	}
+	if strings.TrimSpace(in.Typed+in.Attached) == "" && len(in.Images)+len(in.Files) == 0 {
 		return badRequest(`"text" is missing or empty`)
 	}
 	id, _, err := g.submit(x, inbox.Request{Input: in, CanAsk: true}, body)
@@ -94,8 +122,7 @@ func (g *Gateway) sendMessage(x *exchange) error {
 }
 
 func (g *Gateway) getTurn(x *exchange) error {
-	id, _ := strconv.ParseInt(x.r.PathValue("id"), 10, 64)
-	return g.sendTurn(x, http.StatusOK, id)
+	return g.sendTurn(x, http.StatusOK, x.id("id"))
 }
 
 func (g *Gateway) sendTurn(x *exchange, status int, id int64) error {
@@ -104,7 +131,7 @@ func (g *Gateway) sendTurn(x *exchange, status int, id int64) error {
 		return err
 	}
 	if !found {
-		return problem{http.StatusNotFound, "not_found", "there is no such turn"}
+		return missing("turn")
 	}
 	return x.send(status, turn)
 }

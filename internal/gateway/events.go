@@ -43,11 +43,23 @@ func (g *Gateway) follow(x *exchange, events *inbox.Subscription, forward func([
 	}
 }
 
-// streamEvents loses nothing across a reconnection or a restart, because it replays from the database:
+func (g *Gateway) streamEvents(x *exchange) error {
+	return g.streamFrom(x, x.r.PathValue("name"), g.inbox.Subscribe)
+}
+
+// streamAllEvents serves a page with one connection, of the six that a browser allows to a host.
+func (g *Gateway) streamAllEvents(x *exchange) error {
+	err := g.streamFrom(x, x.r.URL.Query().Get("conversation"), g.inbox.SubscribeWidely)
+	if errors.Is(err, errRevoked) {
+		return x.event("revoked", "", struct{}{})
+	}
+	return err
+}
+
+// streamFrom loses nothing across a reconnection or a restart, because it replays from the database:
 // the only event IDs are those of stored messages, and a reply that is not stored yet is sent again
 // from its start.
-func (g *Gateway) streamEvents(x *exchange) error {
-	name := x.r.PathValue("name")
+func (g *Gateway) streamFrom(x *exchange, name string, subscribe func(string) *inbox.Subscription) error {
 	after, err := x.number("after", -1, math.MaxInt64)
 	if header := x.r.Header.Get("Last-Event-ID"); header != "" {
 		if after, err = strconv.ParseInt(header, 10, 64); err != nil {
@@ -57,7 +69,7 @@ func (g *Gateway) streamEvents(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	events := g.inbox.Subscribe(name)
+	events := subscribe(name)
 	defer events.Close()
 	s := &eventStream{x: x, store: g.store, name: name, after: after}
 	if err := g.replay(s); err != nil {
@@ -117,7 +129,7 @@ func (s *eventStream) messagesUpTo(last int64) error {
 			if s.after = m.ID; m.Role == llm.Assistant {
 				s.reply = m.ID
 			}
-			if err := s.x.event("message", strconv.FormatInt(m.ID, 10), apiMessageOf(m)); err != nil {
+			if err := s.x.event("message", strconv.FormatInt(m.ID, 10), s.x.message(m)); err != nil {
 				return err
 			}
 		}
@@ -142,6 +154,9 @@ func (s *eventStream) forward(events []inbox.Event) (err error) {
 			err = s.messagesUpTo(event.Message.ID)
 		case event.Approval != nil:
 			err = s.x.event("approval", "", event.Approval)
+		case event.Turn.Conversation != s.name:
+			event.Turn.Result = nil // It may be long, and is not on the screen.
+			err = s.x.event("turn", "", event.Turn)
 		case event.Progress == nil:
 			err = s.turn(event.Turn)
 		case event.Progress.Kind != agent.TextEvent || event.After >= s.reply:

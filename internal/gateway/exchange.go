@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"strconv"
@@ -109,6 +110,38 @@ func (x *exchange) number(name string, fallback, most int64) (int64, error) {
 		return 0, badRequest("%s must be a whole number from 0 to %d", name, most)
 	}
 	return n, nil
+}
+
+// page reads skip and limit from the query.
+func (x *exchange) page() (skip, limit int, _ error) {
+	first, skipErr := x.number("skip", 0, math.MaxInt32)
+	count, limitErr := x.number("limit", usualPage, largestPage)
+	return int(first), int(count), errors.Join(skipErr, limitErr)
+}
+
+// id reads a number from the path. It is -1, which nothing has, if that is no number.
+func (x *exchange) id(name string) int64 {
+	id, err := strconv.ParseInt(x.r.PathValue(name), 10, 64)
+	if err != nil {
+		return -1
+	}
+	return id
+}
+
+// sendList answers with a named list, unless it could not be read.
+func sendList[T any](x *exchange, name string, items []T, err error) error {
+	if err != nil {
+		return err
+	}
+	return x.send(http.StatusOK, map[string][]T{name: append([]T{}, items...)})
+}
+
+// removed answers a DELETE, unless it failed.
+func (x *exchange) removed(err error) error {
+	if err != nil {
+		return err
+	}
+	return x.send(http.StatusOK, map[string]bool{"removed": true})
 }
 
 func (x *exchange) begin(status int, contentType string) {

@@ -1,5 +1,5 @@
-// Package gateway is baihu's HTTP front end: pairing, the webhook, OpenAI's protocol and the
-// conversation API.
+// Package gateway is baihu's HTTP front end: pairing, the webhook, OpenAI's protocol, the
+// conversation API and the console.
 package gateway
 
 import (
@@ -8,11 +8,13 @@ import (
 	"log/slog"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"baihu/internal/config"
+	"baihu/internal/gate"
 	"baihu/internal/inbox"
 	"baihu/internal/pairing"
 	"baihu/internal/store"
@@ -22,6 +24,10 @@ import (
 type Daemon interface {
 	// Access returns who may come in, as the configuration file has it at this moment.
 	Access() *Access
+	// ConfigFault is why the configuration file could not be read when Access last looked, or nil.
+	ConfigFault() error
+	// Gate returns the gate of the configuration in force, which stays open until release.
+	Gate() (_ *gate.Gate, release func())
 	WriteMetrics(io.Writer)
 }
 
@@ -64,7 +70,7 @@ type Route struct {
 // Routes is the whole table.
 func Routes() []Route {
 	const get, post = http.MethodGet, http.MethodPost
-	return append(channelRoutes(), []Route{
+	return slices.Concat(channelRoutes(), consoleRoutes(), []Route{
 		{get, "/health", true, (*Gateway).health},
 		{post, "/pair", true, (*Gateway).pair},
 		{post, "/webhook", false, (*Gateway).webhook},
@@ -80,7 +86,16 @@ func Routes() []Route {
 		{get, "/api/turns/{id}", false, (*Gateway).getTurn},
 		{get, "/api/approvals", false, (*Gateway).listApprovals},
 		{post, "/api/approvals/{id}", false, (*Gateway).answerApproval},
-	}...)
+	})
+}
+
+// withGate makes a route's handler of one that needs the gate.
+func withGate(handle func(*exchange, *gate.Gate) error) func(*Gateway, *exchange) error {
+	return func(g *Gateway, x *exchange) error {
+		actions, release := g.daemon.Gate()
+		defer release()
+		return handle(x, actions)
+	}
 }
 
 // New returns a gateway.
@@ -139,6 +154,8 @@ func bearer(r *http.Request) string {
 	return strings.TrimSpace(token)
 }
 
+var errRevoked = problem{http.StatusUnauthorized, "invalid_api_key", "the token has been revoked"}
+
 // whileAllowed returns the request's context, which also ends if its token is revoked.
 func (g *Gateway) whileAllowed(x *exchange) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(x.r.Context())
@@ -151,7 +168,7 @@ func (g *Gateway) whileAllowed(x *exchange) (context.Context, func()) {
 				return
 			}
 		}
-		cancel(problem{http.StatusUnauthorized, "invalid_api_key", "the token has been revoked"})
+		cancel(errRevoked)
 	}()
 	return ctx, func() { cancel(nil) }
 }

@@ -14,6 +14,7 @@ import (
 
 	"baihu/internal/agent"
 	"baihu/internal/config"
+	"baihu/internal/gate"
 	"baihu/internal/inbox"
 	"baihu/internal/pairing"
 	"baihu/internal/secret"
@@ -22,8 +23,10 @@ import (
 
 type fixedAccess Access
 
-func (a *fixedAccess) Access() *Access      { return (*Access)(a) }
-func (*fixedAccess) WriteMetrics(io.Writer) {}
+func (a *fixedAccess) Access() *Access          { return (*Access)(a) }
+func (*fixedAccess) ConfigFault() error         { return nil }
+func (*fixedAccess) Gate() (*gate.Gate, func()) { return nil, func() {} }
+func (*fixedAccess) WriteMetrics(io.Writer)     {}
 
 func newGateway(t testing.TB) *Gateway {
 	db, err := store.Open(t.TempDir())
@@ -75,7 +78,7 @@ func FuzzRequestBody(f *testing.F) {
 		`{"type":"image_url","image_url":{"url":"data:image/gif;base64,R0lGODlh"}}]}]}`))
 	g := newGateway(f)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		for _, path := range []string{"/webhook", "/v1/chat/completions", "/api/conversations/a/messages", "/api/approvals/a"} {
+		for _, path := range []string{"/webhook", "/v1/chat/completions", "/api/conversations/a/messages", "/api/approvals/a", "/api/markdown"} {
 			response := post(g, path, body)
 			streamed := strings.HasSuffix(response.Body.String(), "data: [DONE]\n\n")
 			if response.Code >= http.StatusInternalServerError || !streamed && !json.Valid(response.Body.Bytes()) {

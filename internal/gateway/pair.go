@@ -11,14 +11,17 @@ import (
 
 	"baihu/internal/pairing"
 	"baihu/internal/safetext"
+	"baihu/internal/secret"
+	"baihu/internal/store"
 )
 
 func (g *Gateway) pair(x *exchange) error {
 	var err error
+	code := strings.TrimSpace(x.r.Header.Get("X-Pairing-Code"))
 	if known := g.lockedUntil.Load(); known != nil && time.Until(known.Until) > 0 && time.Until(known.Until) <= pairing.Lockout {
 		err = *known
 	} else {
-		err = pairing.UseCode(g.store, strings.TrimSpace(x.r.Header.Get("X-Pairing-Code")), time.Now())
+		err = pairing.UseCode(g.store, code, time.Now())
 	}
 	if locked, ok := errors.AsType[pairing.LockedError](err); ok {
 		g.lockedUntil.Store(&locked)
@@ -31,9 +34,15 @@ func (g *Gateway) pair(x *exchange) error {
 		return err
 	}
 	name := fmt.Sprintf("%.60s", safetext.Escape(cmp.Or(x.r.Header.Get("X-Client-Name"), x.r.UserAgent())))
-	token, err := pairing.AddClient(g.store, x.access.Config.Home, name)
+	var token secret.Value
+	// An empty file would take the token, and with it put the defaults in force.
+	if err = g.daemon.ConfigFault(); err == nil {
+		token, err = pairing.AddClient(g.store, x.access.Config.Home, name)
+	}
 	if err != nil {
-		return err
+		// The code comes back with the time that it had left, unless a new one has replaced it.
+		restoreErr := g.store.UpdatePairing(func(p *store.Pairing) { p.Code = cmp.Or(p.Code, code) })
+		return cmp.Or(restoreErr, g.configProblem("no client was paired; the code is still good", err))
 	}
 	g.log.Info("a client was paired", "client", pairing.ClientID(token), "name", name)
 	return x.send(http.StatusOK, struct {

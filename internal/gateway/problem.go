@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"baihu/internal/agent"
+	"baihu/internal/checkpoint"
+	"baihu/internal/hint"
 	"baihu/internal/inbox"
 )
 
@@ -21,6 +24,18 @@ func (p problem) Error() string { return p.message }
 
 func badRequest(format string, args ...any) error {
 	return problem{http.StatusBadRequest, "invalid_request", fmt.Sprintf(format, args...)}
+}
+
+func missing(thing string) error {
+	return problem{http.StatusNotFound, "not_found", "there is no such " + thing}
+}
+
+// configProblem explains why a token could not be added or removed. It is for the owner's eyes only.
+func (g *Gateway) configProblem(consequence string, err error) error {
+	actions, release := g.daemon.Gate()
+	defer release()
+	cause := actions.Redactor.Redact(strings.TrimSpace(err.Error() + "\n" + hint.Of(err)))
+	return problem{http.StatusServiceUnavailable, "config_unusable", "config.toml cannot be updated, so " + consequence + ": " + cause}
 }
 
 func problemOf(err error) (_ problem, known bool) {
@@ -42,6 +57,8 @@ func problemOf(err error) (_ problem, known bool) {
 		{context.Canceled, http.StatusBadRequest, "hung_up"},
 		{inbox.ErrKeyReused, http.StatusUnprocessableEntity, "idempotency_key_reused"},
 		{inbox.ErrNoApproval, http.StatusNotFound, "not_found"},
+		{checkpoint.ErrNoChange, http.StatusNotFound, "not_found"},
+		{checkpoint.ErrBusy, http.StatusConflict, "workspace_busy"},
 		{inbox.ErrBadAnswer, http.StatusBadRequest, "invalid_request"},
 	} {
 		if errors.Is(err, kind.err) {

@@ -24,6 +24,9 @@ type Event struct {
 // All subscribes to every conversation, in place of the name of one.
 const All = ""
 
+// everyState lists the wide subscriptions. No conversation's name has a control character.
+const everyState = "\x00"
+
 // maxBacklogBytes is how far a subscriber can fall behind before it is dropped.
 const maxBacklogBytes = 16 << 20
 
@@ -32,8 +35,9 @@ var ErrFellBehind = errors.New("the events were not read in time")
 
 // Subscription is a stream of events. No turn ever waits for its reader.
 type Subscription struct {
-	in           *Inbox
-	conversation string
+	in *Inbox
+	// list is where it is among the subscribers.
+	list, conversation string
 	// Ready has a value when Take has something to give.
 	Ready   chan struct{}
 	backlog []Event
@@ -44,19 +48,29 @@ type Subscription struct {
 // Subscribe starts with what the database does not have: the reply that is streaming, and open
 // approvals. The caller closes it.
 func (in *Inbox) Subscribe(conversation string) *Subscription {
-	s := &Subscription{in: in, conversation: conversation, Ready: make(chan struct{}, 1)}
+	return in.subscribe(conversation, conversation)
+}
+
+// SubscribeWidely adds the approvals and turn states of every other conversation. With "" for a name
+// it gives only those.
+func (in *Inbox) SubscribeWidely(conversation string) *Subscription {
+	return in.subscribe(everyState, conversation)
+}
+
+func (in *Inbox) subscribe(list, conversation string) *Subscription {
+	s := &Subscription{in: in, list: list, conversation: conversation, Ready: make(chan struct{}, 1)}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.subscribers[conversation] == nil {
-		in.subscribers[conversation] = map[*Subscription]bool{}
+	if in.subscribers[list] == nil {
+		in.subscribers[list] = map[*Subscription]bool{}
 	}
-	in.subscribers[conversation][s] = true
+	in.subscribers[list][s] = true
 	if q := in.queues[conversation]; q != nil && len(q.partial) > 0 {
 		turn := Turn{ID: q.items[0].ID, Conversation: conversation, State: Running}
 		s.add(Event{Turn: turn, After: q.after, Progress: &agent.Event{Kind: agent.TextEvent, Text: string(q.partial)}})
 	}
 	for _, open := range in.approvals {
-		if conversation == All || open.event.Turn.Conversation == conversation {
+		if s.wants(open.event) {
 			s.add(open.event)
 		}
 	}
@@ -89,9 +103,13 @@ func (s *Subscription) Next(ctx context.Context) ([]Event, error) {
 func (s *Subscription) Close() {
 	s.in.mu.Lock()
 	defer s.in.mu.Unlock()
-	if delete(s.in.subscribers[s.conversation], s); len(s.in.subscribers[s.conversation]) == 0 {
-		delete(s.in.subscribers, s.conversation)
+	if delete(s.in.subscribers[s.list], s); len(s.in.subscribers[s.list]) == 0 {
+		delete(s.in.subscribers, s.list)
 	}
+}
+
+func (s *Subscription) wants(event Event) bool {
+	return s.list == All || s.conversation == event.Turn.Conversation || s.list == everyState && event.Progress == nil && event.Message == nil
 }
 
 func (s *Subscription) add(event Event) {
@@ -119,9 +137,11 @@ func (s *Subscription) end(err error) {
 
 // publish needs in.mu.
 func (in *Inbox) publish(event Event) {
-	for _, name := range [...]string{event.Turn.Conversation, All} {
+	for _, name := range [...]string{event.Turn.Conversation, All, everyState} {
 		for s := range in.subscribers[name] {
-			s.add(event)
+			if s.wants(event) {
+				s.add(event)
+			}
 		}
 	}
 }

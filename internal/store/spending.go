@@ -72,6 +72,24 @@ func (s *Store) SpentOn(when time.Time) (Spending, error) {
 	return s.spent("SELECT "+spendingColumns+" FROM spending WHERE day = ?", when.Format(time.DateOnly))
 }
 
+// DaySpending is the spending of one local calendar day.
+type DaySpending struct {
+	Day string `json:"day"`
+	Spending
+}
+
+// SpentByDay returns the spending of each of the count days up to last, oldest first.
+func (s *Store) SpentByDay(last time.Time, count int) (days []DaySpending, err error) {
+	days = make([]DaySpending, count)
+	for i := 0; i < count && err == nil; i++ {
+		// Noon is in its day however the clocks change.
+		day := time.Date(last.Year(), last.Month(), last.Day()-(count-1-i), 12, 0, 0, 0, last.Location())
+		days[i].Day = day.Format(time.DateOnly)
+		days[i].Spending, err = s.SpentOn(day)
+	}
+	return days, err
+}
+
 // SpentIn returns the spending of a conversation.
 func (s *Store) SpentIn(conversation string) (Spending, error) {
 	return s.spent("SELECT "+spendingColumns+" FROM conversations WHERE name = ?", conversation)

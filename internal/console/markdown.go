@@ -1,0 +1,171 @@
+package console
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	gfm "github.com/yuin/goldmark/v2/extension/ast"
+	"github.com/yuin/goldmark/v2/parser"
+)
+
+// Node is a piece of a reply. HTML in the reply is only ever Text, and an image is a link (N7).
+type Node struct {
+	// Kind is the name of an HTML element, or "" for text.
+	Kind string `json:"kind,omitempty"`
+	Text string `json:"text,omitempty"`
+	// Detail is a link's address, a list's first number, a cell's alignment or the language of code.
+	Detail   string `json:"detail,omitempty"`
+	Children []Node `json:"children,omitempty"`
+}
+
+// Document is parsed Markdown.
+type Document struct {
+	Blocks []Node `json:"blocks"`
+	// Text that is appended cannot change the first SettledBlocks, which take up SettledLines. A reply
+	// that is streaming need not be parsed from before there again.
+	SettledBlocks int `json:"settled_blocks"`
+	SettledLines  int `json:"settled_lines"`
+}
+
+const (
+	// deepest is how far nodes nest. What lies deeper keeps only its text.
+	deepest = 32
+	// openBlocks is two because the start of a list's next item reads as a paragraph after the list.
+	openBlocks = 2
+)
+
+// Parse reads Markdown with GitHub's tables, task lists, strikethrough and bare links.
+func Parse(markdown string) Document {
+	source := source(markdown)
+	var blocks []ast.Node
+	document := Document{Blocks: []Node{}}
+	for block := range parser.New(parser.WithExtensions(extension.NewGFMParser())).Parse(source).Children() {
+		if _, hidden := block.(*ast.LinkReferenceDefinition); !hidden {
+			blocks, document.Blocks = append(blocks, block), append(document.Blocks, source.node(block, 0))
+		}
+	}
+	if settled := len(blocks) - openBlocks; settled > 0 && blocks[settled].Pos() > 0 {
+		document.SettledBlocks, document.SettledLines = settled, bytes.Count(source[:blocks[settled].Pos()], []byte("\n"))
+	}
+	return document
+}
+
+type source []byte
+
+func (s source) node(n ast.Node, depth int) Node {
+	element := func(kind, detail string) Node {
+		return Node{Kind: kind, Detail: detail, Children: s.children(n, depth+1)}
+	}
+	switch n := n.(type) {
+	case *ast.Text:
+		if n.SoftLineBreak() || n.HardLineBreak() {
+			return Node{Text: n.Value.Value(s) + "\n"}
+		}
+		return Node{Text: n.Value.Value(s)}
+	case *ast.RawHTML:
+		// It is the only way to break a line in a table's cell.
+		if slices.Contains([]string{"<br>", "<br/>", "<br />"}, n.Value.Str(s)) {
+			return Node{Text: "\n"}
+		}
+		return Node{Text: n.Value.Str(s)}
+	case *ast.HTMLBlock:
+		return Node{Kind: "p", Text: strings.TrimRight(n.Value.Str(s), "\r\n")}
+	case *ast.CodeSpan:
+		return Node{Kind: "code", Text: n.Value.Value(s)}
+	case *ast.CodeBlock:
+		language, _ := n.Language(s)
+		return Node{Kind: "pre", Detail: language, Text: n.Value.Str(s)}
+	case *ast.AutoLink:
+		return link(Node{Text: n.Label.Value(s)}, n.Destination.Value(s))
+	case *ast.Link:
+		return link(element("", ""), n.Destination.Value(s))
+	case *ast.Image:
+		return link(element("", ""), n.Destination.Value(s))
+	case *ast.Heading:
+		return element("h"+strconv.Itoa(n.Level), "")
+	case *ast.List:
+		if n.IsOrdered() {
+			return element("ol", strconv.Itoa(n.Start))
+		}
+		return element("ul", "")
+	case *ast.ListItem:
+		status, _ := extension.TaskStatusOf(n)
+		return element("li", string(status))
+	case *gfm.TableHeader:
+		return Node{Kind: "thead", Children: []Node{element("tr", "")}}
+	case *gfm.TableCell:
+		if _, heads := n.Parent().(*gfm.TableHeader); heads {
+			return element("th", n.Alignment.String())
+		}
+		return element("td", n.Alignment.String())
+	}
+	return element(plainKind(n), "")
+}
+
+func plainKind(n ast.Node) string {
+	switch n.(type) {
+	case *ast.Paragraph:
+		return "p"
+	case *ast.Blockquote:
+		return "blockquote"
+	case *ast.ThematicBreak:
+		return "hr"
+	case *ast.Strong:
+		return "strong"
+	case *ast.Emphasis:
+		return "em"
+	case *gfm.Strikethrough:
+		return "del"
+	case *gfm.Table:
+		return "table"
+	case *gfm.TableBody:
+		return "tbody"
+	case *gfm.TableRow:
+		return "tr"
+	}
+	return ""
+}
+
+// children joins runs of text, which the parser splits at every character that might have been markup.
+func (s source) children(parent ast.Node, depth int) (nodes []Node) {
+	var run strings.Builder
+	endRun := func() {
+		if run.Len() > 0 {
+			nodes = append(nodes, Node{Text: run.String()})
+			run.Reset()
+		}
+	}
+	var add func(ast.Node)
+	add = func(parent ast.Node) {
+		for child := parent.FirstChild(); child != nil; child = child.NextSibling() {
+			if depth >= deepest && child.HasChildren() {
+				add(child)
+			} else if node := s.node(child, depth); node.Kind == "" && node.Children == nil {
+				run.WriteString(node.Text)
+			} else {
+				endRun()
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	add(parent)
+	endRun()
+	return nodes
+}
+
+// link writes out an address that a click must not follow.
+func link(label Node, address string) Node {
+	if label.Text == "" && len(label.Children) == 0 {
+		label.Text = address
+	}
+	if scheme, _, found := strings.Cut(strings.ToLower(address), ":"); found && slices.Contains([]string{"http", "https", "mailto"}, scheme) {
+		label.Kind, label.Detail = "a", address
+	} else if label.Children != nil {
+		label.Children = append(label.Children, Node{Text: " (" + address + ")"})
+	}
+	return label
+}

@@ -1,0 +1,51 @@
+// What the page reads of the API's answers. docs/openapi.yaml has every field.
+
+interface MarkdownNode { kind?: string; text?: string; detail?: string; children?: MarkdownNode[] }
+interface MarkdownDocument { blocks: MarkdownNode[]; settled_blocks: number; settled_lines: number }
+interface Spending { input_tokens: number; output_tokens: number; unpriced_tokens: number; micro_usd: number }
+interface Day extends Spending { day: string }
+interface Conversation { name: string; title: string; updated: string }
+interface Passage { id: number; conversation: string; time: string; text: string }
+interface ToolCall { id: string; name: string; arguments: string }
+interface Message {
+  id: number; time: string; role: string; text: string; attached?: string; blocks?: MarkdownNode[];
+  images?: number; calls?: ToolCall[]; call_id?: string; failed?: boolean;
+}
+interface Turn {
+  id: number; conversation: string; state: "waiting" | "running" | "done";
+  result?: { failure?: { code: string; message: string; hint?: string } };
+}
+interface Progress { text: string; call_id: string; diff?: string }
+interface Approval {
+  id: string; conversation: string; always?: string; expires: string;
+  items: { tool: string; target: string; diff?: string; rule: string; reason: string }[];
+}
+interface AuditRecord {
+  id: number; time: string; turn: string; conversation: string; from: string; tool: string; target: string;
+  outcome: string; rule: string; reason: string; tokens: number; micro_usd: number;
+}
+interface Change { turn: string; time: string; conversation: string; from: string; files: number; undoes?: string; undone: boolean }
+interface FileDiff { path: string; summary: string; patch?: string }
+interface UndoReport { restored: number; kept?: string[]; uncovered?: string[] }
+interface Status {
+  workspace: string; config: string; provider: string; model: string; level: string; sandbox: string; unconfined?: string;
+  actions_last_hour: number; max_actions_per_hour: number; today: Spending; max_cost_per_day_cents: number; max_tokens_per_day: number;
+  parts: { name: string; healthy: boolean; detail: string; since: string }[];
+}
+interface Note { id: number; version: number; key?: string; text: string; time: string; author: string }
+interface Schedule {
+  id: number; kind: string; text: string; when: string; next: string; author: string; to?: { channel: string; chat: string };
+  last_run?: { started: string; outcome: string; output: string; delivery_error?: string };
+}
+interface Grant { id: number; allows: string; workspace: string; time: string }
+interface PairedClient { id: string; name: string; paired?: string; current: boolean }
+
+// What the page's parts tell each other.
+interface Happenings {
+  ready: object; message: Message; text: Progress; call: Progress; result: Progress; notice: Progress;
+  turn: Turn; approval: Approval; connected: boolean; approvals: Approval[];
+}
+
+// The part of the address after #/. The signal aborts when the owner leaves the view.
+interface Visit { path: string[]; query: URLSearchParams; signal: AbortSignal }
+type Child = Node | string | false | undefined | null;

@@ -1,0 +1,69 @@
+import { call, get } from "./api.js";
+import { h, oneAtATime } from "./dom.js";
+import { clock, counted } from "./format.js";
+import { diffLines } from "./listing.js";
+import { emit, on } from "./live.js";
+import { conversationLink } from "./titles.js";
+import { action, badge, empty, facts, page, removeKeepingFocus } from "./widgets.js";
+
+/** @type {Approval[] | undefined} */
+let open;
+
+const refresh = oneAtATime(async () => {
+  open = (await get("api/approvals")).approvals;
+  emit("approvals", open);
+});
+
+export function watchApprovals() {
+  on("ready", refresh);
+  on("approval", refresh);
+}
+
+/** Nothing of an item is folded or cut short (A4). @param {Approval} approval @param {boolean} named */
+function card({ id, conversation, items, always, expires }, named) {
+  /** @param {string} answer */
+  const answering = (answer) => () => call("POST", `api/approvals/${id}`, { body: { answer } }).finally(refresh);
+  return h("article", { class: "card approval", "data-id": id },
+    h("header", {},
+      h("h2", {}, items.length > 1 ? `Allow these ${counted(items.length, "action")}?` : "Allow this action?"),
+      facts(named && conversationLink(conversation), `Expires at ${clock(expires)}`)),
+    items.map(({ tool, target, diff, rule, reason }) => h("div", "item",
+      h("div", "exact", badge(tool), h("code", {}, target)),
+      diff && h("pre", "listing", diffLines(diff)),
+      h("p", {}, h("strong", {}, "Why baihu asks: "), reason, " ", h("span", "muted", `(${rule})`)))),
+    always && h("p", "muted", h("strong", {}, "“Always” allows from now on: "), always),
+    h("div", "buttons", action("Allow once", answering("once"), "primary"), always && action("Always", answering("always")), action("Refuse", answering("no"))));
+}
+
+// A card that has just moved under the pointer must not take the click that was meant for another.
+const settleTime = 600;
+
+/** The open questions, of one conversation or of all. @param {AbortSignal} signal @param {string} [conversation] */
+export function approvalCards(signal, conversation) {
+  const cards = h("div", "approvals");
+  let timer = 0;
+  /** @param {Approval[]} all */
+  function show(all) {
+    const wanted = all.filter((approval) => !conversation || approval.conversation === conversation);
+    const shown = /** @type {HTMLElement[]} */ ([...cards.children]);
+    const gone = shown.filter((element) => !wanted.some(({ id }) => id === element.dataset.id));
+    const fresh = wanted.filter(({ id }) => !shown.some((element) => id === element.dataset.id));
+    if (gone.length + fresh.length === 0) return;
+    gone.forEach(removeKeepingFocus);
+    cards.append(...fresh.map((approval) => card(approval, !conversation)));
+    cards.setAttribute("aria-disabled", "true");
+    clearTimeout(timer);
+    timer = setTimeout(() => cards.removeAttribute("aria-disabled"), settleTime);
+  }
+  on("approvals", show, signal);
+  show(open ?? []);
+  return cards;
+}
+
+/** @param {Visit} visit */
+export function approvalsView({ signal }) {
+  const nothing = empty("approvals", "Nothing is waiting for you", "When an action in any conversation needs your approval, it appears here.");
+  nothing.hidden = open?.length !== 0;
+  on("approvals", (all) => (nothing.hidden = all.length > 0), signal);
+  return page("Approvals", "A question that is not answered in time counts as refused.", approvalCards(signal), nothing);
+}

@@ -1,0 +1,72 @@
+import { ApiError, call, get } from "./api.js";
+import { fill, h, href, icon } from "./dom.js";
+import { counted, time, visible } from "./format.js";
+import { diffLines, hunksOf, listing } from "./listing.js";
+import { activityPage } from "./timeline.js";
+import { conversationLink, titleOf } from "./titles.js";
+import { action, ask, badge, empty, facts, fold, messageOf, pageSize, pagedList, sliceOf } from "./widgets.js";
+
+/** @param {Change} change @param {(name: string) => Node} named */
+const headline = (change, named) => (change.undoes ? "An undo" : change.conversation ? named(change.conversation) : "Outside a conversation");
+
+/** @param {Change} change */
+const changeFacts = (change) => facts(counted(change.files, "path"), time(change.time), visible(change.from));
+
+/** @param {Visit} visit */
+export function changesView({ path, signal }) {
+  if (path[1]) return diffView(path[1], signal);
+  return activityPage("changes", pagedList({
+    read: async (shown) => sliceOf(/** @type {Change[]} */ ((await get("api/changes", {}, signal)).changes), shown),
+    row: (change) => h("li", {},
+      h("div", {}, h("p", "clipped", headline(change, titleOf)), changeFacts(change)),
+      change.undone && badge("undone"), h("a", { class: "button", href: href(["changes", change.turn]) }, "Review")),
+    nothing: () => empty("undo", "No turn has changed the workspace", "When one does, you can read its diff here and take it back."),
+  }).element);
+}
+
+// The first few files open by themselves.
+const openFiles = 10;
+
+/** @param {string} turn @param {AbortSignal} signal */
+function diffView(turn, signal) {
+  const path = `api/changes/${encodeURIComponent(turn)}`;
+  const header = h("header", "change"), outcome = h("div", { role: "status", tabindex: -1 });
+
+  /** @param {string} on_conflict @returns {Promise<void>} */
+  async function undo(on_conflict) {
+    try {
+      /** @type {UndoReport} */
+      const { restored, kept, uncovered } = await call("POST", `${path}/undo`, { body: { on_conflict } });
+      fill(outcome, h("p", "callout good", `${counted(restored, "path")} restored.`,
+        kept && `\nKept as they are, since they have changed again: ${some(kept)}.`, uncovered && `\nNot covered by undo: ${some(uncovered)}.`));
+      outcome.focus();
+      await files.reload();
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "changed_since")) throw error;
+      const choice = await ask("There are later edits", visible(messageOf(error)), "Undo only the rest", "Overwrite them");
+      if (choice) await undo(choice === "Overwrite them" ? "overwrite" : "keep");
+    }
+  }
+
+  const files = pagedList({
+    read: async (shown) => {
+      /** @type {{change: Change, diffs: FileDiff[], total: number}} */
+      const { change, diffs, total } = await get(path, { skip: shown.length, limit: pageSize }, signal);
+      fill(header, h("div", {}, h("h2", "clipped", headline(change, conversationLink)), changeFacts(change)),
+        change.undone ? badge("undone") : action([icon("undo"), change.undoes ? "Take this undo back" : "Undo this turn"], () => undo(""), "primary"));
+      return [diffs, shown.length + diffs.length < total];
+    },
+    row: ({ path, summary, patch }, list) => {
+      const label = [h("code", {}, visible(path)), h("span", "muted", visible(summary))];
+      if (!patch) return h("li", "card", h("p", "file-head", label));
+      const { element } = fold("file", label, () => [listing(hunksOf(patch), diffLines)]);
+      element.open = list.children.length < openFiles;
+      return h("li", "card", element);
+    },
+    nothing: () => h("p", "muted", "The turn left the workspace as it found it."),
+  }, "diffs");
+  return activityPage("changes", header, outcome, files.element);
+}
+
+/** @param {string[]} paths */
+const some = (paths) => visible(paths.slice(0, 10).join(", ")) + (paths.length > 10 ? ` and ${paths.length - 10} more` : "");

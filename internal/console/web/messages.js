@@ -1,0 +1,94 @@
+import { conversationPath, request } from "./api.js";
+import { fill, h, icon } from "./dom.js";
+import { bytes, visible } from "./format.js";
+import { diffLines, hunksOf, listing } from "./listing.js";
+import { render } from "./markdown.js";
+import { badge, fold } from "./widgets.js";
+
+/** @param {string} name @param {number} size @param {Child} [button] */
+export const fileChip = (name, size, button) => h("span", "chip", icon("file"), h("span", "name", visible(name)), h("span", "muted", bytes(size)), button);
+
+/** An image needs the token, so the page fetches it. @param {string} path */
+function picture(path) {
+  const image = h("img", { alt: "An attached image" });
+  image.onload = image.onerror = () => URL.revokeObjectURL(image.src);
+  request("GET", path).then((response) => response.blob()).then((blob) => (image.src = URL.createObjectURL(blob)), () => image.replaceWith(image.alt));
+  return image;
+}
+
+/** @param {string} conversation @param {Message} message */
+function question(conversation, { id, text, attached = "", images = 0 }) {
+  /** @type {Child[]} */
+  const files = Array.from({ length: images }, (_, i) => picture(`${conversationPath(conversation)}/messages/${id}/images/${i}`));
+  const rest = attached.replace(/^\[attached file, saved as (.*) \((\d+) bytes\)\]$/gm, (_, path, size) => (files.push(fileChip(path, Number(size))), "")).trim();
+  // Text that the owner did not type, such as a webhook's, must not look as if they had.
+  const untyped = rest && fold("call", [h("span", "tool", "Attached text"), h("span", "target", rest.slice(0, 200))], () => [listing(rest)]).element;
+  return h("div", "question", text && h("p", "bubble", text), files.length > 0 && h("div", "files", files), untyped);
+}
+
+/** @param {string} text a model's arguments, which need not be JSON @returns {[string, string][]} */
+function argumentsOf(text) {
+  try {
+    return Object.entries(JSON.parse(text)).map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]);
+  } catch {
+    return [["arguments", text]];
+  }
+}
+
+/** @param {ToolCall} call */
+function toolCall(call) {
+  const given = argumentsOf(call.arguments), state = h("span");
+  const main = given.find(([name]) => ["command", "pattern", "url", "query", "path"].includes(name)) ?? given[0];
+  /** @type {Message | undefined} */
+  let result;
+  let diff = "";
+  /** @param {string} name @param {Node} content */
+  const labelled = (name, content) => h("div", {}, h("p", "label", name), content);
+  const { element, refresh } = fold("call pending", [h("span", "tool", visible(call.name)), h("span", "target", visible(main?.[1].slice(0, 200) ?? "")), state], () => [
+    ...given.map(([name, value]) => labelled(name, listing(value))),
+    diff && labelled("change", listing(hunksOf(diff), diffLines)),
+    result && labelled("result", listing(result.text || "(nothing)")),
+  ]);
+  return {
+    element,
+    /** Only a live event has the diff. @param {string} patch */
+    setDiff: (patch) => (diff = patch),
+    /** @param {Message} message */
+    finish(message) {
+      result = message;
+      element.classList.remove("pending");
+      fill(state, message.failed && badge("failed", "bad"));
+      refresh();
+    },
+  };
+}
+
+/** Draws a run of messages in order, and puts each tool's result with its call. */
+export class Thread {
+  /** The calls of the latest reply. @type {Map<string, ReturnType<typeof toolCall>>} */
+  calls = new Map();
+  /** Results whose calls are on an earlier page. @type {Message[]} */
+  orphans = [];
+
+  /** @param {string} conversation */
+  constructor(conversation) {
+    this.conversation = conversation;
+  }
+
+  /** @param {Message} message */
+  draw(message) {
+    if (message.role === "tool") {
+      const call = this.calls.get(message.call_id ?? "");
+      if (call) call.finish(message);
+      else this.orphans.push(message);
+      return undefined;
+    }
+    this.calls = new Map(message.calls?.map((call) => [call.id, toolCall(call)]));
+    const element = message.role === "user"
+      ? question(this.conversation, message)
+      : h("div", "answer", message.blocks && h("div", "reply", message.blocks.map(render)), [...this.calls.values()].map((call) => call.element));
+    element.dataset.id = String(message.id);
+    element.prepend(h("span", "unseen", message.role === "user" ? "Message:" : "baihu:"));
+    return element;
+  }
+}
