@@ -161,6 +161,7 @@ paths:
       summary: List conversations, the most recently used first
       parameters:
         - {name: skip, in: query, schema: {type: integer, minimum: 0}}
+        - {name: name, in: query, description: "Only these, in any order.", schema: {type: array, items: {type: string}}}
         - &limit {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 500, default: 50}}
       responses:
         "200":
@@ -178,6 +179,8 @@ paths:
       summary: List the last messages, oldest first
       parameters:
         - {name: before, in: query, description: Only messages with a lower ID., schema: {type: integer, format: int64}}
+        - {name: after, in: query, description: The first with a higher ID instead., schema: {type: integer, format: int64}}
+        - &parsed {name: parsed, in: query, description: Gives messages their blocks and attached., schema: {type: boolean}}
         - *limit
       responses:
         "200":
@@ -202,6 +205,14 @@ paths:
                 text: {type: string, description: What the owner typed.}
                 attached: {type: string, description: Text from anywhere else.}
                 images: {type: array, items: {type: string, description: "A base64 data: URL."}}
+                files:
+                  type: array
+                  maxItems: 100
+                  description: Documents, which are saved in the workspace.
+                  items:
+                    type: object
+                    required: [name, data]
+                    properties: {name: {type: string}, data: {type: string, description: In base64.}}
       responses:
         "202": &turn
           description: The turn of a message that is on the disk.
@@ -213,6 +224,7 @@ paths:
       parameters:
         - *name
         - {name: after, in: query, description: Replay the messages with a higher ID., schema: {type: integer, format: int64}}
+        - *parsed
         - {name: Last-Event-ID, in: header, description: Replaces after., schema: {type: integer, format: int64}}
       responses:
         "200":
@@ -265,6 +277,241 @@ paths:
           description: The answer was taken.
           content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}
         default: *error
+  /:
+    get:
+      summary: Get the console
+      security: []
+      responses: &file
+        "200": {description: The file., content: {"*/*": {}}}
+        "304": {description: It has the ETag that If-None-Match named.}
+        default: *error
+  /console/{file}:
+    get:
+      summary: Get one of the console's files
+      security: []
+      parameters: [{name: file, in: path, required: true, schema: {type: string}}]
+      responses: *file
+  /api/events:
+    get:
+      summary: Follow one conversation, and the turns and approvals of all
+      parameters:
+        - {name: conversation, in: query, schema: {type: string}}
+        - {name: after, in: query, description: Replay the messages with a higher ID., schema: {type: integer, format: int64}}
+        - *parsed
+      responses:
+        "200":
+          description: >-
+            A conversation's events, and `turn`, without its result, and `approval` for the others.
+            An empty `revoked` is the last event if the token is revoked.
+          content: {text/event-stream: {}}
+        default: *error
+  /api/markdown:
+    post:
+      summary: Parse Markdown
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, properties: {text: {type: string}}}}}
+      responses:
+        "200":
+          description: Its blocks.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Document"}}}
+        default: *error
+  /api/conversations/{name}/messages/{id}/images/{index}:
+    get:
+      summary: Get one of a message's images
+      parameters:
+        - *name
+        - &id {name: id, in: path, required: true, schema: {type: integer, format: int64}}
+        - {name: index, in: path, required: true, description: The first is 0., schema: {type: integer}}
+      responses:
+        "200": {description: The image., content: {image/*: {}}}
+        default: *error
+  /api/search:
+    get:
+      summary: Search the messages of every conversation
+      parameters:
+        - &search {name: search, in: query, schema: {type: string}}
+        - *limit
+      responses:
+        "200":
+          description: Excerpts, the best first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [passages]
+                properties: {passages: {type: array, items: {$ref: "#/components/schemas/Passage"}}}
+        default: *error
+  /api/audit:
+    get:
+      summary: List audit records, newest first
+      parameters:
+        - *search
+        - {name: turn, in: query, schema: {type: string}}
+        - {name: conversation, in: query, schema: {type: string}}
+        - {name: tool, in: query, schema: {type: string}}
+        - {name: from, in: query, description: The start of the sender., schema: {type: string}}
+        - {name: outcome, in: query, schema: &outcome {type: string, enum: [allowed, approved, refused, noted]}}
+        - {name: since, in: query, schema: &time {type: string, format: date-time}}
+        - {name: before, in: query, description: Only records with a lower ID., schema: {type: integer, format: int64}}
+        - *limit
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [records]
+                properties: {records: {type: array, items: {$ref: "#/components/schemas/Record"}}}
+        default: *error
+  /api/changes:
+    get:
+      summary: List the turns that changed the workspace, newest first
+      responses:
+        "200":
+          description: All that are kept, which is at most 1,000.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changes]
+                properties: {changes: {type: array, items: {$ref: "#/components/schemas/Change"}}}
+        default: *error
+  /api/changes/{turn}:
+    get:
+      summary: Get what a turn changed
+      parameters:
+        - &change {name: turn, in: path, required: true, schema: {type: string}}
+        - {name: skip, in: query, schema: {type: integer, minimum: 0}}
+        - *limit
+      responses:
+        "200":
+          description: One page, which ends early once it holds 1 MiB.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Diff"}}}
+        default: *error
+  /api/changes/{turn}/undo:
+    post:
+      summary: Take a turn or an undo back
+      description: A later edit is a 409 with the code changed_since, and a turn that is changing files one with workspace_busy.
+      parameters: [*change]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {on_conflict: {type: string, enum: ["", keep, overwrite], description: What to do with later edits.}}
+      responses:
+        "200":
+          description: What was done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/UndoReport"}}}
+        default: *error
+  /api/status:
+    get:
+      summary: Get the settings in force and what has been used
+      responses:
+        "200":
+          description: What `baihu status` shows.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: *error
+  /api/spending:
+    get:
+      summary: List the spending of each day up to today
+      parameters:
+        - {name: days, in: query, schema: {type: integer, minimum: 0, maximum: 366, default: 30}}
+      responses:
+        "200":
+          description: The days by the gateway's clock, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [days]
+                properties: {days: {type: array, items: {$ref: "#/components/schemas/Day"}}}
+        default: *error
+  /api/notes:
+    get:
+      summary: List memory's notes, newest first, or search them by keyword
+      parameters:
+        - *search
+        - {name: before, in: query, description: Only notes with a lower version. A search has one page., schema: {type: integer, format: int64}}
+        - *limit
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [notes]
+                properties: {notes: {type: array, items: {$ref: "#/components/schemas/Note"}}}
+        default: *error
+  /api/notes/{id}:
+    delete:
+      summary: Erase a note with all its versions
+      parameters: [*id]
+      responses: &removed
+        "200":
+          description: It is gone.
+          content:
+            application/json:
+              schema: {type: object, required: [removed], properties: {removed: {type: boolean}}}
+        default: *error
+  /api/schedules:
+    get:
+      summary: List the schedules, the next to run first
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [schedules]
+                properties: {schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}}
+        default: *error
+  /api/schedules/{id}:
+    delete:
+      summary: Remove a schedule
+      parameters: [*id]
+      responses: *removed
+  /api/grants:
+    get:
+      summary: List the standing approvals
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [grants]
+                properties: {grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}}
+        default: *error
+  /api/grants/{id}:
+    delete:
+      summary: Revoke a standing approval
+      parameters: [*id]
+      responses: *removed
+  /api/clients:
+    get:
+      summary: List the paired clients
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [clients]
+                properties: {clients: {type: array, items: {$ref: "#/components/schemas/Client"}}}
+        default: *error
+  /api/clients/{id}:
+    delete:
+      summary: Revoke a client's token
+      parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+      responses: *removed
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -331,6 +578,8 @@ components:
             properties: {id: {type: string}, name: {type: string}, arguments: {type: string}}
         call_id: {type: string, description: The call that a tool's message answers.}
         failed: {type: boolean}
+        blocks: {type: array, description: A reply's Markdown., items: {$ref: "#/components/schemas/Node"}}
+        attached: {type: string, description: What the owner did not type. It is then left out of text.}
     Turn:
       type: object
       additionalProperties: false
@@ -396,3 +645,186 @@ components:
       additionalProperties: false
       required: [answer]
       properties: {answer: {type: string, enum: [once, always, "no"]}}
+    Node:
+      type: object
+      additionalProperties: false
+      properties:
+        kind: {type: string, description: The name of an HTML element. Text has none.}
+        text: {type: string}
+        detail: {type: string, description: "A link's address, a list's first number, a task's state, a cell's alignment or the language of code."}
+        children: {type: array, items: {$ref: "#/components/schemas/Node"}}
+    Document:
+      type: object
+      additionalProperties: false
+      required: [blocks, settled_blocks, settled_lines]
+      properties:
+        blocks: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        settled_blocks: {type: integer, description: How many blocks no appended text can change.}
+        settled_lines: {type: integer, description: How many lines those take up.}
+    Passage:
+      type: object
+      additionalProperties: false
+      required: [id, conversation, time, role, text]
+      properties:
+        id: {type: integer, description: The message's.}
+        conversation: {type: string}
+        time: *time
+        role: {type: string}
+        text: {type: string}
+    Record:
+      type: object
+      additionalProperties: false
+      required: [id, time, turn, conversation, from, tool, target, outcome, rule, reason, tokens, micro_usd]
+      properties:
+        id: {type: integer}
+        time: *time
+        turn: {type: string}
+        conversation: {type: string}
+        from: {type: string}
+        tool: {type: string}
+        target: {type: string}
+        outcome: *outcome
+        rule: {type: string}
+        reason: {type: string}
+        tokens: {type: integer}
+        micro_usd: {type: integer}
+    Change:
+      type: object
+      additionalProperties: false
+      required: [turn, time, conversation, from, files, undone]
+      properties:
+        turn: {type: string}
+        time: *time
+        conversation: {type: string}
+        from: {type: string}
+        files: {type: integer, description: How many paths differ.}
+        undoes: {type: string, description: The turn that this one took back.}
+        undone: {type: boolean}
+    Diff:
+      type: object
+      additionalProperties: false
+      required: [change, total, diffs]
+      properties:
+        change: {$ref: "#/components/schemas/Change"}
+        total: {type: integer, description: How many entries all pages have.}
+        diffs: {type: array, items: {$ref: "#/components/schemas/FileDiff"}}
+    FileDiff:
+      type: object
+      additionalProperties: false
+      required: [path, summary]
+      properties:
+        path: {type: string}
+        summary: {type: string}
+        patch: {type: string, description: "A unified diff, for text."}
+    UndoReport:
+      type: object
+      additionalProperties: false
+      required: [undone, restored]
+      properties:
+        undone: {$ref: "#/components/schemas/Change"}
+        restored: {type: integer}
+        kept: {type: array, items: {type: string}, description: Paths with later edits.}
+        uncovered: {type: array, items: {type: string}, description: Paths that the checkpoint left out.}
+    Status:
+      type: object
+      additionalProperties: false
+      required: [config, workspace, provider, model, level, sandbox, actions_last_hour, max_actions_per_hour, today, max_cost_per_day_cents, max_tokens_per_day, daemon_running, parts]
+      properties:
+        config: {type: string}
+        workspace: {type: string}
+        provider: {type: string}
+        model: {type: string}
+        level: {type: string}
+        sandbox: {type: string}
+        unconfined: {type: string, description: Why every command needs approval.}
+        actions_last_hour: {type: integer}
+        max_actions_per_hour: {type: integer}
+        today: {type: object, additionalProperties: false, properties: *spending}
+        max_cost_per_day_cents: {type: integer}
+        max_tokens_per_day: {type: integer}
+        daemon_running: {type: boolean}
+        parts: {type: array, items: {$ref: "#/components/schemas/Part"}}
+    Part:
+      type: object
+      additionalProperties: false
+      required: [name, healthy, detail, since]
+      properties:
+        name: {type: string}
+        healthy: {type: boolean}
+        detail: {type: string}
+        since: *time
+    Day:
+      type: object
+      additionalProperties: false
+      required: [day]
+      properties:
+        day: {type: string, format: date}
+        <<: *spending
+    Note:
+      type: object
+      additionalProperties: false
+      required: [id, version, text, time, author, state]
+      properties:
+        id: {type: integer}
+        version: {type: integer}
+        key: {type: string}
+        text: {type: string}
+        time: *time
+        author: {type: string}
+        from: {type: string}
+        conversation: {type: string}
+        state: {type: string}
+    Schedule:
+      type: object
+      additionalProperties: false
+      required: [id, kind, text, when, zone, author, next]
+      properties:
+        id: {type: integer}
+        kind: {type: string, enum: [reminder, command, task]}
+        text: {type: string}
+        when: {type: string, description: "How often it runs, in words."}
+        cron: {type: string}
+        every_seconds: {type: integer}
+        zone: {type: string}
+        on_change: {type: boolean}
+        to: &address {type: object, properties: {channel: {type: string}, chat: {type: string}}}
+        author: {type: string}
+        workspace: {type: string}
+        approved: {type: string}
+        next: *time
+        last_run: {$ref: "#/components/schemas/Run"}
+    Run:
+      type: object
+      additionalProperties: false
+      required: [id, job, kind, due, started, outcome, output]
+      properties:
+        id: {type: integer}
+        job: {type: integer}
+        kind: {type: string}
+        to: *address
+        due: *time
+        started: *time
+        outcome: {type: string}
+        output: {type: string}
+        delivery: {type: string}
+        delivery_error: {type: string}
+    Grant:
+      type: object
+      additionalProperties: false
+      required: [id, workspace, kind, subject, allows, time]
+      properties:
+        id: {type: integer}
+        workspace: {type: string}
+        kind: {type: string}
+        subject: {type: string}
+        allows: {type: string, description: The grant in words.}
+        time: *time
+    Client:
+      type: object
+      additionalProperties: false
+      required: [id, name, current]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        paired: *time
+        current: {type: boolean, description: It is the one that asks.}

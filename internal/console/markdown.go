@@ -48,7 +48,12 @@ func Parse(markdown string) Document {
 			blocks, document.Blocks = append(blocks, block), append(document.Blocks, source.node(block, 0))
 		}
 	}
-	if settled := len(blocks) - openBlocks; settled > 0 && blocks[settled].Pos() > 0 {
+	settled := len(blocks) - openBlocks
+	// A table that was cut out of a paragraph has that paragraph's position.
+	for settled > 0 && blocks[settled].Pos() <= blocks[settled-1].Pos() {
+		settled--
+	}
+	if settled > 0 {
 		document.SettledBlocks, document.SettledLines = settled, bytes.Count(source[:blocks[settled].Pos()], []byte("\n"))
 	}
 	return document

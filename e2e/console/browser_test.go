@@ -1,0 +1,82 @@
+package console_test
+
+import (
+	"database/sql"
+	"fmt"
+	"testing"
+	"time"
+
+	"baihu/e2e/harness"
+	"baihu/internal/llm"
+	"baihu/internal/store"
+)
+
+func TestPairChatApproveUndoReloadAndRevoke(t *testing.T) { browse(harness.NewOwner(t), "journey.cjs") }
+
+func TestN7HostileTextStaysInert(t *testing.T) { browse(harness.NewOwner(t), "inert.cjs") }
+
+func TestDroppedConnectionsTabsAndLockout(t *testing.T) { browse(harness.NewOwner(t), "trouble.cjs") }
+
+// With BAIHU_TEST_SCREENSHOTS naming a folder, it saves a picture of each view there.
+func TestEveryViewIsAccessible(t *testing.T) {
+	owner := harness.NewOwner(t)
+	openStore(owner)
+	for day := 1; day < 30; day++ {
+		execute(owner, "INSERT INTO spending VALUES (?, 1, 1, 0, ?)", time.Now().AddDate(0, 0, -day).Format(time.DateOnly), day*day*37%23*61_000)
+	}
+	browse(owner, "views.cjs")
+}
+
+func TestLargeThingsArePaged(t *testing.T) {
+	owner := harness.NewOwner(t)
+	addConversation(owner, "large", 400)
+	addRecords(owner, 120)
+	browse(owner, "paging.cjs")
+}
+
+func BenchmarkInChromium(b *testing.B) {
+	for _, size := range []struct{ messages, records int }{{50, 50}, {5000, 100_000}} {
+		b.Run(fmt.Sprintf("%d messages, %d records", size.messages, size.records), func(b *testing.B) {
+			owner := harness.NewOwner(b)
+			addConversation(owner, "large", size.messages)
+			addRecords(owner, size.records)
+			b.Log("\n" + browse(owner, "opening.cjs"))
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+	b.Run("streaming", func(b *testing.B) {
+		b.Log("\n" + browse(harness.NewOwner(b), "streaming.cjs"))
+		b.ReportMetric(0, "ns/op")
+	})
+}
+
+// addConversation repeats a question, a call, its result and an answer.
+func addConversation(owner *harness.Owner, name string, count int) {
+	messages := make([]store.Message, count)
+	for i := range messages {
+		text := fmt.Sprintf("message n%d", i)
+		messages[i].Message = []llm.Message{
+			{Role: llm.User, Text: text},
+			{Role: llm.Assistant, Calls: []llm.ToolCall{{ID: "call", Name: "shell", Arguments: `{"command":"ls"}`}}},
+			{Role: llm.Tool, CallID: "call", Text: text},
+			{Role: llm.Assistant, Text: text + " has **bold** words\n\n- and\n- a list"},
+		}[i%4]
+		messages[i].Typed = len(messages[i].Text)
+	}
+	must(owner.T, openStore(owner).Append(&store.Conversation{Name: name}, llm.Usage{}, messages...))
+}
+
+// addRecords makes turns of five records, of which every tenth is refused. They are not chained.
+func addRecords(owner *harness.Owner, count int) {
+	execute(owner, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+		INSERT INTO audit SELECT i, ?, 't' || (i / 5), 'large', 'terminal', 'shell', 'grep -r n' || i || ' .',
+			iif(i % 10, 'allowed', 'refused'), 'C1', 'a reason', 0, 0, x'00' FROM n`, count, time.Now().UnixMilli())
+}
+
+func execute(owner *harness.Owner, query string, args ...any) {
+	db, err := sql.Open("sqlite", store.Path(owner.State))
+	must(owner.T, err)
+	defer db.Close()
+	_, err = db.Exec(query, args...)
+	must(owner.T, err)
+}

@@ -1,0 +1,105 @@
+const axe = require("axe-core");
+
+require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open, button, write, expect }) => {
+  const violations = [], folder = process.env.BAIHU_TEST_SCREENSHOTS;
+  const sizes = { desktop: { width: 1280, height: 800 }, phone: { width: 375, height: 740 } };
+  async function inspect(view, widths = ["phone", "desktop"]) {
+    if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
+    for (const width of widths) {
+      await page.setViewportSize(sizes[width]);
+      for (const colorScheme of ["dark", "light"]) {
+        await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+        const name = `${view}-${width}-${colorScheme}`;
+        const found = await page.evaluate(async () => [
+          ...(await axe.run({ preload: false, resultTypes: ["violations"] })).violations.map(({ id, impact, nodes }) => `${impact}: ${id} at ${nodes.map((node) => node.target)}`),
+          ...[...document.querySelectorAll("html, main, .transcript")].filter((e) => e.scrollWidth > e.clientWidth).map((e) => `${e.tagName} scrolls sideways`),
+        ]);
+        violations.push(...found.map((text) => `${name}: ${text}`));
+        if (folder) await page.screenshot({ path: `${folder}/${name}.png` });
+      }
+    }
+  }
+
+  await page.goto("/");
+  expect(/status of 403/);
+  await page.getByLabel("Pairing code").fill("000000");
+  await see("That code is wrong");
+  await inspect("pair");
+  await pair();
+  await inspect("new");
+  await open("Approvals");
+  await see("Nothing is waiting");
+  await inspect("empty");
+
+  write("backup.sh", "#!/bin/sh\nset -e\ntarget=/mnt/backup\nrsync -a photos $target\necho done\n");
+  baihu("memory", "add", "Backups go to the NAS in the hall, and are kept for 30 days.", "--key", "backups");
+  baihu("memory", "add", "Prefers short answers, with metric units.");
+  baihu("cron", "add", "--cron", "0 7 * * mon-fri", "--task", "Brief me on my day", "--to", "none");
+  baihu("cron", "add", "--every", "6h", "--command", "grep -c ERROR backup.log", "--to", "none");
+  for (const [question, answer, ...calls] of [
+    ["Plan a week of dinners for two", "Here is a plan."],
+    ["Sort the receipts by month", "They are sorted.", ["shell", { command: "mkdir receipts" }], ["file_read", { path: "/etc/hostname" }]],
+  ]) {
+    await open("Chat");
+    await say(question);
+    if (calls.length > 0) {
+      await model.reply("", ...calls);
+      await button("Always").click();
+    }
+    await model.reply(answer);
+    await see(answer, ".answer");
+  }
+  await open("New conversation");
+  await see("What shall we do?");
+  await say("Why is the photo backup so slow? Fix it if you can.");
+  await model.reply("", ["file_read", { path: "backup.sh" }]);
+  await model.reply("", ["file_write", { path: "backup.sh", content: '#!/bin/sh\nset -e\ntarget=/mnt/backup\nrsync -a --exclude .thumbnails photos "$target"\necho done\n' }]);
+  await model.reply(`It copied the **thumbnail cache** every night. I have left that out in \`backup.sh\`:
+
+\`\`\`sh
+rsync -a --exclude .thumbnails photos "$target"
+\`\`\`
+
+| Folder | Files | Size |
+| --- | ---: | ---: |
+| Originals | 8,214 | 41.3 GB |
+| Thumbnails | 96,530 | 2.1 GB |
+
+The cache is rebuilt when it is needed, so nothing is lost. See [rsync's manual](https://example.com/rsync) for more filters.`);
+  await see("Review the last change");
+  await inspect("chat");
+
+  await page.locator("[type=file]").setInputFiles({ name: "last night.log", mimeType: "text/plain", buffer: Buffer.alloc(5300, "a") });
+  await say("Good. Try it, and clear the old copies away.");
+  await model.reply("## Next steps\n\n- [x] Fix the script\n- [ ] Try it\n\n> It may take a while.\n\n1. Run it\n2. Check the log",
+    ["shell", { command: "rsync -a --dry-run --exclude .thumbnails photos backup" }], ["shell", { command: "rm -r backup/photos/.thumbnails" }]);
+  await page.locator(".approvals:not([aria-disabled]) .approval").waitFor();
+  await page.locator(".call summary", { hasText: "file_write" }).click();
+  await page.locator(".transcript").evaluate((element) => (element.scrollTop = 200));
+  await inspect("call");
+  await page.locator(".transcript").evaluate((element) => (element.scrollTop = element.scrollHeight));
+  await inspect("asking");
+  await page.setViewportSize(sizes.phone);
+  await button("Conversations").click();
+  await inspect("conversations", ["phone"]);
+
+  await open("Approvals");
+  await page.locator(".page .approvals:not([aria-disabled]) .approval").waitFor();
+  await inspect("approvals");
+  await open("Activity");
+  await page.locator(".record.refused summary").click();
+  await see("path changed");
+  await inspect("timeline");
+  for (const [link, text, view] of [
+    ["Changes", "Review", "changes"], ["Review", "+rsync", "diff"], ["Overview", "Daily cost", "overview"],
+    ["Manage", "metric units", "memory"], ["Schedules", "Brief me", "schedules"], ["Grants", "mkdir", "grants"], ["Clients", "this browser", "clients"],
+  ]) {
+    await open(link);
+    await see(text, "main");
+    await page.mouse.move(0, 0);
+    await inspect(view);
+  }
+  await button("Revoke").click();
+  await inspect("dialog");
+  assert.deepEqual(violations, []);
+});
