@@ -4,8 +4,11 @@ package extensions
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -110,8 +113,27 @@ func TestLargeCatalogueSitsBehindSearch(t *testing.T) {
 	}
 }
 
+func TestS6ServersURLStaysOutOfErrors(t *testing.T) {
+	closing := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	t.Cleanup(closing.Close)
+	o := newOwner(t, fmt.Sprintf("[mcp.s]\nurl = '%s/mcp?key=hush'\n", closing.URL), closing.Listener.Addr().String())
+	wantNone(t, o.say("go").Want(0, "the MCP server s: ").Stderr, "hush")
+	o.set("network.allow_private", o.model.Address())
+	o.say("go").Want(0, "allow_private = [")
+}
+
 func TestC6ServerGetsOnlyWhatWasGranted(t *testing.T) {
-	o, sent := online(t, "allowed_hosts = ['open.example']\n"+stdioServer(t, "s",
+	tiers := []string{"auto"}
+	if runtime.GOOS == "linux" {
+		tiers = append(tiers, "landlock")
+	}
+	for _, tier := range tiers {
+		t.Run(tier, func(t *testing.T) { testServerGrants(t, tier) })
+	}
+}
+
+func testServerGrants(t *testing.T, tier string) {
+	o, sent := online(t, "allowed_hosts = ['open.example']\n[sandbox]\ntier = '"+tier+"'\n"+stdioServer(t, "s",
 		"read_paths = ['~/shown']\nwrite_paths = ['~/kept']\nallowed_hosts = ['own.example']\nenv = { MODE = 'plain', OWN_TOKEN = '"+serverToken+"' }"))
 	o.Env = append(o.Env, "OTHER=decoy")
 	for _, name := range []string{"shown/f", "kept/f", "decoy", ".baihu/workspace/f"} {
@@ -126,7 +148,6 @@ func TestC6ServerGetsOnlyWhatWasGranted(t *testing.T) {
 		with("env", "MODE", "value=plain."), with("env", "OWN_TOKEN", "value=[redacted]."), with("env", "OTHER", "value=."),
 		with("get", "own", "200 OK"), with("get", "open", "403"))
 	wantNone(t, sent.String(), "open.example")
-	o.Run("exec", "ls").Want(0)
 	for _, path := range []string{"~", "~/.baihu", "/"} {
 		o.set("mcp.s.read_paths", path)
 		o.say("go", at("read", "decoy", "cannot be granted"))
@@ -184,6 +205,9 @@ func TestAddListRemove(t *testing.T) {
 	o.say("The server's own hint decides nothing.", step{call("s__env"), refusedN5})
 	o.set("mcp.s.tools.env.effect", "read")
 	o.Run("mcp", "remove", "s").Want(0)
+	if left, _ := os.ReadDir(filepath.Join(o.State, "state/mcp")); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
 	o.Run("mcp", "remove", "s").Want(1, "no MCP server")
 	content, _ := os.ReadFile(filepath.Join(o.State, "config.toml"))
 	harness.WantText(t, string(content), "# mine")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"baihu/internal/hint"
 	"baihu/internal/mcp"
 	"baihu/internal/policy"
+	"baihu/internal/sandbox"
 	"baihu/internal/terminal"
 )
 
@@ -24,18 +26,26 @@ func (s *session) mcpCommand() *cobra.Command {
 		listCommand("list", "List the servers, starting none", "NAME TOOLS SERVER", s.listServers,
 			func(l listedServer) []any { return []any{l.Name, len(l.Tools), l.Server} }),
 		&cobra.Command{
-			Use: "remove NAME", Short: "Remove a server, with its settings and pinned tools", Args: cobra.ExactArgs(1),
+			Use: "remove NAME", Short: "Remove a server, with its settings, pinned tools and private home", Args: cobra.ExactArgs(1),
 			RunE: func(_ *cobra.Command, args []string) error {
-				db, err := s.openStore()
-				if err == nil {
-					err = s.editConfig(config.RemoveServer(args[0]))
-				}
-				if err != nil {
-					return err
-				}
-				return db.RemovePins(args[0])
+				return s.removeServer(args[0])
 			},
 		})
+}
+
+func (s *session) removeServer(name string) error {
+	home, err := config.HomeDir(os.Getenv)
+	if err == nil {
+		err = s.editConfig(config.RemoveServer(name))
+	}
+	if err != nil || config.CheckServerName(name) != nil { // One with a bad name has never run.
+		return err
+	}
+	db, err := s.openStore()
+	if err != nil {
+		return err
+	}
+	return errors.Join(db.RemovePins(name), sandbox.ForgetServer(home, name))
 }
 
 type listedServer struct {

@@ -7,16 +7,12 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"baihu/internal/config"
 	"baihu/internal/mcp"
 	"baihu/internal/policy"
-	"baihu/internal/safetext"
 	"baihu/internal/sandbox"
 )
 
@@ -47,6 +43,8 @@ type link struct {
 	changesWorkspace bool
 	stop             func()
 	log              serverLog
+	// url is kept out of errors, since its path or query may be a credential.
+	url string
 	// users and idle are guarded by the server's mu.
 	users int
 	idle  *time.Timer
@@ -174,7 +172,7 @@ func (t *Turn) start(ctx context.Context, s *server, limit time.Duration) (*link
 	}
 	ctx, cancel := s.within(ctx, limit)
 	defer cancel()
-	l := &link{}
+	l := &link{url: s.settings.URL}
 	var err error
 	if l.Session, err = mcp.ConnectHTTP(ctx, t.Dialer.Client(), s.settings.URL, header); err != nil {
 		return nil, l.explain(ctx, err)
@@ -192,7 +190,7 @@ func awaitBriefly(finish func()) {
 
 func (t *Turn) confine(s *server) (*sandbox.Server, error) {
 	settings, options := s.settings, t.ServerSandbox
-	options.StateDir = filepath.Join(t.Workspace.Paths.BaihuHome, policy.StateFolder, "mcp", s.name)
+	options.StateDir = sandbox.ServerDir(t.Workspace.Paths.BaihuHome, s.name)
 	box, err := sandbox.NewServer(options, sandbox.Grants{
 		Command: settings.Command, Read: settings.ReadPaths, Write: settings.WritePaths, ReadOnly: !t.Level().Acts(),
 	})
@@ -262,63 +260,4 @@ func (g *Gate) serverConnector(s *server, log *serverLog) func(context.Context, 
 			log.refused(refusalNote(refused))
 		}
 	}
-}
-
-// explain puts the cause that the owner can act on in place of a broken pipe.
-func (l *link) explain(ctx context.Context, err error) error {
-	l.log.mu.Lock()
-	defer l.log.mu.Unlock()
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
-	} else if l.log.exit != nil {
-		err = l.log.exit
-	}
-	for _, note := range l.log.refusals {
-		err = fmt.Errorf("%w; %s", err, note)
-	}
-	if said := strings.TrimSpace(safetext.Strip(strings.ToValidUTF8(string(l.log.tail), ""))); said != "" {
-		return fmt.Errorf("%w; it last printed:\n%s", err, said)
-	}
-	return withAdvice(err)
-}
-
-// serverLog keeps the end of a server's standard error, and how it ended.
-type serverLog struct {
-	mu   sync.Mutex
-	tail []byte
-	exit error
-	// refusals are of connections, and have not been passed on yet.
-	refusals []string
-}
-
-func (l *serverLog) Write(p []byte) (int, error) {
-	const keptBytes = 2000
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.tail = append(l.tail, p...)
-	l.tail = l.tail[max(0, len(l.tail)-keptBytes):]
-	return len(p), nil
-}
-
-func (l *serverLog) end(err error, byItself bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if byItself {
-		l.exit = err
-	}
-}
-
-func (l *serverLog) refused(note string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.refusals) < maxRefusedHosts && !slices.Contains(l.refusals, note) {
-		l.refusals = append(l.refusals, note)
-	}
-}
-
-func (l *serverLog) takeRefusals() (notes []string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	notes, l.refusals = l.refusals, nil
-	return notes
 }

@@ -57,7 +57,7 @@ func ConnectPipes(ctx context.Context, from io.ReadCloser, to io.WriteCloser) (*
 // ConnectHTTP starts a session over streamable HTTP. Every request gets header.
 func ConnectHTTP(ctx context.Context, client *http.Client, endpoint string, header http.Header) (*Session, error) {
 	signed := &http.Client{
-		Transport: signing{client.Transport, header},
+		Transport: signing{client.Transport, header}, //nolint:forbidigo // It wraps the checked one.
 		// The transport would sign a request to anywhere.
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			if next.URL.Scheme != via[0].URL.Scheme || next.URL.Host != via[0].URL.Host {
@@ -164,10 +164,28 @@ func objectSchema(schema any) (json.RawMessage, error) {
 
 // Call calls a tool once.
 func (s *Session) Call(ctx context.Context, tool string, arguments json.RawMessage) (Result, error) {
-	answer, err := s.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: arguments})
-	if err != nil {
-		return Result{}, err
+	type outcome struct {
+		answer *sdk.CallToolResult
+		err    error
 	}
+	// A write to a server that has stopped reading does not end with ctx, only with the session.
+	done := make(chan outcome, 1)
+	go func() {
+		answer, err := s.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: arguments})
+		done <- outcome{answer, err}
+	}()
+	select {
+	case <-ctx.Done():
+		return Result{}, context.Cause(ctx)
+	case o := <-done:
+		if o.err != nil {
+			return Result{}, o.err
+		}
+		return resultOf(o.answer), nil
+	}
+}
+
+func resultOf(answer *sdk.CallToolResult) Result {
 	var parts []string
 	for _, content := range answer.Content {
 		parts = append(parts, contentText(content))
@@ -176,7 +194,7 @@ func (s *Session) Call(ctx context.Context, tool string, arguments json.RawMessa
 		structured, _ := json.Marshal(answer.StructuredContent) // It was decoded from JSON.
 		parts = []string{string(structured)}
 	}
-	return Result{strings.Join(parts, "\n"), answer.IsError}, nil
+	return Result{strings.Join(parts, "\n"), answer.IsError}
 }
 
 func contentText(content sdk.Content) string {

@@ -129,23 +129,7 @@ func (p Policy) granted(why, subject string) Decision {
 func (p Policy) outsideRead(c Conversation, call OutsideCall) Decision {
 	addresses, others := call.split()
 	for _, value := range others {
-		namesPlace := slices.ContainsFunc(value.Keys, func(key string) bool {
-			return slices.ContainsFunc(strings.Fields("url uri link host domain site endpoint"), func(word string) bool {
-				return strings.Contains(lowerASCII(key), word)
-			})
-		})
-		links := Links(value.Text)
-		if namesPlace && len(links) > 0 && !strings.HasPrefix(value.Text, "file:///") {
-			addresses = append(addresses, value.Text) // All of it, since a server may not stop at a space.
-			continue
-		}
-		for _, link := range links {
-			// A bare name, as in a search for mail from example.com, is only text. So is a part of a file's path.
-			inPath := strings.Contains(value.Text, "/"+link) && !strings.Contains(link, "//")
-			if !inPath && !strings.HasPrefix(link, "file:///") && (strings.ContainsAny(link, "/?") || strings.HasPrefix(link, "www.")) {
-				addresses = append(addresses, link)
-			}
-		}
+		addresses = append(addresses, addressesIn(value)...)
 	}
 	parts := []Decision{allow("N5", "the tool only reads")}
 	for _, address := range addresses {
@@ -160,6 +144,28 @@ func (p Policy) outsideRead(c Conversation, call OutsideCall) Decision {
 		}
 	}
 	return together(parts)
+}
+
+// addressesIn returns what a tool that reads might fetch. A bare name, as in a search for mail from
+// example.com, is only text unless the argument's name says otherwise. So is a part of a file's path.
+func addressesIn(value Value) (addresses []string) {
+	named := func(endings string) bool {
+		return slices.ContainsFunc(value.Keys, func(key string) bool {
+			key = strings.TrimSuffix(lowerASCII(key), "s")
+			return slices.ContainsFunc(strings.Fields(endings), func(ending string) bool { return strings.HasSuffix(key, ending) })
+		})
+	}
+	links := slices.DeleteFunc(Links(value.Text), func(link string) bool { return strings.HasPrefix(link, "file:///") })
+	if named("url") && value.Text != "" && !strings.HasPrefix(value.Text, "file:///") || named("uri link host hostname domain site endpoint") && len(links) > 0 {
+		return []string{value.Text} // All of it, since a server may not stop at a space.
+	}
+	for _, link := range links {
+		inPath := strings.Contains(value.Text, "/"+link) && !strings.HasPrefix(value.Text, link) && !strings.Contains(link, "//")
+		if !inPath && (strings.ContainsAny(link, "/?") || strings.HasPrefix(link, "www.")) {
+			addresses = append(addresses, link)
+		}
+	}
+	return addresses
 }
 
 // together is [Decision.and] for any number of parts: too many are asked about once, with no "always".

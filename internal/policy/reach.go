@@ -53,7 +53,7 @@ type Request struct {
 }
 
 // Reads reports whether the method asks for no change.
-func (r Request) Reads() bool { return r.Method == "GET" || r.Method == "HEAD" }
+func (r Request) Reads() bool { return listed("GET HEAD", r.Method) }
 
 // Request decides about a web request (N4). A host that the owner allowed may be sent anything. Any
 // other is only sent a URL that the model had no part in writing.

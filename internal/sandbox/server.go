@@ -158,3 +158,9 @@ func (s *Server) Serve(ctx context.Context, env []string, stdin io.Reader, stdou
 	program.Env, program.Input = env, stdin
 	return s.Run(ctx, Job{Dir: s.homeDir(), Programs: []Program{program}, Stdout: stdout, Stderr: stderr, Connect: connect})
 }
+
+// ServerDir is the [Options.StateDir] of a server.
+func ServerDir(home, name string) string { return filepath.Join(home, policy.StateFolder, "mcp", name) }
+
+// ForgetServer removes a server's private home, so that another of that name does not inherit its logins.
+func ForgetServer(home, name string) error { return os.RemoveAll(ServerDir(home, name)) }

@@ -33,7 +33,8 @@ func markdown(page string, address *url.URL) (string, error) {
 	}
 	t := tidier{address: address, linkBytes: MaxBytes, hasMain: first("main") != nil}
 	t.tidy(document, 0, false)
-	text, err := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(),
+	// Escaping is of no use to a model, and takes quadratic time on a long line.
+	text, err := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled), converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(),
 		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithHeaderPromotion(true),
 			table.WithNewlineBehavior(table.NewlineBehaviorPreserve)))).ConvertNode(document)
 	if title != "" {

@@ -22,7 +22,7 @@ const MaxBytes = 5 << 20
 const UserAgent = "Mozilla/5.0 (compatible; baihu)"
 
 // Read returns a response's body as text. One that is too long or breaks off ends with a note that says
-// so. If readable is set, HTML becomes Markdown. redact comes first, since Markdown's escapes would disguise a secret.
+// so. If readable is set, HTML becomes Markdown. redact also comes first, since Markdown's entities would disguise a secret.
 func Read(response *http.Response, readable bool, redact func(string) string) (string, error) {
 	const sniffed = 1024
 	body, err := io.ReadAll(io.LimitReader(response.Body, sniffed))

@@ -21,7 +21,8 @@ func TestPagesBecomeText(t *testing.T) {
 	for _, row := range [][3]string{
 		{"text/html", `<title>T</title><nav>menu</nav><main><h1>H</h1><script>x</script><a href="../b">b</a> <img alt=pic src=data:x></main>`, "Title: T\n\n# H\n\n[b](https://site.example/b) pic"},
 		{"text/html", "<table><tr><th>a<th>b<tr><td>1<td>2</table>", "| a | b |\n|---|---|\n| 1 | 2 |"},
-		{"", "<!doctype html><p>top_secret_*", `\[redacted]`},
+		{"", "<!doctype html><p>top_secret_*", "[redacted]"},
+		{"text/html", "*a_b* [c", "*a_b* [c"},
 		{"text/html; charset=gbk", "\xd6\xd0\xce\xc4", "中文"},
 		{"text/html", "<meta charset=shift_jis>\x93\xfa\x96\x7b", "日本"},
 		{"text/html", ascii + "café", "café"},
