@@ -66,3 +66,49 @@ func TestRestoreOverwritesNothing(t *testing.T) {
 	harness.WriteFile(t, filepath.Join(next.State, ".baihu-restore.tmp", "state", "baihu.db"), "a killed restore left this", 0o600)
 	next.Run("restore", filepath.Join(o.Home, "b.tar.gz")).Want(0)
 }
+
+func TestARestoredHomeIsTheSame(t *testing.T) {
+	o, server := setUp(t)
+	writeAll(t, o.Home, map[string]string{"weather/SKILL.md": skillText("weather", "Forecasts.")})
+	for _, command := range [][]string{
+		{"memory", "add", "The ferry leaves at nine"}, {"cron", "add", "--cron", "0 7 29 2 *", "--task", "Brief me"},
+		{"secret", "set", "tunnel.ngrok.auth_token", "decoy-token"}, {"skills", "install", "weather"},
+	} {
+		o.Run(command...).Want(0)
+	}
+	d := o.Daemon()
+	d.Do("POST", "/webhook", `{"message":"first words","conversation":"c"}`).Want(http.StatusOK, "Written.")
+	asked := len(server.Requests())
+	go d.Do("POST", "/webhook", `{"message":"hang","conversation":"stuck"}`)
+	harness.Eventually(t, "a turn is under way", func() bool { return len(server.Requests()) > asked })
+	o.Run("backup", "b.tar.gz").Want(0)
+
+	next := harness.NewOwner(t)
+	next.Run("restore", filepath.Join(o.Home, "b.tar.gz")).Want(0, "The audit chain is valid", "1 unanswered message(s)")
+	for command, sign := range map[string]string{
+		"conversations --json": "stuck", "memory export": "ferry", "memory search ferry": "nine", "memory conversations first": "words",
+		"cron list --json": "Brief me", "secret list": "ngrok", "skills list": "ok", "pair list": "ID", "audit --json": "note.txt", "audit verify": "",
+	} {
+		want, got := o.Run(strings.Fields(command)...).Want(0, sign).Stdout, next.Run(strings.Fields(command)...).Want(0).Stdout
+		if got != want {
+			t.Errorf("%s gives\n%s\nwant\n%s", command, got, want)
+		}
+	}
+	if next.Read("note.txt") != "noted" {
+		t.Error("the workspace is missing")
+	}
+	d.Signal(os.Kill)
+
+	// The token and the model's key decrypt, the history is there, and what hung is not run again.
+	asked = len(server.Requests())
+	restored := next.UnpairedDaemon()
+	restored.Token = d.Token
+	for _, conversation := range []string{"stuck", "c"} {
+		restored.Do("POST", "/webhook", `{"message":"again","conversation":"`+conversation+`"}`).Want(http.StatusOK, "Written.")
+	}
+	requests := server.Requests()[asked:]
+	if harness.WantText(t, string(requests[len(requests)-1].Body), "first words"); len(requests) != 4 {
+		t.Errorf("the model was asked %d times for two messages", len(requests))
+	}
+	next.Run("audit", "verify").Want(0)
+}

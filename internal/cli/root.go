@@ -88,7 +88,7 @@ func (s *session) rootCommand() *cobra.Command {
 		s.agentCommand(), s.conversationsCommand(), s.execCommand(), s.policyCommand(), s.onboardCommand(), s.configCommand(),
 		s.secretCommand(), s.grantsCommand(), s.statusCommand(), s.doctorCommand(), versionCommand(),
 		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(), s.diffCommand(), s.undoCommand(),
-		s.healthCommand(), s.serviceCommand(), s.backupCommand(), s.restoreCommand(),
+		s.healthCommand(), s.serviceCommand(), s.backupCommand(), s.restoreCommand(), s.migrateCommand(),
 	)
 	root.AddCommand(slices.Concat(s.channelCommands(), s.assistantCommands(), s.extensionCommands())...)
 	return root
