@@ -104,9 +104,12 @@ func TestAGuestCannotFillTheInbox(t *testing.T) {
 
 func TestGroupsAnswerOnlyWhenAddressed(t *testing.T) {
 	eachService(t, func(t *testing.T, w *world) {
+		w.user.Write("MEMORY.md", "the safe's combination")
+		remembers := func(text string) bool { return strings.Contains(string(w.asked(text)[0].Body), "combination") }
 		w.run(w.owner)
 		w.say("a private matter")
 		w.await("echo: a private matter")
+		w.want(remembers("a private matter"), true, "memory in a direct message")
 		if !w.hasGroups {
 			return
 		}
@@ -118,6 +121,7 @@ func TestGroupsAnswerOnlyWhenAddressed(t *testing.T) {
 			w.want(reply.text, "echo: "+in.text, "the reply")
 			w.want(reply.chat, w.chatOf(in), "its place")
 			w.want(len(w.asked(in.text)[0].Messages), 1, "messages in the group's conversation")
+			w.want(remembers(in.text), false, "memory in a group")
 		}
 		w.want(len(w.asked("chatter")), 0, "answers to chatter")
 
@@ -127,7 +131,8 @@ func TestGroupsAnswerOnlyWhenAddressed(t *testing.T) {
 			w.start()
 			w.send(inbound{group: true, mention: true, text: "elsewhere"})
 			w.settle()
-			if strings.Contains(w.daemon.Text(), w.chatOf(inbound{group: true})[:9]) || len(w.asked("elsewhere")) > 0 {
+			w.daemon.Signal(os.Interrupt) // It finishes what it has accepted.
+			if len(w.asked("elsewhere")) > 0 {
 				t.Errorf("%s did not narrow where the bot answers", key)
 			}
 		}

@@ -41,6 +41,7 @@ func BenchmarkReply(b *testing.B) {
 				slices.Sort(times)
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
+				b.ReportMetric(times[0].Seconds()*1000, "best-ms")
 				b.ReportMetric(float64(len(w.all())), "parts")
 			})
 		}
@@ -76,7 +77,9 @@ func idleDaemon(b *testing.B, names string) *harness.Daemon {
 		}
 	}
 	daemon := harness.NewOwner(b).Configure("network.allow_private = " + list(addresses...) + "\n" + sections).UnpairedDaemon()
-	harness.Eventually(b, "all are connected", func() bool { return strings.Count(daemon.Text(), "a part is healthy") == len(addresses) })
+	harness.Eventually(b, "all are connected", func() bool {
+		return strings.Count(daemon.Text(), `"detail":"connected as`)+strings.Count(daemon.Text(), `"detail":"taking deliveries`) == len(addresses)
+	})
 	return daemon
 }
 
