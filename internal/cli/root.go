@@ -75,8 +75,7 @@ func (s *session) rootCommand() *cobra.Command {
 	root.Use, root.Short, root.Example = "baihu", "A self-hosted AI agent that is safe to leave running", ""
 	root.Long = root.Short + ".\n\nWith no command it starts a chat. The first run sets everything up."
 	root.Args = nil // So that a mistyped command gets a suggestion.
-	root.Version = version()
-	root.SetVersionTemplate("baihu {{.Version}}\n")
+	addVersionFlag(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	flags := root.PersistentFlags()
 	flags.StringVar(&s.options.Workspace, "workspace", "", "the `folder` to work in, for this run")

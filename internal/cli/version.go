@@ -25,3 +25,16 @@ func versionCommand() *cobra.Command {
 		Run: func(*cobra.Command, []string) { fmt.Println("baihu", version()) },
 	}
 }
+
+// addVersionFlag does without cobra's own, whose wording needs a template. Using text/template makes
+// the linker keep every exported method in the program, which is megabytes.
+func addVersionFlag(root *cobra.Command) {
+	wanted, run := root.Flags().Bool("version", false, "print the version"), root.RunE
+	root.RunE = func(command *cobra.Command, args []string) error {
+		if !*wanted {
+			return run(command, args)
+		}
+		versionCommand().Run(command, args)
+		return nil
+	}
+}
