@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"baihu/internal/workspace"
 )
@@ -54,11 +55,8 @@ func (t *Turn) sweep(ctx context.Context, thorough bool) (notes []string, _ erro
 			notes = append(notes, fmt.Sprintf("the change to %s was taken back: %v", p.Path, refused))
 		}
 	}
-	for _, note := range notes {
-		t.caller.Notify(note)
-	}
 	if len(notes) > 0 {
-		t.caller.Notify("what was taken back is kept in " + t.Workspace.HeldDir())
+		t.tell(append(slices.Clip(notes), "what was taken back is kept in "+t.Workspace.HeldDir())...)
 	}
 	if err != nil {
 		return notes, Fault{err}

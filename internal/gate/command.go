@@ -123,7 +123,7 @@ func (c *command) runPipeline(ctx context.Context, pipeline policy.Pipeline) (st
 	}
 	if step.Dir != c.shell.Dir {
 		if !workspace.IsDir(step.Dir) {
-			return c.fail("cd: %s: no such directory", c.rules.Paths.Display(step.Dir))
+			return c.fail(step.Invocations[0], "cd: %s: no such directory", c.rules.Paths.Display(step.Dir))
 		}
 		c.shell.Dir = step.Dir
 		return 0, nil
@@ -135,7 +135,7 @@ func (c *command) runPipeline(ctx context.Context, pipeline policy.Pipeline) (st
 		case inv.Stdin != "":
 			file, err := c.Workspace.OpenFile(inv.Stdin)
 			if err != nil {
-				return c.fail("%v", err)
+				return c.fail(inv, "%v", err)
 			}
 			defer file.Close()
 			program.Input = file
@@ -154,9 +154,11 @@ func (c *command) runPipeline(ctx context.Context, pipeline policy.Pipeline) (st
 }
 
 // fail ends a pipeline as a shell would, with a message and the status 1.
-func (c *command) fail(format string, args ...any) (int, error) {
+func (c *command) fail(inv policy.Invocation, format string, args ...any) (int, error) {
 	to := c.stderr
-	if to == nil {
+	if inv.Stderr == policy.Discard {
+		to = io.Discard
+	} else if to == nil || inv.Stderr == policy.Stdout {
 		to = c.stdout
 	}
 	_, err := fmt.Fprintf(to, format+"\n", args...)

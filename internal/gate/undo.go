@@ -42,7 +42,7 @@ func (t *Turn) endRecording() error {
 	}
 	uncovered, err := t.recording.End()
 	if t.recording = nil; len(uncovered) > 0 {
-		t.caller.Notify("undo does not cover what this turn did to " + checkpoint.Some(uncovered) + " (rebuildable, too large or unreadable)")
+		t.tell("undo does not cover what this turn did to " + checkpoint.Some(uncovered) + " (rebuildable, too large or unreadable)")
 	}
 	if err != nil {
 		return fmt.Errorf("the turn's changes could not be noted for undo: %w", err)

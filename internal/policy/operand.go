@@ -47,6 +47,9 @@ func (p Policy) operands(dir string, operands []operand) Decision {
 }
 
 func (p Policy) looksLikePath(name string) bool {
+	if p.Paths.windows && !hasDrive(name) && strings.Contains(name, ":") {
+		return false // Such as test:unit, which is no data stream.
+	}
 	if !strings.HasPrefix(name, "/") {
 		return !strings.Contains(name, "://")
 	}

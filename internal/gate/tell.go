@@ -1,0 +1,22 @@
+package gate
+
+import (
+	"strings"
+
+	"baihu/internal/safetext"
+	"baihu/internal/schedule"
+	"baihu/internal/store"
+)
+
+// tell is for what the owner must hear from baihu itself, whatever the model says. A chat shows no
+// notices, so there it is a message, which goes out ahead of the answer.
+func (t *Turn) tell(lines ...string) {
+	for i, line := range lines {
+		lines[i] = safetext.Escape(t.Redactor.Redact(line))
+		t.caller.Notify(lines[i])
+	}
+	if to := t.caller.ReplyTo; to.Channel != "" {
+		// If the database fails, so does storing the answer, and that is reported.
+		_ = t.Store.Post(&store.Delivery{To: to, Content: store.Content{Text: schedule.Quoted(strings.Join(lines, "\n"))}})
+	}
+}
