@@ -11,7 +11,9 @@ import (
 	"baihu/internal/store"
 )
 
-func TestPairChatApproveUndoReloadAndRevoke(t *testing.T) { browse(harness.NewOwner(t), "journey.cjs") }
+func TestPairChatApproveUndoReloadAndRevoke(t *testing.T) {
+	browse(harness.NewOwner(t), "journey.cjs")
+}
 
 func TestN7HostileTextStaysInert(t *testing.T) { browse(harness.NewOwner(t), "inert.cjs") }
 
@@ -48,6 +50,22 @@ func BenchmarkInChromium(b *testing.B) {
 		b.Log("\n" + browse(harness.NewOwner(b), "streaming.cjs"))
 		b.ReportMetric(0, "ns/op")
 	})
+}
+
+func BenchmarkFirstPage(b *testing.B) {
+	for _, size := range [][2]int{{50, 50}, {5000, 100_000}} {
+		owner := harness.NewOwner(b)
+		addConversation(owner, "large", size[0])
+		addRecords(owner, size[1])
+		d := owner.Daemon()
+		for i, path := range []string{"conversations/large/messages?parsed=true", "audit"} {
+			b.Run(fmt.Sprint(size[i], []string{" messages", " records"}[i]), func(b *testing.B) {
+				for b.Loop() {
+					d.Do("GET", "/api/"+path, "").Want(200)
+				}
+			})
+		}
+	}
 }
 
 // addConversation repeats a question, a call, its result and an answer.

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"encoding/json"
 	"flag"
 	"io/fs"
 	"reflect"
@@ -86,9 +87,29 @@ func TestSettledBlocksNeverChange(t *testing.T) {
 	}
 }
 
+func TestSmallTextCannotMakeALargeTree(t *testing.T) {
+	repeat := strings.Repeat
+	for name, markdown := range map[string]string{
+		"padded rows": repeat("|a", 500) + "\n" + repeat("|-", 500) + "\n" + repeat("a\n", 500),
+		"references":  "[a]: https://" + repeat("a", 5000) + "\n\n" + repeat("[a] ", 1000),
+	} {
+		if encoded, _ := json.Marshal(Parse(markdown)); len(encoded) > 50*len(markdown) {
+			t.Errorf("%s: %d bytes become %d", name, len(markdown), len(encoded))
+		}
+	}
+	for markdown, want := range map[string]bool{
+		repeat("- ", 500) + "a": true, repeat("[[]()", 20_000): true,
+		"|a|b|\n|-|-|\n" + repeat("|[c](d)|e|\n", 4000): false, repeat("-", 500) + "\n" + repeat("1.5 ", 500): false,
+	} {
+		if costly(markdown) != want {
+			t.Errorf("costly is not %v of %.20q", want, markdown)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add("[a](b) <c:d> ![e](https://f)\n\n|g|\n|-|\n- [x] `h`")
-	f.Add(strings.Repeat("> ", 500) + strings.Repeat("*a ", 100) + strings.Repeat("b* ", 100))
+	f.Add(strings.Repeat("> ", 90) + strings.Repeat("*a ", 100) + strings.Repeat("b* ", 100))
 	f.Fuzz(func(t *testing.T, markdown string) {
 		var check func([]Node, int)
 		check = func(nodes []Node, depth int) {

@@ -10,6 +10,7 @@ import (
 	"github.com/yuin/goldmark/v2/extension"
 	gfm "github.com/yuin/goldmark/v2/extension/ast"
 	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/text"
 )
 
 // Node is a piece of a reply. HTML in the reply is only ever Text, and an image is a link (N7).
@@ -40,12 +41,16 @@ const (
 
 // Parse reads Markdown with GitHub's tables, task lists, strikethrough and bare links.
 func Parse(markdown string) Document {
-	source := source(markdown)
+	if costly(markdown) {
+		return Document{Blocks: []Node{{Kind: "p", Text: markdown}}}
+	}
+	source := []byte(markdown)
+	r := &reader{source: source, addressBytes: 10 * (len(source) + spare)}
 	var blocks []ast.Node
 	document := Document{Blocks: []Node{}}
 	for block := range parser.New(parser.WithExtensions(extension.NewGFMParser())).Parse(source).Children() {
 		if _, hidden := block.(*ast.LinkReferenceDefinition); !hidden {
-			blocks, document.Blocks = append(blocks, block), append(document.Blocks, source.node(block, 0))
+			blocks, document.Blocks = append(blocks, block), append(document.Blocks, r.node(block, 0))
 		}
 	}
 	settled := len(blocks) - openBlocks
@@ -59,37 +64,41 @@ func Parse(markdown string) Document {
 	return document
 }
 
-type source []byte
+type reader struct {
+	source []byte
+	// addressBytes is what links may still take up. One long address can be referred to any number of times.
+	addressBytes int
+}
 
-func (s source) node(n ast.Node, depth int) Node {
+func (r *reader) node(n ast.Node, depth int) Node {
 	element := func(kind, detail string) Node {
-		return Node{Kind: kind, Detail: detail, Children: s.children(n, depth+1)}
+		return Node{Kind: kind, Detail: detail, Children: r.children(n, depth+1)}
 	}
 	switch n := n.(type) {
 	case *ast.Text:
 		if n.SoftLineBreak() || n.HardLineBreak() {
-			return Node{Text: n.Value.Value(s) + "\n"}
+			return Node{Text: n.Value.Value(r.source) + "\n"}
 		}
-		return Node{Text: n.Value.Value(s)}
+		return Node{Text: n.Value.Value(r.source)}
 	case *ast.RawHTML:
 		// It is the only way to break a line in a table's cell.
-		if slices.Contains([]string{"<br>", "<br/>", "<br />"}, n.Value.Str(s)) {
+		if slices.Contains([]string{"<br>", "<br/>", "<br />"}, n.Value.Str(r.source)) {
 			return Node{Text: "\n"}
 		}
-		return Node{Text: n.Value.Str(s)}
+		return Node{Text: n.Value.Str(r.source)}
 	case *ast.HTMLBlock:
-		return Node{Kind: "p", Text: strings.TrimRight(n.Value.Str(s), "\r\n")}
+		return Node{Kind: "p", Text: strings.TrimRight(n.Value.Str(r.source), "\r\n")}
 	case *ast.CodeSpan:
-		return Node{Kind: "code", Text: n.Value.Value(s)}
+		return Node{Kind: "code", Text: n.Value.Value(r.source)}
 	case *ast.CodeBlock:
-		language, _ := n.Language(s)
-		return Node{Kind: "pre", Detail: language, Text: n.Value.Str(s)}
+		language, _ := n.Language(r.source)
+		return Node{Kind: "pre", Detail: language, Text: n.Value.Str(r.source)}
 	case *ast.AutoLink:
-		return link(Node{Text: n.Label.Value(s)}, n.Destination.Value(s))
+		return r.link(Node{Text: n.Label.Value(r.source)}, n.Destination)
 	case *ast.Link:
-		return link(element("", ""), n.Destination.Value(s))
+		return r.link(element("", ""), n.Destination)
 	case *ast.Image:
-		return link(element("", ""), n.Destination.Value(s))
+		return r.link(element("", ""), n.Destination)
 	case *ast.Heading:
 		return element("h"+strconv.Itoa(n.Level), "")
 	case *ast.List:
@@ -136,7 +145,7 @@ func plainKind(n ast.Node) string {
 }
 
 // children joins runs of text, which the parser splits at every character that might have been markup.
-func (s source) children(parent ast.Node, depth int) (nodes []Node) {
+func (r *reader) children(parent ast.Node, depth int) (nodes []Node) {
 	var run strings.Builder
 	endRun := func() {
 		if run.Len() > 0 {
@@ -149,7 +158,7 @@ func (s source) children(parent ast.Node, depth int) (nodes []Node) {
 		for child := parent.FirstChild(); child != nil; child = child.NextSibling() {
 			if depth >= deepest && child.HasChildren() {
 				add(child)
-			} else if node := s.node(child, depth); node.Kind == "" && node.Children == nil {
+			} else if node := r.node(child, depth); node.Kind == "" && node.Children == nil {
 				run.WriteString(node.Text)
 			} else {
 				endRun()
@@ -163,7 +172,12 @@ func (s source) children(parent ast.Node, depth int) (nodes []Node) {
 }
 
 // link writes out an address that a click must not follow.
-func link(label Node, address string) Node {
+func (r *reader) link(label Node, destination text.SingleLineValue) Node {
+	if r.addressBytes < 0 {
+		return label
+	}
+	address := destination.Value(r.source)
+	r.addressBytes -= len(address)
 	if label.Text == "" && len(label.Children) == 0 {
 		label.Text = address
 	}

@@ -22,7 +22,7 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open
   assert.equal(read("made.txt"), undefined);
   await button("Always").click();
   await see("Nothing is waiting for you");
-  await page.goBack();
+  await open("Chat");
 
   // A reload in mid-stream loses neither the reply, nor a waiting message, nor what is being typed.
   const reply = await model.next();

@@ -29,6 +29,8 @@ require("./scene.cjs")(async ({ assert, page, model, pair, say, see, open, butto
 
   // A long reply is parsed in linear work, and reads the same while it streams as when it is stored.
   await open("Chat");
+  await open("New conversation");
+  await see("What shall we do?");
   let parsed = 0;
   page.on("request", (request) => request.url().endsWith("/markdown") && (parsed += request.postData().length));
   await say("Write a lot");

@@ -68,7 +68,7 @@ api_url = "http://${model.address}"\ncontext_window = 4000000\ninput_price = 20.
     const url = await startDaemon("0");
     browser = await chromium.launch({ executablePath: setting.chromium, args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] });
     const context = await browser.newContext({ baseURL: url, viewport: { width: 1280, height: 800 }, locale: "en-GB" });
-    context.setDefaultTimeout(Number(process.env.BAIHU_TEST_BROWSER_PATIENCE ?? setting.patience));
+    context.setDefaultTimeout(setting.patience);
 
     const faults = [], expected = [];
     context.on("console", (message) => ["error", "warning"].includes(message.type()) && faults.push(message.text()));

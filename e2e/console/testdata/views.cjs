@@ -38,7 +38,7 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open
   baihu("cron", "add", "--every", "6h", "--command", "grep -c ERROR backup.log", "--to", "none");
   for (const [question, answer, ...calls] of [
     ["Plan a week of dinners for two", "Here is a plan."],
-    ["Sort the receipts by month", "They are sorted.", ["shell", { command: "mkdir receipts" }], ["file_read", { path: "/etc/hostname" }]],
+    ["Sort the receipts by month", "They are sorted.", ["shell", { command: "mkdir receipts" }], ["file_read", { path: "../receipts.txt" }]],
   ]) {
     await open("Chat");
     await say(question);
@@ -99,6 +99,16 @@ The cache is rebuilt when it is needed, so nothing is lost. See [rsync's manual]
     await page.mouse.move(0, 0);
     await inspect(view);
   }
+  await open("Overview");
+  await page.getByRole("group", { name: "One bar for each day" }).press("ArrowLeft");
+  await see(/^\d+ \w+: \$0\.\d\d$/);
+  await page.locator("main").evaluate((main) => (main.scrollTop = main.scrollHeight));
+  await inspect("plot", ["phone"]);
+  await button("Switch the theme").click();
+  assert.equal(await page.evaluate(() => getComputedStyle(document.documentElement).colorScheme), "dark");
+  await button("Switch the theme").click();
+  await page.goto("/#/clients");
+  await page.reload();
   await button("Revoke").click();
   await inspect("dialog");
   assert.deepEqual(violations, []);

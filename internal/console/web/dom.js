@@ -27,7 +27,7 @@ const drawings = {
   activity: "M3 12h4l3-7 4 14 3-7h4",
   overview: "M5 20v-7M12 20V4M19 20V9",
   manage: "M4 4h16v5H4zM5 9v11h14V9M10 13h4",
-  theme: "M12 4a8 8 0 1 0 0 16 8 8 0 0 0 0-16v16M12 9l5-3M12 14l7-4M12 19l8-5",
+  theme: "M20 14a8 8 0 1 1-10-10 7 7 0 0 0 10 10z",
   plus: "M12 5v14M5 12h14",
   list: "M4 7h16M4 12h16M4 17h10",
   send: "M12 19V5M6 11l6-6 6 6",

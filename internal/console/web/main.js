@@ -72,7 +72,13 @@ function start() {
     setTitle();
   });
   on("connected", (connected) => fill(offline, !connected && h("p", {}, "The connection to baihu is lost. Trying again…")));
-  addEventListener("hashchange", route);
+  addEventListener("hashchange", ({ oldURL }) => {
+    // From another section, Chat leads back to the conversation that was open.
+    const left = new URL(oldURL).hash.split("?")[0];
+    if (readAddress().path[0] === "chat") links[0].hash = href(["chat"]);
+    else if (left.startsWith("#/chat")) links[0].hash = left;
+    route();
+  });
   addEventListener("keydown", (event) => {
     const search = /** @type {HTMLElement | null} */ (main.querySelector("[type=search]"));
     if (event.key !== "k" || !(event.ctrlKey || event.metaKey) || !search) return;

@@ -5,7 +5,7 @@ import { action, ask, badge, empty, facts, page, pageOf, pageSize, pagedList, re
 
 /** @param {string} tab @param {...Child} content */
 const managePage = (tab, ...content) =>
-  page("Manage", "What baihu keeps, and who and what has access.", tabs(tab, ["memory", "schedules", "grants", "clients"]), ...content);
+  page("Manage", "What baihu keeps, and who has access.", tabs(tab, ["memory", "schedules", "grants", "clients"]), ...content);
 
 /**
  * A row that can be removed, after a question.

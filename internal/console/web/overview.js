@@ -71,7 +71,9 @@ function overview(status, days) {
   /** @param {number} count */
   const number = (count) => count.toLocaleString();
   const unpriced = status.today.unpriced_tokens;
+  const unhealthy = status.parts.filter(({ healthy }) => !healthy);
   return [
+    ...unhealthy.map(({ name, detail }) => h("p", "callout bad", `${capitalised(name)}: ${detail}`)),
     h("div", "tiles",
       tile("Autonomy", capitalised(status.level), h("p", "muted", meanings[status.level])),
       tile("Sandbox", capitalised(status.sandbox), status.unconfined

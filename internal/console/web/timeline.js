@@ -8,7 +8,7 @@ import { badge, empty, facts, fold, page, pageOf, pageSize, pagedList, searchBox
 
 /** @param {string} tab @param {...Child} content */
 export const activityPage = (tab, ...content) =>
-  page("Activity", "Every action and refusal, and what each turn changed.", tabs(tab, ["timeline", "changes"]), ...content);
+  page("Activity", "Every action, refusal and change.", tabs(tab, ["timeline", "changes"]), ...content);
 
 /** @param {AuditRecord} record */
 function entry({ id, time: when, tool, target, outcome, rule, reason, tokens, micro_usd }) {
