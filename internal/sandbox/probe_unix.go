@@ -139,3 +139,19 @@ func Probe(ctx context.Context, options Options) (Status, []Attempt, error) {
 	}
 	return status, attempts, nil
 }
+
+func verdict(attempts []Attempt) error {
+	if len(attempts) == 0 {
+		return fmt.Errorf("the proof tried nothing")
+	}
+	for _, attempt := range attempts {
+		switch {
+		case attempt.Held():
+		case attempt.Wanted:
+			return fmt.Errorf("the proof failed: a command could not %s", attempt.What)
+		default:
+			return fmt.Errorf("the proof failed: a command could %s", attempt.What)
+		}
+	}
+	return nil
+}
