@@ -23,6 +23,8 @@ type network struct {
 	// keys are the questions, so one host is asked about once for both web ports.
 	answers map[string]error
 	notes   []string
+	// allowed has each host recorded once, without waiting for a question about another.
+	allowed sync.Map
 }
 
 // connector serves the connections of program, a part of the command.
@@ -32,7 +34,7 @@ func (c *command) connector(program string) func(context.Context, net.Conn, stri
 		// one and put another under the owner's finger, and a client that retries would ask anew.
 		permit := func(_ context.Context, hostport string) error { return c.permit(ctx, program, hostport) }
 		if refused := c.connect(ctx, conn, service, permit); refused != nil {
-			c.noteRefusal(refusalNote(refused))
+			c.noteRefusal(refused)
 		}
 	}
 }
@@ -52,10 +54,11 @@ func (g *Gate) connect(ctx context.Context, conn net.Conn, service string, permi
 
 func (c *command) permit(ctx context.Context, program, hostport string) error {
 	decision := c.rules.Host(program, hostport, c.Dialer.Exempts(hostport))
+	action, n := Action{Tool: "network", Target: hostport}, &c.network
 	if decision.Verdict == policy.Allow {
-		return nil
+		recorded, _ := n.allowed.LoadOrStore(hostport, sync.OnceValue(func() error { return c.settle(ctx, action, decision) }))
+		return recorded.(func() error)()
 	}
-	n := &c.network
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if answer, answered := n.answers[decision.Reason]; answered {
@@ -66,7 +69,7 @@ func (c *command) permit(ctx context.Context, program, hostport string) error {
 	}
 	c.clock.pause()
 	defer c.clock.resume()
-	answer := c.settle(ctx, Action{Tool: "network", Target: hostport}, decision)
+	answer := c.settle(ctx, action, decision)
 	if ctx.Err() != nil {
 		return refusal(decision.Rule, "%s; the command gave up before the owner answered", decision.Reason)
 	}
@@ -81,12 +84,16 @@ func refusalNote(refused *egress.RefusedError) string {
 	return fmt.Sprintf("the connection to %s was not made: %v", refused.HostPort, withAdvice(refused.Err))
 }
 
-func (c *command) noteRefusal(note string) {
-	n := &c.network
+func (c *command) noteRefusal(refused *egress.RefusedError) {
+	n, note := &c.network, refusalNote(refused)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if len(n.notes) < maxRefusedHosts && !slices.Contains(n.notes, note) {
 		n.notes = append(n.notes, note)
 		c.caller.Notify(note)
+		if _, blocked := errors.AsType[*egress.BlockedError](refused); blocked {
+			// The dialer has refused it already, so a failure to record changes nothing.
+			_ = c.settle(context.Background(), Action{Tool: "network", Target: refused.HostPort}, refusal("N2", "%v", refused.Err).Decision)
+		}
 	}
 }

@@ -27,6 +27,8 @@ func (s *Sandbox) environment(proxy string) []string {
 		"PATH=" + s.SearchPath(), "HOME=" + s.homeDir(), "TMPDIR=" + s.tempDir(), "LANG=C.UTF-8",
 		// Nobody is there to page, edit or type a password.
 		"TERM=dumb", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
+		// Or `git status` would rewrite the index, and count as the last change to undo.
+		"GIT_OPTIONAL_LOCKS=0",
 		"GIT_CONFIG_SYSTEM=" + filepath.Join(s.gitDir(), gitConfigFile),
 		// These would ask the owner about a host that the task has no need of.
 		"npm_config_update_notifier=false", "GOTELEMETRY=off",
