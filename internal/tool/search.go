@@ -38,8 +38,7 @@ func (c *searchCall) Run(ctx context.Context, env Env) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	prefix, _ := pattern.LiteralPrefix()
-	g := &grep{pattern: pattern, prefix: []byte(prefix), out: listing{maxBytes: env.MaxBytes}}
+	g := &grep{pattern: pattern, sieve: newSieve(c.Pattern), out: listing{maxBytes: env.MaxBytes}}
 	err = env.Walk(ctx, "file_search", cmp.Or(c.Path, "."), true, func(entry workspace.Entry) error {
 		if !entry.Info.Mode().IsRegular() || !matches(entry.Path) {
 			return nil
@@ -69,9 +68,8 @@ const (
 // grep searches a stream line by line.
 type grep struct {
 	pattern *regexp.Regexp
-	// prefix starts every match, so text without it needs no closer look.
-	prefix []byte
-	out    listing
+	sieve   *sieve
+	out     listing
 
 	name    string
 	line    int
@@ -112,12 +110,12 @@ func (g *grep) Write(chunk []byte) (int, error) {
 func (g *grep) match(text []byte) error {
 	number := g.line
 	g.line += bytes.Count(text, []byte("\n"))
-	if !bytes.Contains(text, g.prefix) {
+	if !g.sieve.mayMatch(text) {
 		return nil
 	}
 	for line := range bytes.Lines(text) {
 		line = bytes.TrimRight(line, "\r\n")
-		if at := g.pattern.FindIndex(line); at != nil {
+		if at := g.find(line); at != nil {
 			if err := g.out.add(fmt.Sprintf("%s:%d: %s", g.name, number, excerpt(line, at[0]))); err != nil {
 				return err
 			}
@@ -125,6 +123,13 @@ func (g *grep) match(text []byte) error {
 		number++
 	}
 	return nil
+}
+
+func (g *grep) find(line []byte) []int {
+	if !g.sieve.mayMatch(line) {
+		return nil
+	}
+	return g.pattern.FindIndex(line)
 }
 
 func excerpt(line []byte, at int) string {
