@@ -3,7 +3,7 @@
 // Command bench measures baihu, and PicoClaw if it is given, against one instant model on loopback.
 // Everything runs in a network namespace that has no other interface, with throw-away homes.
 //
-//	go run ./bench [-peer PATH] [-runs N] [-only compare|load]
+//	go run ./bench [-peer PATH] [-runs N] [-only compare|load|wide] [-sizes UNIT]
 package main
 
 import (
@@ -27,7 +27,8 @@ var (
 	binary = flag.String("baihu", "", "the `binary` to measure; by default it is built")
 	peer   = flag.String("peer", "", "a PicoClaw `binary` to compare with")
 	runs   = flag.Int("runs", 31, "how often each thing is measured")
-	only   = flag.String("only", "", "run just this `table`: compare or load")
+	only   = flag.String("only", "", "run just this `table`: compare, load or wide")
+	sizes  = flag.String("sizes", "", "in the wide table, just the part with this `unit`, such as notes")
 )
 
 func main() {
@@ -82,7 +83,7 @@ func measure() error {
 	if err := harness.RaiseLoopback(); err != nil {
 		return err
 	}
-	tables := map[string]func(*model){"compare": compare, "load": load}
+	tables := map[string]func(*model){"compare": compare, "load": load, "wide": wide}
 	if *only != "" && tables[*only] == nil {
 		return errors.New("there is no table " + *only)
 	}
@@ -92,7 +93,7 @@ func measure() error {
 	fmt.Printf("%d × %s\n", strings.Count(cpu, "processor\t"), name)
 	m := newModel()
 	defer m.Close()
-	for _, table := range []string{"compare", "load"} {
+	for _, table := range []string{"compare", "load", "wide"} {
 		if *only == "" || *only == table {
 			tables[table](m)
 		}

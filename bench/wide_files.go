@@ -1,0 +1,87 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// writeNew has the model give a file content that it has not had before.
+func (r *rig) writeNew(turn func(string)) {
+	r.calling(turn, "wrote", "file_write", fmt.Sprintf(`{"path":"draft.txt","content":"draft %s\n"}`, freshName()))
+}
+
+// settle lets files grow old enough for their times to be trusted, as a real workspace's are.
+func settle() { time.Sleep(2 * time.Second) }
+
+func largeWorkspace(r *rig, size int) {
+	const filesPerFolder = 50
+	name := func(i int) string {
+		return fmt.Sprintf("part%d/unit%d/file%d.txt", i/filesPerFolder%20, i/filesPerFolder, i)
+	}
+	for i := range size {
+		write(filepath.Join(r.workspace, name(i)), strings.Repeat(sentence(i)+"\n", 10))
+	}
+	write(filepath.Join(r.workspace, ".gitignore"), "*.log\n*.tmp\n/build/\ndist/\n.env\ncoverage/\n*.o\n__pycache__/\n")
+	settle()
+	read, search := fmt.Sprintf(`{"path":%q}`, name(7)), `{"pattern":"ref7x"}`
+	r.time("A read turn, `agent -m`", flat, func() { r.calling(r.ask, "ref7x", "file_read", read) })
+	r.once("The first write turn, which stores every file", linear, func() { r.writeNew(r.ask) })
+	r.time("A write turn with its checkpoints, `agent -m`", linear, func() { r.writeNew(r.ask) })
+	r.time("`diff`", flat, func() { r.cli("+draft", "diff") })
+	r.once("`undo`", flat, func() {
+		draft := filepath.Join(r.workspace, "draft.txt")
+		before := string(must(os.ReadFile(draft)))
+		if r.cli("", "undo"); string(must(os.ReadFile(draft))) == before {
+			panic("nothing was undone")
+		}
+	})
+	r.serving(func() {
+		turn := func(feature string, needs growth, want, tool, arguments string) {
+			r.time(feature, needs, func() { r.calling(r.turn, want, tool, arguments) })
+		}
+		turn("A read turn, webhook", flat, "ref7x", "file_read", read)
+		turn("A turn with a command that only reads", flat, "ref7x", "shell", fmt.Sprintf(`{"command":"cat %s"}`, name(7)))
+		r.time("A write turn with its checkpoints, webhook", linear, func() { r.writeNew(r.turn) })
+		turn("`file_list` of a folder", flat, name(7), "file_list", `{"path":"part0/unit0"}`)
+		turn("`file_list` with a glob", linear, name(7), "file_list", `{"glob":"file7.*"}`)
+		turn("`file_search`", linear, name(7), "file_search", search)
+		r.get("The changes, console", flat, "/api/changes", `"files":1`)
+	})
+	r.servingMCP(func(call func(want, tool, arguments string)) {
+		r.time("`file_read`, `mcp serve`", flat, func() { call("ref7x", "file_read", read) })
+		r.time("`file_write`, `mcp serve`", linear, func() { call("wrote", "file_write", fmt.Sprintf(`{"path":"draft.txt","content":%q}`, freshName())) })
+	})
+}
+
+func largeFile(r *rig, megabytes int) {
+	var block strings.Builder
+	for i := 0; block.Len() < 1e6; i++ {
+		block.WriteString(sentence(i) + "\n")
+	}
+	file := must(os.Create(filepath.Join(r.workspace, "large.txt")))
+	for range megabytes {
+		must(file.WriteString(block.String()))
+	}
+	must(file.WriteString("Zebra crossing 42\n"))
+	check(file.Close())
+	settle()
+	last := megabytes*strings.Count(block.String(), "\n") + 1
+	r.serving(func() {
+		turn := func(feature string, needs growth, want, tool, arguments string) {
+			r.time(feature, needs, func() { r.calling(r.turn, want, tool, arguments) })
+		}
+		turn("The first page", flat, "ref0x", "file_read", `{"path":"large.txt"}`)
+		turn("The last page", linear, "Zebra", "file_read", fmt.Sprintf(`{"path":"large.txt","offset":%d}`, last-10))
+		found := fmt.Sprint("large.txt:", last, ": Zebra")
+		turn("`file_search` for a word", linear, found, "file_search", `{"pattern":"crossing"}`)
+		turn("`file_search`, ignoring case", linear, found, "file_search", `{"pattern":"(?i)zebra"}`)
+		turn("`file_search` for either of two patterns", linear, found, "file_search", `{"pattern":"\\w+ crossing \\d+|Lion"}`)
+		r.once("The first write turn beside it", flat, func() { r.writeNew(r.turn) })
+		r.time("A later write turn", flat, func() { r.writeNew(r.turn) })
+	})
+}

@@ -1,0 +1,148 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"baihu/internal/llm"
+	"baihu/internal/store"
+)
+
+// sentence is the ith of many that share common words, and has one word of its own.
+func sentence(i int) string {
+	words := strings.Fields("garden invoice meeting holiday printer recipe dentist server budget train library kitchen report")
+	return fmt.Sprintf("The %s and the %s were discussed under reference ref%dx.", words[i%len(words)], words[i/7%len(words)], i)
+}
+
+func sentences(count int) []store.Message {
+	messages := make([]store.Message, count)
+	for i := range messages {
+		messages[i] = store.Message{Message: llm.Message{Role: llm.Assistant, Text: sentence(i)}}
+		if i%2 == 0 {
+			messages[i].Role, messages[i].Typed = llm.User, len(messages[i].Text)
+		}
+	}
+	return messages
+}
+
+// longConversation has, as one that grew by use does, a summary in place of all but its latest messages.
+func longConversation(r *rig, size int) {
+	const unsummarised = 100
+	name := telegramConversation
+	var early int64
+	r.fill(func(db *store.Store) {
+		c := must(db.Conversation(name))
+		check(db.Append(c, llm.Usage{}, sentences(size)...))
+		early = c.Messages[60].ID
+		check(db.Summarise(c, size-unsummarised, "Many things were discussed."))
+	})
+	resumed := func() {
+		if r.model.requestBytes < unsummarised*len(sentence(0)) {
+			panic("the model was not shown the conversation")
+		}
+	}
+	r.time("A turn, `agent -m`", flat, func() { r.ask(name); resumed() })
+	r.time("Resuming it and a turn, terminal", flat, func() { r.chat(name, "Hello"); resumed() })
+	channel := r.connectTelegram()
+	defer channel.Close()
+	r.serving(func() {
+		r.time("A turn, Telegram", flat, func() { channel.turn(); resumed() })
+		r.time("A turn, webhook", flat, func() { r.turn(name); resumed() })
+		r.time("A turn, conversation API with events", flat, func() { consoleTurn(name); resumed() })
+		messages := "/api/conversations/" + name + "/messages?parsed=true"
+		r.get("The latest page, console", flat, messages, answer)
+		r.get("An early page, console", flat, fmt.Sprint(messages, "&before=", early), "ref58x")
+		search := func() { expect(request(http.MethodGet, "/api/search?search=garden+ref13x", ""), "ref13x") }
+		r.once("The first search, which indexes", linear, search)
+		r.time("A search, console", flat, search)
+		r.time("A turn with `memory_recall`", flat, func() { r.calling(r.turn, "ref13x", "memory_recall", `{"query":"garden ref13x"}`) })
+	})
+}
+
+func longReply(r *rig, kilobytes int) {
+	const section = "## Findings\n\nThe **first** point has `code` and a [link](https://example.com/a), and goes on for a while in plain words.\n\n" +
+		"- an item\n- another *item*\n\n| Name | Count |\n| --- | --- |\n| apples | 3 |\n\n```go\nfmt.Println(\"marker\")\n```\n\n"
+	count := kilobytes * 1000 / len(section)
+	reply := strings.Repeat(section, count)
+	whole := func(shown string) {
+		if got := strings.Count(shown, "marker"); got != count {
+			panic(fmt.Sprintf("%d of %d sections were shown", got, count))
+		}
+	}
+	r.preamble.Store(reply)
+	r.time("Pipe", linear, func() { whole(r.pipe("", r.message(freshName())...)) })
+	r.time("Terminal", linear, func() { whole(r.chat(freshName(), "Hello")) })
+	r.preamble.Store(strings.ReplaceAll(reply, "\n", " ")[len("## "):])
+	r.time("Terminal, all on one line", linear, func() { whole(r.chat(freshName(), "Hello")) })
+	r.preamble.Store(reply)
+	channel := r.connectTelegram()
+	defer channel.Close()
+	r.serving(func() {
+		r.time("Webhook", linear, func() {
+			whole(request(http.MethodPost, "/webhook", `{"message":"Hello","conversation":"`+freshName()+`"}`))
+		})
+		r.time("OpenAI streaming", linear, func() { whole(streamCompletion(freshName())) })
+		r.time("Conversation API with events", linear, func() { consoleTurn(freshName()) })
+		body := string(must(json.Marshal(map[string]string{"text": reply})))
+		r.time("Parsing it, console", linear, func() { whole(request(http.MethodPost, "/api/markdown", body)) })
+		r.once("Telegram", linear, func() { whole(channel.turn()) })
+	})
+}
+
+func longInput(r *rig, kilobytes int) {
+	var lines strings.Builder
+	for i := 0; lines.Len() < kilobytes*1000; i++ {
+		lines.WriteString(sentence(i) + "\n")
+	}
+	text := strings.TrimSpace(lines.String())
+
+	arrives := func(feature string, send func()) {
+		r.time(feature, linear, func() {
+			r.asked.Store("")
+			send()
+			expect(r.asked.Load().(string), text)
+		})
+	}
+	arrives("Pipe", func() { expect(r.pipe(text, r.message(freshName())...), answer) })
+	arrives("Pasted in the terminal", func() { r.chat(freshName(), "\x1b[200~"+text+"\x1b[201~") })
+	r.serving(func() {
+		arrives("Webhook", func() {
+			expect(request(http.MethodPost, "/webhook", fmt.Sprintf(`{"message":%q,"conversation":%q}`, text, freshName())), answer)
+		})
+		arrives("OpenAI streaming", func() { expect(streamCompletion(text+freshName()), answer) })
+	})
+}
+
+func manyTools(r *rig, size int) {
+	server := sdk.NewServer(&sdk.Implementation{Name: "bench"}, nil)
+	for i := range size {
+		schema := json.RawMessage(`{"type":"object","properties":{"query":{"type":"string","description":"What to look for"},"limit":{"type":"integer"}}}`)
+		server.AddTool(&sdk.Tool{Name: fmt.Sprint("look_", i), Description: strings.Repeat(sentence(i), 4), InputSchema: schema},
+			func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+				return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: fmt.Sprint("found by ", i)}}}, nil
+			})
+	}
+	listener := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
+	defer listener.Close()
+	r.allow(listener)
+	r.once("`mcp add`", linear, func() { r.cli(fmt.Sprint(size, " tools"), "mcp", "add", "desk", listener.URL) })
+	r.configure("\n[mcp.desk.tools]\nlook_7 = { effect = \"read\" }\n")
+	tool, arguments := "desk__look_7", `{"query":"a"}`
+	if size > 64 { // So many are found by search, and not offered one by one.
+		tool, arguments = "mcp_call", fmt.Sprintf(`{"tool":%q,"arguments":%s}`, tool, arguments)
+	}
+	r.time("A turn that calls none, `agent -m`", flat, func() { r.ask(freshName()) })
+	r.time("Connecting, checking the pins and a call, `agent -m`", linear, func() { r.calling(r.ask, "found by 7", tool, arguments) })
+	r.serving(func() {
+		r.time("A turn that calls none, webhook", flat, func() { r.turn(freshName()) })
+		r.time("A turn that checks the pins and calls one, webhook", linear, func() { r.calling(r.turn, "found by 7", tool, arguments) })
+	})
+}
