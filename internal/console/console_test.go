@@ -101,7 +101,7 @@ func TestSmallTextCannotMakeALargeTree(t *testing.T) {
 		repeat("- ", 500) + "a": true, repeat("[[]()", 20_000): true,
 		"|a|b|\n|-|-|\n" + repeat("|[c](d)|e|\n", 4000): false, repeat("-", 500) + "\n" + repeat("1.5 ", 500): false,
 	} {
-		if costly(markdown) != want {
+		if got := Parse(markdown).Blocks[0]; (got.Text == markdown) != want {
 			t.Errorf("costly is not %v of %.20q", want, markdown)
 		}
 	}

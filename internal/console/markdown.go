@@ -9,8 +9,9 @@ import (
 	"github.com/yuin/goldmark/v2/ast"
 	"github.com/yuin/goldmark/v2/extension"
 	gfm "github.com/yuin/goldmark/v2/extension/ast"
-	"github.com/yuin/goldmark/v2/parser"
 	"github.com/yuin/goldmark/v2/text"
+
+	"baihu/internal/markdown"
 )
 
 // Node is a piece of a reply. HTML in the reply is only ever Text, and an image is a link (N7).
@@ -40,15 +41,16 @@ const (
 )
 
 // Parse reads Markdown with GitHub's tables, task lists, strikethrough and bare links.
-func Parse(markdown string) Document {
-	if costly(markdown) {
-		return Document{Blocks: []Node{{Kind: "p", Text: markdown}}}
+func Parse(reply string) Document {
+	source := []byte(reply)
+	tree := markdown.Parse(source, extension.NewGFMParser())
+	if tree == nil {
+		return Document{Blocks: []Node{{Kind: "p", Text: reply}}}
 	}
-	source := []byte(markdown)
-	r := &reader{source: source, addressBytes: 10 * (len(source) + spare)}
+	r := &reader{source: source}
 	var blocks []ast.Node
 	document := Document{Blocks: []Node{}}
-	for block := range parser.New(parser.WithExtensions(extension.NewGFMParser())).Parse(source).Children() {
+	for block := range tree.Children() {
 		if _, hidden := block.(*ast.LinkReferenceDefinition); !hidden {
 			blocks, document.Blocks = append(blocks, block), append(document.Blocks, r.node(block, 0))
 		}
@@ -66,8 +68,6 @@ func Parse(markdown string) Document {
 
 type reader struct {
 	source []byte
-	// addressBytes is what links may still take up. One long address can be referred to any number of times.
-	addressBytes int
 }
 
 func (r *reader) node(n ast.Node, depth int) Node {
@@ -173,11 +173,7 @@ func (r *reader) children(parent ast.Node, depth int) (nodes []Node) {
 
 // link writes out an address that a click must not follow.
 func (r *reader) link(label Node, destination text.SingleLineValue) Node {
-	if r.addressBytes < 0 {
-		return label
-	}
 	address := destination.Value(r.source)
-	r.addressBytes -= len(address)
 	if label.Text == "" && len(label.Children) == 0 {
 		label.Text = address
 	}

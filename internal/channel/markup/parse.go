@@ -10,7 +10,8 @@ import (
 	"github.com/yuin/goldmark/v2/ast"
 	"github.com/yuin/goldmark/v2/extension"
 	gfm "github.com/yuin/goldmark/v2/extension/ast"
-	"github.com/yuin/goldmark/v2/parser"
+
+	"baihu/internal/markdown"
 )
 
 // Marks say how a span looks.
@@ -50,9 +51,13 @@ func Plain(text string) []Line {
 }
 
 // Parse reads Markdown. HTML in it stays text, and an image becomes a link (N7).
-func Parse(markdown string) []Line {
-	r := reader{source: []byte(strings.ToValidUTF8(markdown, "\uFFFD"))}
-	r.blocks(parser.New(parser.WithExtensions(extension.NewTableParser(), extension.NewStrikethroughParser())).Parse(r.source), false)
+func Parse(text string) []Line {
+	r := reader{source: []byte(strings.ToValidUTF8(text, "\uFFFD"))}
+	tree := markdown.Parse(r.source, extension.NewTableParser(), extension.NewStrikethroughParser())
+	if tree == nil {
+		return Plain(string(r.source))
+	}
+	r.blocks(tree, false)
 	return r.lines
 }
 

@@ -1,6 +1,37 @@
-package console
+// Package markdown parses a model's Markdown at a cost that stays in proportion to its length.
+package markdown
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/parser"
+)
+
+// Parse returns nil for a text that is built to blow up, which is then to be shown as it is.
+func Parse(source []byte, extensions ...parser.Extension) ast.Node {
+	if costly(string(source)) {
+		return nil
+	}
+	document := parser.New(parser.WithExtensions(extensions...)).Parse(source)
+	// One long address can be referred to any number of times.
+	left := 10 * (len(source) + spare)
+	_ = ast.Walk(document, func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+		if link, ok := n.(*ast.Link); ok && entering {
+			left -= len(link.Destination.Value(source))
+		} else if image, ok := n.(*ast.Image); ok && entering {
+			left -= len(image.Destination.Value(source))
+		}
+		if left < 0 {
+			return ast.WalkStop, nil
+		}
+		return ast.WalkContinue, nil
+	})
+	if left < 0 {
+		return nil
+	}
+	return document
+}
 
 const (
 	// lastMarkerColumn bounds how deep lists and quotes nest, since each later line is matched against every level.
