@@ -17,13 +17,27 @@ type anthropic struct{}
 
 func signature(thinking string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(thinking))) }
 
+// binding ends the signatures of a model that ties its thinking to how the conversation starts.
+func binding(r Request) string {
+	if !strings.Contains(r.Model, "binds") || len(r.Messages) == 0 {
+		return ""
+	}
+	return signature(r.System + "\x00" + r.Messages[0].Text)
+}
+
 func (a anthropic) parse(r *Request) error {
 	var body struct {
 		Model     string
 		Stream    bool
 		MaxTokens int `json:"max_tokens"`
 		System    blocks
-		Tools     []struct {
+		Thinking  struct {
+			Type    string
+			Binding struct {
+				OnMismatch string `json:"prefix_mismatch_behavior"`
+			} `json:"block_binding"`
+		}
+		Tools []struct {
 			Name, Description string
 			InputSchema       json.RawMessage `json:"input_schema"`
 			CacheControl      json.RawMessage `json:"cache_control"`
@@ -40,6 +54,8 @@ func (a anthropic) parse(r *Request) error {
 		return errors.New("anthropic-version: header is required")
 	case body.MaxTokens < 1:
 		return errors.New("max_tokens: field required")
+	case body.Thinking.Binding.OnMismatch != "" && (body.Thinking.Type != "adaptive" || r.Header.Get("Anthropic-Beta") != "thinking-binding-controls-2026-08-01"):
+		return errors.New("thinking.block_binding: Extra inputs are not permitted")
 	}
 	r.Model, r.Stream, r.System = body.Model, body.Stream, body.System.text()
 	all := slices.Clone(body.System)
@@ -53,6 +69,11 @@ func (a anthropic) parse(r *Request) error {
 		}
 		r.Messages = append(r.Messages, a.neutral(in.Role, in.Content)...)
 		all = append(all, in.Content...)
+	}
+	for _, b := range all {
+		if b.Type == "thinking" && !strings.HasSuffix(b.Signature, binding(*r)) && body.Thinking.Binding.OnMismatch != "drop_block" {
+			return errors.New("invalid `signature` in `thinking` block. The block is bound to a different conversation")
+		}
 	}
 	return a.checkBlocks(all)
 }
@@ -87,7 +108,7 @@ func (anthropic) checkBlocks(all blocks) error {
 			return errors.New("text content blocks must contain non-whitespace text")
 		case b.Type == "tool_result" && b.IsError && b.Content.text() == "":
 			return errors.New("tool_result: content cannot be empty if is_error is true")
-		case b.Type == "thinking" && (b.Thinking == nil || b.Signature != signature(*b.Thinking)):
+		case b.Type == "thinking" && (b.Thinking == nil || !strings.HasPrefix(b.Signature, signature(*b.Thinking))):
 			return errors.New("invalid signature in thinking block")
 		case b.CacheControl != nil:
 			marks++
@@ -139,7 +160,7 @@ func (a anthropic) content(w io.Writer, r Request, reply Reply) {
 	}
 	if reply.Thinking != "" {
 		send(object{"type": "thinking", "thinking": "", "signature": ""}, "thinking_delta", "thinking", reply.Thinking,
-			object{"type": "signature_delta", "signature": signature(reply.Thinking)})
+			object{"type": "signature_delta", "signature": signature(reply.Thinking) + binding(r)})
 	}
 	if reply.Text != "" {
 		send(object{"type": "text", "text": ""}, "text_delta", "text", reply.Text)
@@ -160,7 +181,7 @@ func (a anthropic) ending(w io.Writer, _ Request, reply Reply) {
 func (a anthropic) whole(r Request, reply Reply) object {
 	content := []object{}
 	if reply.Thinking != "" {
-		content = append(content, object{"type": "thinking", "thinking": reply.Thinking, "signature": signature(reply.Thinking)})
+		content = append(content, object{"type": "thinking", "thinking": reply.Thinking, "signature": signature(reply.Thinking) + binding(r)})
 	}
 	if reply.Text != "" {
 		content = append(content, object{"type": "text", "text": reply.Text})

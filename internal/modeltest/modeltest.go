@@ -65,7 +65,7 @@ type Options struct {
 	Key string
 	// Models are the only models accepted and listed. If it is nil, any is accepted and
 	// DefaultModel is listed. A name with "embed" in it is described as unable to chat, and one
-	// with "notools" as unable to call tools.
+	// with "notools" as unable to call tools. One with "binds" ties its thinking to the conversation.
 	Models []string
 	// ContextWindow is the longest prompt accepted, at four bytes of request to a token.
 	ContextWindow int

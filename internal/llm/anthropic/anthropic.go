@@ -17,19 +17,27 @@ const (
 	smallestMaxTokens = 4096
 )
 
+// Newer models reject thinking whose conversation has since changed, as by compaction, unless they
+// are asked to drop it. Older ones reject being asked.
+const (
+	dropStaleThinking = `{"type":"adaptive","block_binding":{"prefix_mismatch_behavior":"drop_block"}}`
+	bindingBeta       = "thinking-binding-controls-2026-08-01"
+)
+
 // Client is an [llm.Model] that makes one attempt at each reply.
 type Client struct {
 	Service *wire.Service
 }
 
 type request struct {
-	Model       string    `json:"model"`
-	Stream      bool      `json:"stream"`
-	MaxTokens   int       `json:"max_tokens"`
-	Temperature *float64  `json:"temperature,omitempty"`
-	Tools       []tool    `json:"tools,omitempty"`
-	System      []block   `json:"system,omitempty"`
-	Messages    []message `json:"messages"`
+	Model       string          `json:"model"`
+	Stream      bool            `json:"stream"`
+	MaxTokens   int             `json:"max_tokens"`
+	Temperature *float64        `json:"temperature,omitempty"`
+	Thinking    json.RawMessage `json:"thinking,omitempty"`
+	Tools       []tool          `json:"tools,omitempty"`
+	System      []block         `json:"system,omitempty"`
+	Messages    []message       `json:"messages"`
 }
 
 type tool struct {
@@ -48,18 +56,23 @@ func (c Client) Complete(ctx context.Context, req llm.Request, onText func(strin
 		body.System = []block{{Type: "text", Text: req.System, CacheControl: json.RawMessage(cacheMark)}}
 	}
 	s := stream{Draft: wire.Draft{OnText: onText}}
+	header := http.Header{"X-Api-Key": {c.Service.Key.Reveal()}, "Anthropic-Version": {"2023-06-01"}}
 	err := c.Service.Do(ctx, wire.Exchange{
 		Path:   "messages",
-		Header: http.Header{"X-Api-Key": {c.Service.Key.Reveal()}, "Anthropic-Version": {"2023-06-01"}},
+		Header: header,
 		Body: func(objections wire.Fields) any {
 			body.Temperature = c.Service.TemperatureUnless(objections)
 			body.MaxTokens = cmp.Or(c.Service.MaxOutputTokens, defaultMaxTokens)
 			if objections.Has(wire.MaxTokens) {
 				body.MaxTokens = cmp.Or(c.Service.MaxOutputTokens, smallestMaxTokens)
 			}
+			if objections.Has(wire.BoundThinking) {
+				body.Thinking = json.RawMessage(dropStaleThinking)
+				header.Set("Anthropic-Beta", bindingBeta)
+			}
 			return body
 		},
-		Negotiable: wire.Temperature | wire.MaxTokens,
+		Negotiable: wire.Temperature | wire.MaxTokens | wire.BoundThinking,
 		Read:       s.read,
 	})
 	if err != nil {

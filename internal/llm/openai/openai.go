@@ -40,7 +40,7 @@ func (c Client) Complete(ctx context.Context, req llm.Request, onText func(strin
 		Path:       "chat/completions",
 		Header:     c.Service.Bearer(),
 		Body:       func(objections wire.Fields) any { return c.request(messages, req.Tools, objections) },
-		Negotiable: wire.Temperature | wire.StreamOptions | wire.MaxTokens | wire.ReasoningEffort,
+		Negotiable: wire.Temperature | wire.StreamOptions | wire.MaxTokens | wire.ReasoningEffort | wire.BoundThinking,
 		Read:       s.read,
 	})
 	if err != nil {

@@ -86,6 +86,12 @@ func (c Client) request(messages []message, tools []llm.ToolSpec, objections wir
 	if objections.Has(wire.ReasoningEffort) {
 		r.ReasoningEffort = "none"
 	}
+	// Through a router, Claude cannot be asked to drop only the thinking that has gone stale.
+	if objections.Has(wire.BoundThinking) {
+		for i := range messages {
+			messages[i].thoughts = thoughts{}
+		}
+	}
 	return r
 }
 

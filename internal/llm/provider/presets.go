@@ -39,7 +39,7 @@ type Preset struct {
 func Presets() []Preset {
 	return []Preset{{
 		Name: "anthropic", Title: "Anthropic", aliases: []string{"claude"}, KeyVariables: []string{"ANTHROPIC_API_KEY"},
-		DefaultModel: "claude-sonnet-5", BaseURL: "https://api.anthropic.com/v1",
+		DefaultModel: "claude-sonnet-5-6", BaseURL: "https://api.anthropic.com/v1",
 	}, {
 		Name: "openai", Title: "OpenAI", KeyVariables: []string{"OPENAI_API_KEY"},
 		DefaultModel: "gpt-5.5", BaseURL: "https://api.openai.com/v1",
@@ -49,7 +49,7 @@ func Presets() []Preset {
 		DefaultModel: "anthropic/claude-sonnet-5", BaseURL: "https://openrouter.ai/api/v1",
 	}, {
 		Name: "gemini", Title: "Gemini", aliases: []string{"google", "google-gemini"}, KeyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
-		DefaultModel: "gemini-3.7-flash", BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
+		DefaultModel: "gemini-3.8-flash", BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
 		dialect: openai.Dialect{SignedCalls: true},
 	}, {
 		Name: "groq", Title: "Groq", KeyVariables: []string{"GROQ_API_KEY"},

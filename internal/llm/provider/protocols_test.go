@@ -68,6 +68,28 @@ func TestThinkingGoesOnlyToItsOrigin(t *testing.T) {
 	})
 }
 
+func TestStaleThinkingDoesNotEndAConversation(t *testing.T) {
+	const thought = "a thought about the first prompt"
+	for _, p := range []modeltest.Protocol{modeltest.Anthropic, modeltest.OpenAI} {
+		server := modeltest.StartScript(t, func(r modeltest.Request) modeltest.Reply {
+			// A router passes Claude's complaint on.
+			if p == modeltest.OpenAI && r.System == "changed" && strings.Contains(string(r.Body), thought) {
+				return modeltest.Reply{Status: 400, Error: "Invalid `signature` in `thinking` block. The block is bound to a different conversation."}
+			}
+			return modeltest.Reply{Thinking: thought, Calls: []llm.ToolCall{modeltest.Call("shell", "{}")}}
+		}, modeltest.Options{Models: []string{"binds"}})
+		model := connect(t, server, p)
+		req := answered(t, hello(), complete(t, model, hello()))
+		complete(t, model, req)
+		req.System = "changed"
+		complete(t, model, req)
+		complete(t, model, req)
+		if n := len(server.Requests()); n != 5 {
+			t.Errorf("%s: %d requests for four replies, want one more", p, n)
+		}
+	}
+}
+
 func TestUnfinishedReplyIsCutOff(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p modeltest.Protocol) {
 		for _, ending := range []modeltest.Reply{{CutOff: true}, {Length: true}, {Error: "Overloaded"}, {Error: "insufficient credits"}} {

@@ -141,6 +141,8 @@ const (
 	StreamOptions
 	MaxTokens
 	ReasoningEffort
+	// BoundThinking is thinking from before the prompt, the tools or an earlier message changed.
+	BoundThinking
 )
 
 // Has reports whether the set holds a field.
@@ -150,7 +152,7 @@ func (f *Failure) objections() (named Fields) {
 	if f.Kind != Rejected || f.Status != http.StatusBadRequest && f.Status != http.StatusUnprocessableEntity {
 		return 0
 	}
-	for bit, name := range []string{"temperature", "stream_options", "max_tokens", "reasoning_effort"} {
+	for bit, name := range []string{"temperature", "stream_options", "max_tokens", "reasoning_effort", "bound to a different conversation"} {
 		if mentions(f.Message, name) {
 			named |= 1 << bit
 		}

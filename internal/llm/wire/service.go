@@ -67,7 +67,8 @@ func (s *Service) Bearer() http.Header {
 type Exchange struct {
 	Path   string
 	Header http.Header
-	// Body builds the request, avoiding what the service has objected to. Nil means GET.
+	// Body builds the request, avoiding what the service has objected to, and may add to Header.
+	// Nil means GET.
 	Body func(objections Fields) any
 	// Negotiable are the fields that Body can do without.
 	Negotiable Fields
