@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"baihu/internal/channel"
 	"baihu/internal/channel/api"
@@ -48,6 +49,7 @@ type change struct {
 
 type message struct {
 	ID, From, Type                string
+	UserID                        string `json:"from_user_id"`
 	Text                          struct{ Body string }
 	Image, Document, Audio, Video *media
 	Context                       struct {
@@ -116,6 +118,10 @@ func (s *Service) dispatch(c change) (err error) {
 		}
 	}
 	for _, m := range c.Messages {
+		// The number of someone with a username comes and goes, while the user ID stays.
+		if m.From == "" || isUserID(m.UserID) && slices.Contains(s.config.Allowed, m.UserID) {
+			m.From = m.UserID
+		}
 		switch {
 		case err != nil, m.From == "", m.Type == "reaction", m.Type == "system":
 		case m.Interactive.Reply != nil:

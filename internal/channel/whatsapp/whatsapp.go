@@ -1,4 +1,5 @@
-// Package whatsapp is the adapter for the WhatsApp Cloud API. A chat is the user's number, in digits.
+// Package whatsapp is the adapter for the WhatsApp Cloud API. A chat is the user's number, in digits, or
+// the user ID of someone who hides it behind a username.
 package whatsapp
 
 import (
@@ -39,7 +40,22 @@ func New(cfg config.Channel, dialer *egress.Dialer) channel.Service {
 
 // Traits implements [channel.Service].
 func (*Service) Traits() channel.Traits {
-	return channel.Traits{Dialect: markup.WhatsApp, Limit: 4096, ButtonLimit: 1024, CommandSign: "/", ID: number}
+	return channel.Traits{Dialect: markup.WhatsApp, Limit: 4096, ButtonLimit: 1024, CommandSign: "/", ID: senderID}
+}
+
+func senderID(entry string) string {
+	if isUserID(entry) {
+		return entry
+	}
+	return number(entry)
+}
+
+// isUserID recognises a business-scoped user ID, such as US.13491208655302741918.
+func isUserID(id string) bool {
+	const capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	country, rest, _ := strings.Cut(id, ".")
+	return len(country) == 2 && strings.Trim(country, capitals) == "" &&
+		rest != "" && strings.Trim(rest, capitals+"abcdefghijklmnopqrstuvwxyz0123456789") == ""
 }
 
 // number drops what people write between the digits, and the invisible marks that a phone copies with them.
@@ -64,7 +80,7 @@ func (p problem) amend(failure *api.Failure) {
 	switch p.Code {
 	case 0, 190:
 		failure.Kind = api.Unauthorized
-	case 1, 2, 4, 80007, 130429, 131000, 131016, 131056: // Outages and rate limits, which come with the status 400.
+	case 1, 2, 4, 80007, 130429, 131000, 131016, 131056, 131057, 133004: // Outages and rate limits, which come with the status 400.
 		failure.Kind, failure.Wait = api.Passing, max(failure.Wait, time.Second)
 	case 131047:
 		failure.Kind, failure.Message = api.Closed, "more than 24 hours have passed since the user last wrote, so the message is kept until they do"
@@ -96,9 +112,10 @@ func (s *Service) Check(ctx context.Context) (channel.Report, error) {
 }
 
 type outgoing struct {
-	Product string `json:"messaging_product"`
-	To      string `json:"to"`
-	Type    string `json:"type"`
+	Product   string `json:"messaging_product"`
+	To        string `json:"to,omitempty"`
+	Recipient string `json:"recipient,omitempty"`
+	Type      string `json:"type"`
 	// Ref comes back in the reports on the message.
 	Ref  string `json:"biz_opaque_callback_data,omitempty"`
 	Text struct {
@@ -135,6 +152,9 @@ type reply struct {
 
 func (s *Service) post(ctx context.Context, chat string, m outgoing) error {
 	m.Product, m.To = "whatsapp", chat
+	if isUserID(chat) {
+		m.To, m.Recipient = "", chat
+	}
 	return s.call(ctx, http.MethodPost, s.config.PhoneNumberID, "/messages", api.Request{Chat: chat, JSON: m}, nil)
 }
 
