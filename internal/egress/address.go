@@ -155,6 +155,7 @@ func isMetadata(addr netip.Addr) bool {
 		"169.254.169.252", "fd20:ce::254", // Google
 		"168.63.129.16",      // Azure
 		"100.100.100.200",    // Alibaba
+		"fd00:100::100:200",  // Alibaba
 		"100.96.0.96",        // Volcengine
 		"192.0.0.192",        // Oracle
 		"fd00:c1::a9fe:a9fe", // Oracle

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -51,7 +52,7 @@ type Session struct{ session *sdk.ClientSession }
 
 // ConnectPipes starts a session with a process.
 func ConnectPipes(ctx context.Context, from io.ReadCloser, to io.WriteCloser) (*Session, error) {
-	return connect(ctx, &sdk.IOTransport{Reader: &messagesOnly{ReadCloser: from}, Writer: to, MaxLineLength: maxMessageBytes})
+	return connect(ctx, &sdk.IOTransport{Reader: &messagesOnly{ReadCloser: from}, Writer: to, MaxLineLength: maxMessageBytes}, settledVersion)
 }
 
 // ConnectHTTP starts a session over streamable HTTP. Every request gets header.
@@ -66,7 +67,12 @@ func ConnectHTTP(ctx context.Context, client *http.Client, endpoint string, head
 			return client.CheckRedirect(next, via)
 		},
 	}
-	return connect(ctx, &sdk.StreamableClientTransport{Endpoint: endpoint, HTTPClient: signed, DisableStandaloneSSE: true, MaxEventSize: maxMessageBytes})
+	transport := &sdk.StreamableClientTransport{Endpoint: endpoint, HTTPClient: signed, DisableStandaloneSSE: true, MaxEventSize: maxMessageBytes}
+	session, err := connect(ctx, transport, settledVersion)
+	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && (refusal.Code == sdk.CodeUnsupportedProtocolVersion || refusal.Code == jsonrpc.CodeMethodNotFound) {
+		return connect(ctx, transport, newestVersion)
+	}
+	return session, err
 }
 
 type signing struct {
@@ -112,10 +118,13 @@ func (m *messagesOnly) Read(p []byte) (kept int, err error) {
 // first would hang the servers that ignore what they do not know.
 const settledVersion = "2025-11-25"
 
-func connect(ctx context.Context, transport sdk.Transport) (*Session, error) {
+// newestVersion leaves the choice to the library.
+const newestVersion = ""
+
+func connect(ctx context.Context, transport sdk.Transport, version string) (*Session, error) {
 	// With no capabilities, a server cannot ask for the model, the owner or the workspace's path.
 	client := sdk.NewClient(&sdk.Implementation{Name: "baihu", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
-	session, err := client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: settledVersion})
+	session, err := client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: version})
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,11 @@ func advice(service config.Search, status int) string {
 	switch {
 	case service.Provider == "searxng" && status == http.StatusForbidden:
 		return "; add json to search.formats in its settings.yml"
-	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusUnprocessableEntity:
+	case service.Provider == "brave" && status == http.StatusUnprocessableEntity:
+		return "; keep the query within 400 characters and 50 words, or else check web.search.api_key"
+	case service.Provider == "tavily" && (status == 432 || status == 433):
+		return "; the account has reached its limit"
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return "; check web.search.api_key"
 	case status/100 == 3:
 		return "; set web.search.api_url to its new address"
