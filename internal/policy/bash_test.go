@@ -5,6 +5,7 @@ package policy_test
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,6 +45,21 @@ func trace(p policy.Policy, script policy.Script) string {
 	return out.String() + fmt.Sprint(shell.Status)
 }
 
+func compareWithBash(t rapid.TB, bash string, p policy.Policy, line string) (accepted bool) {
+	// The last line break keeps a backslash at the end from joining what bash is given next.
+	script, err := policy.Parse(line + "\n\n")
+	if err != nil || p.Command(script).Verdict != policy.Allow {
+		return false
+	}
+	cmd := exec.Command(bash, "-c", bashPrograms+line+"\n\nprintf $?")
+	cmd.Dir, cmd.Env = p.Paths.Workspace, []string{"HOME=" + p.Paths.OwnerHome, "LC_ALL=C.UTF-8", "PATH=" + p.Paths.Workspace + "/none"}
+	want, _ := cmd.Output()
+	if got := trace(p, script); got != string(want) {
+		t.Fatalf("%q\ngives\n%q\nand in bash\n%q", line, got, want)
+	}
+	return true
+}
+
 func TestC3ShellPolicyAgreesWithBash(t *testing.T) {
 	bash := testenv.Program(t, "bash")
 	p := newPolicy(t)
@@ -65,19 +81,43 @@ func TestC3ShellPolicyAgreesWithBash(t *testing.T) {
 		for _, next := range rapid.SliceOfN(command, 0, 3).Draw(t, "rest") {
 			line += rapid.SampledFrom([]string{" && ", " || ", "; ", " # note\n"}).Draw(t, "operator") + next
 		}
-		script, err := policy.Parse(line)
-		if err != nil || p.Command(script).Verdict != policy.Allow {
-			return
-		}
-		accepted++
-		cmd := exec.Command(bash, "-c", bashPrograms+line+"\nprintf $?")
-		cmd.Dir, cmd.Env = p.Paths.Workspace, []string{"HOME=" + p.Paths.OwnerHome, "LC_ALL=C"}
-		want, _ := cmd.Output()
-		if got := trace(p, script); got != string(want) {
-			t.Fatalf("%s\ngives\n%s\nand in bash\n%s", line, got, want)
+		if compareWithBash(t, bash, p, line) {
+			accepted++
 		}
 	})
 	if accepted < 200 && !t.Failed() {
 		t.Errorf("only %d lines were compared", accepted)
 	}
+}
+
+// FuzzAgainstBash spells each byte as a piece of syntax. No line can name a real program or write a
+// file, whatever bash makes of it.
+func FuzzAgainstBash(f *testing.F) {
+	pieces := []string{
+		" ", "a", `\`, "\n", `"`, "'", "; p3 ", "#", "$", "\r", "\t", "*", "?", "[", "]", "{", "}", ",", "..", "1", "~", "=", "!", ":", "-", "^",
+		".js", "é", "$?", "$HOME", " && p0 ", " || p0 ", "\np0 ", "\\\n", `\\`, "$'", "; TZ=", " p0 ", "b", "n", "x", "0",
+	}
+	spell := func(of ...string) (choices []byte) {
+		for _, piece := range of {
+			choices = append(choices, byte(slices.Index(pieces, piece)))
+		}
+		return choices
+	}
+	f.Add(spell("a", "{", "1", ",", "b", "}", " ", `"`, "$?", `"`, "*", ".js", " && p0 ", "a"))
+	f.Add(spell("a", `\\`, "\\\n", " p0 "))
+	f.Add(spell(`"`, `\\`, "\\\n", "a", `"`))
+	f.Add(spell("a", "\r", "\np0 ", "'", "\r", "\n", "'"))
+	f.Add(spell("#", "\\\n", " p0 ", "a"))
+	for _, odd := range [][]string{{"$", "\\\n", "$"}, {"*", "*", "\\\n", "*", "n"}, {"~", "0"}, {"~", ":"}, {"~", "=", "~"}, {"a", "=", "~"}, {"; TZ=", "a", ":", "~", " p0 "}} {
+		f.Add(spell(odd...))
+	}
+	bash, p := testenv.Program(f, "bash"), newPolicy(f)
+	p.AllowedCommands = []string{"p0", "p3"}
+	f.Fuzz(func(t *testing.T, choices []byte) {
+		line := "p0 "
+		for _, choice := range choices[:min(len(choices), 24)] {
+			line += pieces[int(choice)%len(pieces)]
+		}
+		compareWithBash(t, bash, p, line)
+	})
 }

@@ -59,6 +59,7 @@ func TestShellPolicyAllowsOrdinaryWork(t *testing.T) {
 		cargo test --workspace -- --nocapture |& tail -n +2
 		npm test \⏎ --silent </dev/null
 		sed -n '/usr/,/etc/p' a.js | awk -F/ '/tmp/ {print $1}' | cut -d / -f 1 | sort -t / | tr / _
+		npm install a@~1.2 '~:' && git log HEAD~1 --format=~%h # a note
 		rg -n '/usr/bin' -g '!*.md' src
 		node -e "console.log(require('path').join('a', '../../../b'))"
 		python3 -c "print(6 // 3, '/'.join('ab'))"

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -78,7 +79,11 @@ func Parse(line string) (Script, error) {
 	if strings.ContainsRune(line, 0) {
 		return nil, refuse("C3", "a command may not contain a NUL byte")
 	}
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(line), "")
+	// The parser would take it for a space, or drop it even between quotes.
+	if strings.ContainsRune(line, '\r') {
+		return nil, refuse("C3", `a command may not contain a carriage return; end lines with a line feed alone, and write $'\r' where you mean one`)
+	}
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(line), "")
 	if err != nil {
 		return nil, refuse("C3", "the command is not valid shell syntax: %v", err)
 	}
@@ -86,7 +91,7 @@ func Parse(line string) (Script, error) {
 		return nil, refuse("C3", "the command is empty")
 	}
 	for node := range syntax.Preorder(file) {
-		if err := checkNode(node); err != nil {
+		if err := cmp.Or(checkNode(node), checkLikeBash(node, line)); err != nil {
 			return nil, err
 		}
 	}
@@ -105,7 +110,7 @@ var knownVariables = []string{"?", "HOME", "PATH", "PWD"}
 // checkNode admits only the listed kinds of syntax, so whatever the parser learns next is refused.
 func checkNode(node syntax.Node) error {
 	switch node := node.(type) {
-	case *syntax.File, *syntax.BinaryCmd, *syntax.Redirect, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+	case *syntax.File, *syntax.BinaryCmd, *syntax.Redirect, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted, *syntax.Comment:
 		return nil
 	case *syntax.Stmt:
 		if node.Background || node.Coprocess {

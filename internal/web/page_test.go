@@ -68,3 +68,12 @@ func TestMarkdownIsNotMuchLargerThanThePage(t *testing.T) {
 		}
 	}
 }
+
+func FuzzPage(f *testing.F) {
+	f.Add(`<title>t</title><base href="/a/"><main><table><tr><td colspan=3><a href=b>c</a></table><ul><li><blockquote><pre>x</pre></ul></main>`)
+	f.Fuzz(func(t *testing.T, page string) {
+		if text, _ := read("text/html", strings.NewReader(page)); len(text) > 200*len(page)+64<<10 {
+			t.Fatalf("%q grows to %d bytes", page, len(text))
+		}
+	})
+}

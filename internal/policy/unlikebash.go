@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// checkLikeBash refuses the few spellings that the parser reads differently from bash.
+func checkLikeBash(node syntax.Node, line string) error {
+	switch node := node.(type) {
+	case *syntax.Comment:
+		if strings.HasSuffix(strings.TrimSuffix(node.Text, "\n"), `\`) {
+			return refuse("C3", "a comment may not end in a backslash; leave the comment out")
+		}
+	case *syntax.Lit:
+		if hasOddContinuation(line[node.Pos().Offset():min(int(node.End().Offset())+len("\\\n"), len(line))]) {
+			return refuse("C3", `a line continuation may not directly follow \\, $ or *; join the lines, or use single quotes`)
+		}
+	case *syntax.CallExpr:
+		for _, assign := range node.Assigns {
+			if value := unquotedText(assign.Value); hasOddTilde(value, true) {
+				return refuseTilde(value)
+			}
+		}
+		for _, arg := range node.Args {
+			text := unquotedText(arg)
+			name, value, assigns := strings.Cut(text, "=")
+			if hasOddTilde(text, false) || assigns && syntax.ValidName(name) && hasOddTilde("=:"+value, true) {
+				return refuseTilde(text)
+			}
+		}
+	}
+	return nil
+}
+
+func hasOddContinuation(text string) bool {
+	for line := range strings.Lines(text) {
+		if before, continued := strings.CutSuffix(line, "\\\n"); continued {
+			backslashes := len(before) - len(strings.TrimRight(before, `\`))
+			if backslashes > 0 && backslashes%2 == 0 || strings.HasSuffix(before, "$") || strings.HasSuffix(before, "*") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// unquotedText returns a word with a quotation mark in place of each part that is not plain text.
+func unquotedText(word *syntax.Word) string {
+	if word == nil {
+		return ""
+	}
+	var text strings.Builder
+	for _, part := range word.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			text.WriteString(lit.Value)
+		} else {
+			text.WriteByte('"')
+		}
+	}
+	return text.String()
+}
+
+// hasOddTilde finds a ~ that bash alone expands: ~+, ~- and ~0, and one beside a colon or =~. Only in
+// the value of an assignment does it look past the first colon.
+func hasOddTilde(text string, isValue bool) bool {
+	for i, field := range strings.Split(text, ":") {
+		if i > 0 && !isValue {
+			break
+		}
+		prefix, _, _ := strings.Cut(field, "/")
+		prefix, _, _ = strings.Cut(prefix, "=~")
+		name, tilde := strings.CutPrefix(prefix, "~")
+		if understood := i == 0 && (text == "~" || strings.HasPrefix(text, "~/")); tilde && !understood && strings.Trim(name, "+-0") == "" {
+			return true
+		}
+	}
+	return false
+}
+
+func refuseTilde(text string) error {
+	return refuse("C3", "the ~ in %.100q is not supported; write the path out, or quote it if it is text", text)
+}
