@@ -21,6 +21,10 @@ CREATE TABLE audit (
 	micro_usd    INTEGER NOT NULL,
 	mac          BLOB NOT NULL
 ) STRICT;
+CREATE INDEX audit_by_turn ON audit (turn);
+CREATE INDEX audit_by_conversation ON audit (conversation);
+CREATE INDEX audit_by_tool ON audit (tool);
+CREATE INDEX audit_by_outcome ON audit (outcome) WHERE outcome = 'refused' OR outcome = 'approved';
 `
 
 // Outcome is what the gate did with an action.
@@ -104,6 +108,22 @@ type RecordFilter struct {
 // recordsPerScan is how many records are searched before others get their turn at the database.
 const recordsPerScan = 10_000
 
+// indexedTest returns a part of the filter that an index answers, so that a search can skip to the next
+// record that may pass.
+func (f RecordFilter) indexedTest() (test string, value any) {
+	switch {
+	case f.Turn != "":
+		return "turn = ?", f.Turn
+	case f.Conversation != "":
+		return "conversation = ?", f.Conversation
+	case f.Outcome == Refused || f.Outcome == Approved:
+		return "outcome = ?", string(f.Outcome)
+	case f.Tool != "":
+		return "tool = ?", f.Tool
+	}
+	return "?", true
+}
+
 // Records returns the newest records that pass a filter, newest first.
 func (s *Store) Records(f RecordFilter, limit int) ([]Record, error) {
 	where, args := []string{"id < ?", "id >= ?", "time >= ?"}, []any{nil, nil, f.Since.UnixMilli()}
@@ -116,10 +136,12 @@ func (s *Store) Records(f RecordFilter, limit int) ([]Record, error) {
 		}
 	}
 	query, found := "SELECT "+recordColumns+" FROM audit WHERE "+strings.Join(where, " AND ")+" ORDER BY id DESC LIMIT ?", []Record{}
+	indexed, value := f.indexedTest()
 	for before := f.Before; len(found) < limit; {
 		var newest int64
 		var when time.Time
-		exists, err := s.get(columns{&newest, timeColumn{&when}}, "SELECT id, time FROM audit WHERE id < ifnull(nullif(?, 0), 1 << 62) ORDER BY id DESC LIMIT 1", before)
+		exists, err := s.get(columns{&newest, timeColumn{&when}},
+			"SELECT id, time FROM audit WHERE "+indexed+" AND id < ifnull(nullif(?, 0), 1 << 62) ORDER BY id DESC LIMIT 1", value, before)
 		if err != nil || !exists || when.Before(f.Since) {
 			return found, err
 		}
