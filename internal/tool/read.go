@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -58,18 +59,30 @@ func (c *readCall) Run(ctx context.Context, env Env) (Result, error) {
 // errEnough is how a writer stops [copyText] early.
 var errEnough = errors.New("enough")
 
+type readBuffer [32 << 10]byte
+
+// readBuffers spares a search of many small files a new buffer for each.
+var readBuffers sync.Pool
+
 // copyText streams a file as UTF-8. Secrets are redacted before anything is cut or matched, so that
 // no page shows half of one and no search can guess one.
 func copyText(ctx context.Context, env Env, to io.Writer, file io.Reader) error {
 	redacted := env.Redactor.Writer(to)
-	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	buffer := make([]byte, 4096)
+	text := transform.NewWriter(redacted, unicode.BOMOverride(transform.Nop))
+	buffer, reused := readBuffers.Get().(*readBuffer)
+	if !reused {
+		buffer = new(readBuffer)
+	}
+	defer readBuffers.Put(buffer)
 	for ctx.Err() == nil {
-		n, readErr := text.Read(buffer)
-		if _, err := redacted.Write(buffer[:n]); err != nil {
+		n, readErr := file.Read(buffer[:])
+		if _, err := text.Write(buffer[:n]); err != nil {
 			return err
 		}
 		if errors.Is(readErr, io.EOF) {
+			if err := text.Close(); err != nil {
+				return err
+			}
 			return redacted.Close()
 		} else if readErr != nil {
 			return readErr
