@@ -29,6 +29,8 @@ import (
 type rig struct {
 	*contestant
 	model *model
+	// private are the addresses that baihu may reach.
+	private []string
 	// preamble goes before the model's answer, and asked is the last message that it was sent.
 	preamble, asked atomic.Value
 
@@ -49,7 +51,7 @@ func newRig() *rig {
 		}
 		return reply
 	}, modeltest.Options{Unrecorded: true})
-	r.contestant = newBaihu(r.model)
+	r.contestant, r.private = newBaihu(r.model), []string{r.model.Address()}
 	return r
 }
 
@@ -74,7 +76,8 @@ func (r *rig) configure(format string, args ...any) {
 
 // allow lets baihu reach another server of the benchmark's.
 func (r *rig) allow(server *httptest.Server) {
-	r.cli("", "config", "set", "network.allow_private", fmt.Sprintf("[%q, %q]", r.model.Address(), server.Listener.Addr()))
+	r.private = append(r.private, server.Listener.Addr().String())
+	r.cli("", "config", "set", "network.allow_private", string(must(json.Marshal(r.private))))
 }
 
 // fill stores what would take too long through the binary.
@@ -150,6 +153,13 @@ func (r *rig) serving(use func()) {
 // get measures a route, whose answer must have want in it.
 func (r *rig) get(feature string, needs growth, path, want string) {
 	r.time(feature, needs, func() { expect(request(http.MethodGet, path, ""), want) })
+}
+
+// webhook returns the body of the answer to a message.
+func webhook(conversation, message string) string {
+	body := request(http.MethodPost, "/webhook", fmt.Sprintf(`{"message":%q,"conversation":%q}`, message, conversation))
+	expect(body, answer)
+	return body
 }
 
 // streamCompletion returns the text of a streamed answer in OpenAI's protocol.

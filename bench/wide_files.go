@@ -31,7 +31,7 @@ func largeWorkspace(r *rig, size int) {
 	read, search := fmt.Sprintf(`{"path":%q}`, name(7)), `{"pattern":"ref7x"}`
 	r.time("A read turn, `agent -m`", flat, func() { r.calling(r.ask, "ref7x", "file_read", read) })
 	r.once("The first write turn, which stores every file", linear, func() { r.writeNew(r.ask) })
-	r.time("A write turn with its checkpoints, `agent -m`", linear, func() { r.writeNew(r.ask) })
+	r.time("A `file_write` turn with its checkpoints, `agent -m`", flat, func() { r.writeNew(r.ask) })
 	r.time("`diff`", flat, func() { r.cli("+draft", "diff") })
 	r.once("`undo`", flat, func() {
 		draft := filepath.Join(r.workspace, "draft.txt")
@@ -46,7 +46,11 @@ func largeWorkspace(r *rig, size int) {
 		}
 		turn("A read turn, webhook", flat, "ref7x", "file_read", read)
 		turn("A turn with a command that only reads", flat, "ref7x", "shell", fmt.Sprintf(`{"command":"cat %s"}`, name(7)))
-		r.time("A write turn with its checkpoints, webhook", linear, func() { r.writeNew(r.turn) })
+		r.time("A `file_write` turn with its checkpoints, webhook", flat, func() { r.writeNew(r.turn) })
+		r.time("A turn with a command that may change any file", linear, func() {
+			name := freshName()
+			r.calling(r.turn, name, "shell", fmt.Sprintf(`{"command":"echo %s > made.txt; cat made.txt"}`, name))
+		})
 		turn("`file_list` of a folder", flat, name(7), "file_list", `{"path":"part0/unit0"}`)
 		turn("`file_list` with a glob", linear, name(7), "file_list", `{"glob":"file7.*"}`)
 		turn("`file_search`", linear, name(7), "file_search", search)
@@ -54,7 +58,7 @@ func largeWorkspace(r *rig, size int) {
 	})
 	r.servingMCP(func(call func(want, tool, arguments string)) {
 		r.time("`file_read`, `mcp serve`", flat, func() { call("ref7x", "file_read", read) })
-		r.time("`file_write`, `mcp serve`", linear, func() { call("wrote", "file_write", fmt.Sprintf(`{"path":"draft.txt","content":%q}`, freshName())) })
+		r.time("`file_write`, `mcp serve`", flat, func() { call("wrote", "file_write", fmt.Sprintf(`{"path":"draft.txt","content":%q}`, freshName())) })
 	})
 }
 
@@ -83,5 +87,26 @@ func largeFile(r *rig, megabytes int) {
 		turn("`file_search` for either of two patterns", linear, found, "file_search", `{"pattern":"\\w+ crossing \\d+|Lion"}`)
 		r.once("The first write turn beside it", flat, func() { r.writeNew(r.turn) })
 		r.time("A later write turn", flat, func() { r.writeNew(r.turn) })
+	})
+}
+
+func largeChanges(r *rig, kilobytes int) {
+	var content strings.Builder
+	for i := 0; content.Len() < kilobytes*1000; i++ {
+		content.WriteString(sentence(i) + "\n")
+	}
+	path := filepath.Join(r.workspace, "long.txt")
+	r.serving(func() {
+		edit := func(feature, arguments string) {
+			r.time(feature, linear, func() {
+				write(path, content.String())
+				r.calling(r.turn, "replaced", "file_edit", arguments)
+				expect(string(must(os.ReadFile(path))), "edited")
+			})
+		}
+		edit("`file_edit` of one line", `{"path":"long.txt","old_text":"ref7x","new_text":"edited"}`)
+		edit("`file_edit` of every seventh line", `{"path":"long.txt","old_text":"garden","new_text":"edited","replace_all":true}`)
+		r.time("`diff` of that", linear, func() { r.cli("+The edited", "diff") })
+		r.time("A command that prints it all", linear, func() { r.calling(r.turn, "ref0x", "shell", `{"command":"cat long.txt"}`) })
 	})
 }

@@ -57,6 +57,7 @@ func longAudit(r *rig, size int) {
 	r.time("`audit --turn`, an old one", flat, func() { r.cli("ref7x", "audit", "--turn", "turn1") })
 	r.time("`audit --conversation`, an old one", flat, func() { r.cli("ref107x", "audit", "--conversation", "talk1") })
 	r.time("`audit --outcome refused`, of which there are none", flat, func() { r.cli("[]", "audit", "--outcome", "refused", "--json") })
+	r.time("`audit --tool`, one never used", flat, func() { r.cli("[]", "audit", "--tool", "web_search", "--json") })
 	r.time("`audit --search`", linear, func() { r.cli("ref7x", "audit", "--search", "ref7x") })
 	r.time("`audit verify`", linear, func() { r.cli("is intact", "audit", "verify") })
 	r.time("`status`", flat, func() { r.cli(r.workspace, "status") })

@@ -3,14 +3,10 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
-
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"baihu/internal/llm"
 	"baihu/internal/store"
@@ -51,12 +47,19 @@ func longConversation(r *rig, size int) {
 	}
 	r.time("A turn, `agent -m`", flat, func() { r.ask(name); resumed() })
 	r.time("Resuming it and a turn, terminal", flat, func() { r.chat(name, "Hello"); resumed() })
+	r.cli(answer, "agent", "-m", "Write to desk@example.com", "--conversation", name)
 	channel := r.connectTelegram()
 	defer channel.Close()
+	mail := r.serveTools(1)
+	defer mail.Close()
+	r.configure("[mcp.mail]\nurl = %q\ntools.look_0 = { effect = \"write\", destinations = [\"query\"] }\n", mail.URL)
 	r.serving(func() {
 		r.time("A turn, Telegram", flat, func() { channel.turn(); resumed() })
 		r.time("A turn, webhook", flat, func() { r.turn(name); resumed() })
 		r.time("A turn, conversation API with events", flat, func() { consoleTurn(name); resumed() })
+		r.time("A turn that sends to an address which the owner typed", flat, func() {
+			r.calling(func(string) { r.turn(name) }, "found by 0", "mail__look_0", `{"query":"desk@example.com"}`)
+		})
 		messages := "/api/conversations/" + name + "/messages?parsed=true"
 		r.get("The latest page, console", flat, messages, answer)
 		r.get("An early page, console", flat, fmt.Sprint(messages, "&before=", early), "ref58x")
@@ -87,7 +90,7 @@ func longReply(r *rig, kilobytes int) {
 	defer channel.Close()
 	r.serving(func() {
 		r.time("Webhook", linear, func() {
-			whole(request(http.MethodPost, "/webhook", `{"message":"Hello","conversation":"`+freshName()+`"}`))
+			whole(webhook(freshName(), "Hello"))
 		})
 		r.time("OpenAI streaming", linear, func() { whole(streamCompletion(freshName())) })
 		r.time("Conversation API with events", linear, func() { consoleTurn(freshName()) })
@@ -114,35 +117,7 @@ func longInput(r *rig, kilobytes int) {
 	arrives("Pipe", func() { expect(r.pipe(text, r.message(freshName())...), answer) })
 	arrives("Pasted in the terminal", func() { r.chat(freshName(), "\x1b[200~"+text+"\x1b[201~") })
 	r.serving(func() {
-		arrives("Webhook", func() {
-			expect(request(http.MethodPost, "/webhook", fmt.Sprintf(`{"message":%q,"conversation":%q}`, text, freshName())), answer)
-		})
+		arrives("Webhook", func() { webhook(freshName(), text) })
 		arrives("OpenAI streaming", func() { expect(streamCompletion(text+freshName()), answer) })
-	})
-}
-
-func manyTools(r *rig, size int) {
-	server := sdk.NewServer(&sdk.Implementation{Name: "bench"}, nil)
-	for i := range size {
-		schema := json.RawMessage(`{"type":"object","properties":{"query":{"type":"string","description":"What to look for"},"limit":{"type":"integer"}}}`)
-		server.AddTool(&sdk.Tool{Name: fmt.Sprint("look_", i), Description: strings.Repeat(sentence(i), 4), InputSchema: schema},
-			func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-				return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: fmt.Sprint("found by ", i)}}}, nil
-			})
-	}
-	listener := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
-	defer listener.Close()
-	r.allow(listener)
-	r.once("`mcp add`", linear, func() { r.cli(fmt.Sprint(size, " tools"), "mcp", "add", "desk", listener.URL) })
-	r.configure("\n[mcp.desk.tools]\nlook_7 = { effect = \"read\" }\n")
-	tool, arguments := "desk__look_7", `{"query":"a"}`
-	if size > 64 { // So many are found by search, and not offered one by one.
-		tool, arguments = "mcp_call", fmt.Sprintf(`{"tool":%q,"arguments":%s}`, tool, arguments)
-	}
-	r.time("A turn that calls none, `agent -m`", flat, func() { r.ask(freshName()) })
-	r.time("Connecting, checking the pins and a call, `agent -m`", linear, func() { r.calling(r.ask, "found by 7", tool, arguments) })
-	r.serving(func() {
-		r.time("A turn that calls none, webhook", flat, func() { r.turn(freshName()) })
-		r.time("A turn that checks the pins and calls one, webhook", linear, func() { r.calling(r.turn, "found by 7", tool, arguments) })
 	})
 }
