@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"baihu/internal/atomicfile"
+	"baihu/internal/hint"
 	"baihu/internal/store"
 	"baihu/internal/workspace"
 )
@@ -52,6 +55,9 @@ func (c *Checkpoints) with(held int, use func(store.Checkpoints) error) (err err
 	if err = lock.Lock(); err == nil {
 		err = errors.Join(use(c.db), lock.Close())
 	}
+	if errors.Is(err, errDamaged) {
+		err = hint.With(fmt.Errorf("%s: %w", store.CheckpointsPath(c.workspace.StateDir), errDamaged), "move it away; the turns so far can then no longer be undone")
+	}
 	if err == nil || held < 0 {
 		c.users += held
 	}
@@ -72,6 +78,10 @@ type Recording struct {
 // Begin takes the checkpoint that a turn can be undone to. The caller ends the recording.
 func (c *Checkpoints) Begin(ctx context.Context, change store.Change) (r *Recording, err error) {
 	err = c.with(+1, func(db store.Checkpoints) error {
+		// Otherwise this turn's changes would also count as those of one that another process died in.
+		if _, err := c.settled(db); err != nil {
+			return err
+		}
 		s, err := c.take(ctx, db)
 		if err == nil {
 			r, err = c.begin(s, change)
@@ -118,11 +128,33 @@ func (r *Recording) End() (uncovered []string, err error) {
 func (r *Recording) end(db store.Checkpoints) (manifest, error) {
 	defer r.release()
 	s, err := r.c.take(context.Background(), db)
+	if err == nil && r.removeLeftovers(db, s.manifest) {
+		s, err = r.c.take(context.Background(), db)
+	}
 	if err != nil {
 		return nil, err
 	}
 	r.change.Open, r.change.Files = false, len(differences(r.before, s.manifest))
 	return s.manifest, s.save(&r.change)
+}
+
+// removeLeftovers removes the half-written files of killed writers, and reports whether there were any.
+// While another turn is open they may be in use, and are left for that one to remove.
+func (r *Recording) removeLeftovers(db store.Checkpoints, m manifest) (removed bool) {
+	isLeftover := func(e entry) bool { return e.Mode.IsRegular() && atomicfile.IsTemporary(path.Base(e.Path)) }
+	if !slices.ContainsFunc(m, isLeftover) {
+		return false
+	}
+	changes, err := db.Changes()
+	if err != nil || slices.ContainsFunc(changes, func(other store.Change) bool { return other.Open && other.Turn != r.change.Turn }) {
+		return false
+	}
+	for _, e := range m {
+		if isLeftover(e) && r.c.workspace.RemoveNode(e.Path) == nil {
+			removed = true
+		}
+	}
+	return removed
 }
 
 // settled lists the changes, newest first, after completing those that a crash left open.

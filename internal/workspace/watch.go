@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"baihu/internal/atomicfile"
+	"baihu/internal/hint"
 	"baihu/internal/policy"
 )
 
@@ -93,12 +94,14 @@ func (watch *Watch) withBaseline(use func(*baseline) (*baseline, error)) error {
 	}
 	defer lock.Close()
 	var stored *baseline
-	data, err := os.ReadFile(filepath.Join(dir, baselineFile))
-	if err == nil {
-		err = json.Unmarshal(data, &stored)
-	}
+	path := filepath.Join(dir, baselineFile)
+	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s: %w", filepath.Join(dir, baselineFile), err)
+		return err
+	}
+	if err == nil && (json.Unmarshal(data, &stored) != nil || stored == nil || stored.Items == nil || stored.Files == nil) {
+		return hint.With(fmt.Errorf("%s is damaged", path),
+			"a turn may have left git hooks or other files that run unasked in the workspace; look for those, and then move it away")
 	}
 	changed, err := use(stored)
 	if changed == nil || err != nil {
@@ -112,6 +115,7 @@ func (watch *Watch) withBaseline(use func(*baseline) (*baseline, error)) error {
 		return err
 	}
 	defer root.Close()
+	atomicfile.RemoveLeftovers(dir)
 	return atomicfile.Write(root, baselineFile, data, 0o600)
 }
 
