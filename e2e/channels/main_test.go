@@ -1,6 +1,5 @@
 //go:build unix
 
-// Package channels runs one suite against every chat adapter, through the binary.
 package channels
 
 import (
@@ -18,11 +17,6 @@ import (
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-var stands = []struct {
-	name  string
-	start func(testing.TB) service
-}{{"telegram", newTelegram}, {"discord", newDiscord}, {"slack", newSlack}, {"whatsapp", newWhatsApp}}
 
 // world is an owner with a channel, a model, and in time a daemon.
 type world struct {
@@ -66,23 +60,6 @@ func eachService(t *testing.T, test func(*testing.T, *world)) {
 			test(t, newWorld(t, s.start))
 		})
 	}
-}
-
-func list(entries ...string) string {
-	encoded, _ := json.Marshal(append([]string{}, entries...))
-	return string(encoded)
-}
-
-func (s *stand) section() string {
-	return fmt.Sprintf("[channels_config.%s]\napi_url = %q\n", s.name, s.server.URL)
-}
-
-func (s *stand) settings(allowed ...string) string {
-	text := s.allowlist + " = " + list(allowed...) + "\n"
-	for _, credential := range s.credentials {
-		text += fmt.Sprintf("%s = %q\n", credential[0], credential[1])
-	}
-	return text
 }
 
 // bare is a configuration with the channel's address and no more.

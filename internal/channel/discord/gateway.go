@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"runtime"
 	"strings"
@@ -43,7 +44,12 @@ type session struct {
 	Me  user   `json:"user"`
 	// sequence numbers the last event that was dealt with.
 	sequence int64
+	// failures counts the connections in a row that brought no event.
+	failures int
 }
+
+// maxFailedResumes gives up a session whose address has gone.
+const maxFailedResumes = 5
 
 type command struct {
 	Op   int `json:"op"`
@@ -58,8 +64,9 @@ type connection struct {
 	// greeting is the command that answers the gateway's hello.
 	greeting command
 	interval time.Duration
-	ready    bool
-	sequence atomic.Int64
+	// answered is set by any event, ready by the end of a resume, and refused if the session cannot go on.
+	answered, ready, refused bool
+	sequence                 atomic.Int64
 }
 
 // Listen implements [channel.Service].
@@ -73,8 +80,14 @@ func (s *Service) Listen(ctx context.Context, listener channel.Listener) error {
 		err = c.read()
 		c.socket.Close()
 	}
-	// The API has just answered, so it is this session that is at fault, not the network.
-	if s.session.sequence = c.sequence.Load(); !c.ready {
+	s.session.sequence = c.sequence.Load()
+	if s.session.failures++; c.answered {
+		s.session.failures = 0
+	}
+	// A new session would not get the messages that wait in this one, so a dropped connection, or a
+	// message that could not be stored, does not end it.
+	failure, ok := errors.AsType[net.Error](err)
+	if hung := ok && failure.Timeout() && !c.answered; hung || c.refused || s.session.failures >= maxFailedResumes {
 		s.session = session{}
 	}
 	return s.explainClose(err)
@@ -149,9 +162,10 @@ func (c *connection) read() error {
 		case opReconnect:
 			err = channel.ErrReconnect
 		case opInvalidSession:
-			c.ready = c.ready && string(frame.Data) == "true"
+			c.refused = !c.ready || string(frame.Data) != "true"
 			err = &api.Failure{Message: "Discord has ended the session", Wait: time.Second}
 		case opDispatch:
+			c.answered = true
 			if err = c.dispatch(frame.Event, frame.Data); err == nil {
 				c.sequence.Store(frame.Sequence)
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"unicode/utf8"
@@ -19,13 +20,16 @@ const discordBot, discordGuild = "900000000000000001", "800000000000000001"
 type discord struct {
 	stand
 	// events are those of the session, for a resume to replay.
-	events              []object
+	events []object
+	// nonces holds the message that each enforced nonce has made.
+	nonces              map[string]string
+	creating            sync.Mutex
 	resumeHangs         atomic.Bool
 	identified, resumed atomic.Int64
 }
 
 func newDiscord(t testing.TB) service {
-	s := &discord{stand: stand{
+	s := &discord{nonces: map[string]string{}, stand: stand{
 		name: "discord", allowlist: "allowed_users", owner: "80351110224678912", other: "70351110224678913", handle: "owner#1234",
 		hasGroups: true, edits: true, hasSocket: true, quotesTexts: true, credentials: [][2]string{{"bot_token", "discord.test-token.0123456789"}},
 	}}
@@ -83,6 +87,7 @@ func newDiscord(t testing.TB) service {
 
 type discordMessage struct {
 	Content, Nonce string
+	EnforceNonce   bool `json:"enforce_nonce"`
 	Flags          int
 	Mentions       struct{ Parse []string } `json:"allowed_mentions"`
 	Components     []struct {
@@ -110,13 +115,13 @@ func (s *discord) message(m discordMessage) posted {
 
 func (s *discord) create(w http.ResponseWriter, r *http.Request) {
 	var m posted
+	var request discordMessage
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
 		if m = s.upload(r, "files[0]"); len(m.file) > 10<<20 {
 			answer(w, 413, object{"message": "Request entity too large", "code": 40005})
 			return
 		}
 	} else {
-		var request discordMessage
 		s.decode(r, &request)
 		m = s.message(request)
 	}
@@ -124,7 +129,12 @@ func (s *discord) create(w http.ResponseWriter, r *http.Request) {
 		answer(w, 429, object{"message": "You are being rate limited.", "retry_after": retryAfter + 0.05, "global": false})
 		return
 	}
-	answer(w, 200, object{"id": s.post(m)})
+	s.creating.Lock()
+	defer s.creating.Unlock()
+	if !request.EnforceNonce || s.nonces[request.Nonce] == "" {
+		s.nonces[request.Nonce] = s.post(m)
+	}
+	answer(w, 200, object{"id": s.nonces[request.Nonce]})
 }
 
 func (s *discord) gatewaySocket(w http.ResponseWriter, r *http.Request) {

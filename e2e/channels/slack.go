@@ -48,7 +48,10 @@ func newSlack(t testing.TB) service {
 
 func (s *slack) method(w http.ResponseWriter, r *http.Request) {
 	method, token, result := r.PathValue("method"), s.token(), object{"ok": true}
-	if _ = r.ParseForm(); method == "apps.connections.open" {
+	if r.ParseForm() != nil {
+		panic(http.ErrAbortHandler)
+	}
+	if method == "apps.connections.open" {
 		token = s.credentials[1][1]
 	}
 	if s.revoked.Load() || r.Header.Get("Authorization") != "Bearer "+token {
