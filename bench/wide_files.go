@@ -18,17 +18,20 @@ func (r *rig) writeNew(turn func(string)) {
 // settle lets files grow old enough for their times to be trusted, as a real workspace's are.
 func settle() { time.Sleep(2 * time.Second) }
 
-func largeWorkspace(r *rig, size int) {
+// nthFile spreads a workspace's files over two levels of folders.
+func nthFile(i int) string {
 	const filesPerFolder = 50
-	name := func(i int) string {
-		return fmt.Sprintf("part%d/unit%d/file%d.txt", i/filesPerFolder%20, i/filesPerFolder, i)
-	}
+	return fmt.Sprintf("part%d/unit%d/file%d.txt", i/filesPerFolder%20, i/filesPerFolder, i)
+}
+
+func largeWorkspace(r *rig, size int) {
+	wanted := nthFile(7)
 	for i := range size {
-		write(filepath.Join(r.workspace, name(i)), strings.Repeat(sentence(i)+"\n", 10))
+		write(filepath.Join(r.workspace, nthFile(i)), strings.Repeat(sentence(i)+"\n", 10))
 	}
 	write(filepath.Join(r.workspace, ".gitignore"), "*.log\n*.tmp\n/build/\ndist/\n.env\ncoverage/\n*.o\n__pycache__/\n")
 	settle()
-	read, search := fmt.Sprintf(`{"path":%q}`, name(7)), `{"pattern":"ref7x"}`
+	read, search := fmt.Sprintf(`{"path":%q}`, wanted), `{"pattern":"ref7x"}`
 	r.time("A read turn, `agent -m`", flat, func() { r.calling(r.ask, "ref7x", "file_read", read) })
 	r.once("The first write turn, which stores every file", linear, func() { r.writeNew(r.ask) })
 	r.time("A `file_write` turn with its checkpoints, `agent -m`", flat, func() { r.writeNew(r.ask) })
@@ -45,15 +48,15 @@ func largeWorkspace(r *rig, size int) {
 			r.time(feature, needs, func() { r.calling(r.turn, want, tool, arguments) })
 		}
 		turn("A read turn, webhook", flat, "ref7x", "file_read", read)
-		turn("A turn with a command that only reads", flat, "ref7x", "shell", fmt.Sprintf(`{"command":"cat %s"}`, name(7)))
+		turn("A turn with a command that only reads", flat, "ref7x", "shell", fmt.Sprintf(`{"command":"cat %s"}`, wanted))
 		r.time("A `file_write` turn with its checkpoints, webhook", flat, func() { r.writeNew(r.turn) })
 		r.time("A turn with a command that may change any file", linear, func() {
 			name := freshName()
 			r.calling(r.turn, name, "shell", fmt.Sprintf(`{"command":"echo %s > made.txt; cat made.txt"}`, name))
 		})
-		turn("`file_list` of a folder", flat, name(7), "file_list", `{"path":"part0/unit0"}`)
-		turn("`file_list` with a glob", linear, name(7), "file_list", `{"glob":"file7.*"}`)
-		turn("`file_search`", linear, name(7), "file_search", search)
+		turn("`file_list` of a folder", flat, wanted, "file_list", `{"path":"part0/unit0"}`)
+		turn("`file_list` with a glob", linear, wanted, "file_list", `{"glob":"file7.*"}`)
+		turn("`file_search`", linear, wanted, "file_search", search)
 		r.get("The changes, console", flat, "/api/changes", `"files":1`)
 	})
 	r.servingMCP(func(call func(want, tool, arguments string)) {
@@ -85,7 +88,7 @@ func largeFile(r *rig, megabytes int) {
 		turn("`file_search` for a word", linear, found, "file_search", `{"pattern":"crossing"}`)
 		turn("`file_search`, ignoring case", linear, found, "file_search", `{"pattern":"(?i)zebra"}`)
 		turn("`file_search` for either of two patterns", linear, found, "file_search", `{"pattern":"\\w+ crossing \\d+|Lion"}`)
-		r.once("The first write turn beside it", flat, func() { r.writeNew(r.turn) })
+		r.once("The first write turn beside it (undo keeps only the smaller file)", linear, func() { r.writeNew(r.turn) })
 		r.time("A later write turn", flat, func() { r.writeNew(r.turn) })
 	})
 }

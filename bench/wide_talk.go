@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"strings"
 
 	"baihu/internal/llm"
+	"baihu/internal/modeltest"
 	"baihu/internal/store"
 )
 
@@ -81,10 +83,11 @@ func longReply(r *rig, kilobytes int) {
 		}
 	}
 	r.preamble.Store(reply)
-	r.time("Pipe", linear, func() { whole(r.pipe("", r.message(freshName())...)) })
 	r.time("Terminal", linear, func() { whole(r.chat(freshName(), "Hello")) })
 	r.preamble.Store(strings.ReplaceAll(reply, "\n", " ")[len("## "):])
 	r.time("Terminal, all on one line", linear, func() { whole(r.chat(freshName(), "Hello")) })
+	r.preamble.Store("| Name | Count |\n| --- | --- |\n" + strings.Repeat("| marker | "+strings.Repeat("x ", len(section)/2-7)+"|\n", count) + "\n")
+	r.time("Terminal, all in one table", linear, func() { whole(r.chat(freshName(), "Hello")) })
 	r.preamble.Store(reply)
 	channel := r.connectTelegram()
 	defer channel.Close()
@@ -98,6 +101,15 @@ func longReply(r *rig, kilobytes int) {
 		r.time("Parsing it, console", linear, func() { whole(request(http.MethodPost, "/api/markdown", body)) })
 		r.once("Telegram", linear, func() { whole(channel.turn()) })
 	})
+	for _, protocol := range modeltest.Protocols() {
+		write(filepath.Join(r.state(), "config.toml"), "context_window = 2000000\n"+r.model.TOML(protocol))
+		r.preamble.Store(reply)
+		r.time("Pipe, provider "+string(protocol), linear, func() { whole(r.pipe("", r.message(freshName())...)) })
+		r.preamble.Store("")
+		r.time("As a call's argument, provider "+string(protocol), linear, func() {
+			r.calling(r.ask, fmt.Sprint("wrote ", len(reply)), "file_write", fmt.Sprintf(`{"path":%q,"content":%q}`, freshName(), reply))
+		})
+	}
 }
 
 func longInput(r *rig, kilobytes int) {
