@@ -140,7 +140,7 @@ func readRegular(source fs.FS, name string, room int64) ([]byte, fs.FileMode, er
 }
 
 func copyFolder(source fs.FS, dir, target string) (hash string, _ error) {
-	files, room := 0, int64(maxBytes)
+	files, room := -1, int64(maxBytes) // The folder itself does not count.
 	err := fs.WalkDir(source, dir, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -148,7 +148,7 @@ func copyFolder(source fs.FS, dir, target string) (hash string, _ error) {
 		relative, _ := filepath.Rel(dir, name)
 		switch files++; {
 		case files > maxFiles:
-			return fmt.Errorf("the skill in %s has more than %d files", dir, maxFiles)
+			return fmt.Errorf("the skill has more than %d files and folders", maxFiles)
 		case entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir
 		case entry.IsDir():
