@@ -70,7 +70,7 @@ func exercise(t *testing.T, talks, calls string) {
 	})
 	t.Run("full context", func(t *testing.T) {
 		// These models take a token for each byte, so baihu expects this to fit.
-		harness.NewOwner(t).Configure(talks).Run("agent", "-m", strings.Repeat("x", 17_000)).Want(1, "context")
+		harness.NewOwner(t).Configure(talks).Run("agent", "-m", strings.Repeat("x", 17_000)).Want(1, "too long for the model")
 	})
 	t.Run("tool calls", func(t *testing.T) {
 		// The second step shows that the server takes a call and its result back.

@@ -53,8 +53,12 @@ func TestCommandLines(t *testing.T) {
 		{"echo {1..16384} | wc -w", "16384\n"},
 		{"echo {1..999999999}", "exceed 16384"},
 		{"echo" + strings.Repeat(" {1..9999}", 10_000), "too many arguments"},
-		{"echo " + strings.Repeat("$(", 60_000), "refused"},
-		{strings.Repeat("(", 120_000), "refused"},
+		{"echo " + strings.Repeat("$(", 60_000), "nested too deeply"},
+		{strings.Repeat("(", 120_000), "nested too deeply"},
+		{"echo " + strings.Repeat("{", 98) + "x", "{{x"},
+		{"echo " + strings.Repeat("{", 120_000), "too many braces"},
+		{"echo {1..9999}" + strings.Repeat("''", 60_000), "too many braces"},
+		{strings.Repeat(":&&", 20_000) + "echo through", "through"},
 	} {
 		harness.WantText(t, use(t, o, "shell", "command", c.command).Last().Text, c.want)
 	}

@@ -67,7 +67,7 @@ func TestToolsOfAnMCPServer(t *testing.T) {
 			}
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{%s}}`, message.ID, result)
-		}).Run("mcp", "accept", "many")
+		}).Run("mcp", "accept", "many", "--yes")
 	}
 	list(5000).Want(0, "tool4999")
 	list(math.MaxInt).Want(1, "more than 5000 tools")

@@ -17,6 +17,8 @@ const (
 	maxArguments     = 100_000
 	maxArgumentBytes = 4 << 20
 	maxGlobEntries   = 1_000_000
+	// maxBracedParts bounds the braces and quotes of a word with braces, whose cost grows with their square.
+	maxBracedParts = 100
 )
 
 var errTooManyArguments = errors.New("it expands to too many arguments; use a narrower pattern, find or grep -r")
@@ -123,6 +125,9 @@ func (e *expander) fields(config *expand.Config, words []*syntax.Word) ([]string
 
 // word checks the budget as it goes, since braces can multiply one long word by thousands.
 func (e *expander) word(config *expand.Config, word *syntax.Word) (fields []string, _ error) {
+	if braces := strings.Count(unquotedText(word), "{"); braces > 0 && braces+len(word.Parts) > maxBracedParts {
+		return nil, errors.New("a word has too many braces; put it in quotes if it is text")
+	}
 	for field, err := range expand.FieldsSeq(config, word) {
 		if err != nil {
 			return nil, err

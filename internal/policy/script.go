@@ -2,6 +2,9 @@ package policy
 
 import (
 	"cmp"
+	"errors"
+	"io"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -83,7 +86,7 @@ func Parse(line string) (Script, error) {
 	if strings.ContainsRune(line, '\r') {
 		return nil, refuse("C3", `a command may not contain a carriage return; end lines with a line feed alone, and write $'\r' where you mean one`)
 	}
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(line), "")
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(shallowReader{strings.NewReader(line)}, "")
 	if err != nil {
 		return nil, refuse("C3", "the command is not valid shell syntax: %v", err)
 	}
@@ -102,6 +105,18 @@ func Parse(line string) (Script, error) {
 		}
 	}
 	return script, nil
+}
+
+// shallowReader stops the parser, which has no limit of its own, before nesting exhausts the stack and
+// ends the process. The parser reads a kilobyte at a time, from wherever its recursion has got to.
+type shallowReader struct{ io.Reader }
+
+func (r shallowReader) Read(p []byte) (int, error) {
+	const maxFrames = 2000
+	if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+		return 0, errors.New("it is nested too deeply")
+	}
+	return r.Reader.Read(p)
 }
 
 // knownVariables are all that a command line can expand.

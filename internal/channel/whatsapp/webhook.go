@@ -113,7 +113,10 @@ func (s *Service) dispatch(c change) (err error) {
 	for _, status := range c.Statuses {
 		if status.Status == "failed" && len(status.Errors) > 0 {
 			failure := &api.Failure{Kind: api.Rejected}
-			status.Errors[0].amend(failure)
+			// A rate limit or an outage may be reported only now. The message is kept, as after 24 hours.
+			if status.Errors[0].amend(failure); failure.Kind == api.Passing {
+				failure.Kind = api.Closed
+			}
 			err = errors.Join(err, s.listener.Bounced(status.ID, status.Ref, failure))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"baihu/internal/channel"
+	"baihu/internal/channel/api"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 )
@@ -15,11 +16,12 @@ import (
 type inbox struct {
 	channel.Listener
 	messages []channel.Message
+	bounce   error
 }
 
-func (i *inbox) Receive(m channel.Message) error   { i.messages = append(i.messages, m); return nil }
-func (*inbox) Tapped(channel.Tap)                  {}
-func (*inbox) Bounced(string, string, error) error { return nil }
+func (i *inbox) Receive(m channel.Message) error        { i.messages = append(i.messages, m); return nil }
+func (*inbox) Tapped(channel.Tap)                       {}
+func (i *inbox) Bounced(_, _ string, cause error) error { i.bounce = cause; return nil }
 
 func deliveryOf(items string) []byte {
 	return []byte(`{"entry":[{"changes":[{"value":{"metadata":{"phone_number_id":"4242"},` + items + `}}]}]}`)
@@ -58,6 +60,16 @@ func TestSenderWithAUsernameIsHeardAndAnswered(t *testing.T) {
 	for _, handle := range []string{"@owner", "jo.smith", "US.", "USA.1"} {
 		if senderID(handle) != "" {
 			t.Errorf("%q counts as an ID", handle)
+		}
+	}
+}
+
+func TestMessageThatFailsLateIsKeptIfItMayYetArrive(t *testing.T) {
+	for code, want := range map[string]api.Kind{"131056": api.Closed, "131057": api.Closed, "131026": api.Rejected} {
+		got := &inbox{}
+		s := &Service{config: config.Channel{PhoneNumberID: "4242"}, listener: got}
+		if err := s.Deliver(deliveryOf(`"statuses":[{"id":"a","status":"failed","errors":[{"code":` + code + `}]}]`)); err != nil || api.FailureOf(got.bounce).Kind != want {
+			t.Errorf("%s gives %+v, %v", code, api.FailureOf(got.bounce), err)
 		}
 	}
 }
