@@ -30,6 +30,7 @@ func largeWorkspace(r *rig, size int) {
 		write(filepath.Join(r.workspace, nthFile(i)), strings.Repeat(sentence(i)+"\n", 10))
 	}
 	write(filepath.Join(r.workspace, ".gitignore"), "*.log\n*.tmp\n/build/\ndist/\n.env\ncoverage/\n*.o\n__pycache__/\n")
+	r.cli("", "config", "set", "autonomy.allowed_commands", `["cat", "ls", "touch"]`)
 	settle()
 	read, search := fmt.Sprintf(`{"path":%q}`, wanted), `{"pattern":"ref7x"}`
 	r.time("A read turn, `agent -m`", flat, func() { r.calling(r.ask, "ref7x", "file_read", read) })
@@ -52,7 +53,8 @@ func largeWorkspace(r *rig, size int) {
 		r.time("A `file_write` turn with its checkpoints, webhook", flat, func() { r.writeNew(r.turn) })
 		r.time("A turn with a command that may change any file", linear, func() {
 			name := freshName()
-			r.calling(r.turn, name, "shell", fmt.Sprintf(`{"command":"echo %s > made.txt; cat made.txt"}`, name))
+			r.calling(r.turn, name, "shell", fmt.Sprintf(`{"command":"touch %s && ls %[1]s"}`, name))
+			must(os.Stat(filepath.Join(r.workspace, name)))
 		})
 		turn("`file_list` of a folder", flat, wanted, "file_list", `{"path":"part0/unit0"}`)
 		turn("`file_list` with a glob", linear, wanted, "file_list", `{"glob":"file7.*"}`)
