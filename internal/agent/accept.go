@@ -71,8 +71,13 @@ func (t *turn) resume(question int64) (answered bool, _ error) {
 	if slices.ContainsFunc(messages, func(m store.Message) bool { return m.ID > question && m.Role == llm.User }) {
 		return false, errors.New("baihu was stopped before it had answered, and the conversation has gone on since")
 	}
-	if calls := unanswered(messages); len(calls) > 0 {
-		return false, errors.Join(interrupted(calls), t.store(llm.Usage{}, lostResults(calls)...))
+	// A second crash may have come after the results were given up, and before the owner was told.
+	known := messages
+	for len(known) > 0 && known[len(known)-1].Role == llm.Tool && known[len(known)-1].Text == lostResult {
+		known = known[:len(known)-1]
+	}
+	if calls := unanswered(known); len(calls) > 0 {
+		return false, errors.Join(interrupted(calls), t.store(llm.Usage{}, lostResults(unanswered(messages))...))
 	}
 	if len(messages) == 0 || messages[len(messages)-1].Role != llm.Assistant {
 		return false, nil
@@ -94,12 +99,12 @@ func unanswered(messages []store.Message) []llm.ToolCall {
 	return nil
 }
 
+const lostResult = "baihu stopped before it had a result. The call may or may not have run; check before repeating it."
+
 func lostResults(calls []llm.ToolCall) []store.Message {
 	var messages []store.Message
 	for _, call := range calls {
-		messages = append(messages, resultMessage(call, tool.Result{
-			Text: "baihu stopped before it had a result. The call may or may not have run; check before repeating it.", Failed: true,
-		}))
+		messages = append(messages, resultMessage(call, tool.Result{Text: lostResult, Failed: true}))
 	}
 	return messages
 }
