@@ -87,7 +87,9 @@ type item struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	done    chan struct{}
-	result  *Result
+	// end closes done, and may be called again.
+	end    func()
+	result *Result
 }
 
 // Open starts the turns that an earlier run left unfinished.
@@ -161,6 +163,7 @@ func (in *Inbox) unreserve(conversation string) {
 
 func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {
 	it := &item{InboxItem: stored, done: make(chan struct{})}
+	it.end = sync.OnceFunc(func() { close(it.done) })
 	it.ctx, it.cancel = context.WithCancelCause(context.Background())
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"math"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"time"
 
 	"baihu/internal/agent"
@@ -122,7 +123,7 @@ func (in *Inbox) work(q *queue, it *item) {
 		it.cancel(nil)
 		in.mu.Lock()
 		delete(in.items, it.ID)
-		close(it.done)
+		it.end()
 		q.items[0] = nil
 		q.items, q.partial = q.items[1:], nil
 		if len(q.items) > 0 {
@@ -204,23 +205,31 @@ func (in *Inbox) finish(it *item, result *Result) {
 		reply = &store.Delivery{To: to, Content: store.Content{Text: result.text()}}
 	}
 	encoded, _ := json.Marshal(result)
+	it.result = result
+	turn := Turn{ID: it.ID, Conversation: it.Conversation, State: Done, Result: result}
+	announce := sync.OnceFunc(func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.publish(Event{Turn: turn, ReplyTo: it.request.ReplyTo})
+	})
 	for attempt := 1; ; attempt++ {
 		err := in.Store.Finish(it.ID, encoded, reply)
 		if err == nil {
 			break
 		}
 		in.Log.Error("a result could not be stored", "turn", it.ID, "error", err)
-		// A caller that waits gets the result anyway. A reply is kept until the disk takes it.
-		if reply == nil || !backoff.Sleep(it.ctx, backoff.Delay(attempt, time.Second, time.Minute)) {
+		// A caller that waits gets the result anyway. It is still kept until the disk takes it, or the
+		// next start would run a turn whose sender has been told that it failed.
+		if reply == nil {
+			announce()
+			it.end()
+		}
+		if !backoff.Sleep(it.ctx, backoff.Delay(attempt, time.Second, time.Minute)) {
 			reply = nil
 			break
 		}
 	}
-	it.result = result
-	turn := Turn{ID: it.ID, Conversation: it.Conversation, State: Done, Result: result}
-	in.mu.Lock()
-	in.publish(Event{Turn: turn, ReplyTo: it.request.ReplyTo})
-	in.mu.Unlock()
+	announce()
 	in.Finished(turn, reply)
 }
 
