@@ -24,30 +24,15 @@ const lan = "192.168.77.2"
 
 // inPrivateNetwork runs the test again in a network namespace of its own, and is true only there.
 func inPrivateNetwork(t *testing.T) bool {
-	const inside = "BAIHU_TEST_PRIVATE_NETWORK"
-	if os.Getenv(inside) != "" {
-		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-		alias, _ := unix.NewIfreq("lo:1")
-		if err := errors.Join(err, harness.RaiseLoopback(), alias.SetInet4Addr(net.ParseIP(lan).To4()), unix.IoctlIfreq(fd, unix.SIOCSIFADDR, alias)); err != nil {
-			t.Fatal(err)
-		}
-		return true
+	if !harness.InNamespace(t, unix.CLONE_NEWNET) {
+		return false
 	}
-	t.Parallel()
-	again := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	again.Env = append(os.Environ(), inside+"=1", "BAIHU_TEST_BINARY="+harness.Binary)
-	again.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	alias, _ := unix.NewIfreq("lo:1")
+	if err := errors.Join(err, harness.RaiseLoopback(), alias.SetInet4Addr(net.ParseIP(lan).To4()), unix.IoctlIfreq(fd, unix.SIOCSIFADDR, alias)); err != nil {
+		t.Fatal(err)
 	}
-	output, err := again.CombinedOutput()
-	if again.Process == nil {
-		t.Skipf("needs a network namespace: %v", err)
-	} else if err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	return false
+	return true
 }
 
 func TestCurlCommandsOfTheManual(t *testing.T) {
