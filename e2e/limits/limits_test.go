@@ -131,3 +131,22 @@ func TestSkills(t *testing.T) {
 	addFiles(5000, 20_000)
 	install().Want(1, "5000 files")
 }
+
+func TestSavedOutput(t *testing.T) {
+	o := capped(t)
+	o.Write("big", strings.Repeat("sixteen letters\n", 2<<20))
+	for command, cut := range map[string]bool{"cat big": false, "cat" + strings.Repeat(" big", 16): true} {
+		if result := use(t, o, "shell", "command", command).Last().Text; strings.Contains(result, "only the first 32 MiB") != cut {
+			t.Errorf("%s gives: %.300s", command, result)
+		}
+	}
+	saved, _ := filepath.Glob(filepath.Join(o.State, "state", "workspaces", "*", "output", "*"))
+	for _, path := range saved {
+		if info, err := os.Stat(path); err != nil || info.Size()>>20 != 32 {
+			t.Errorf("%s is not 32 MiB: %v", path, err)
+		}
+	}
+	if len(saved) != 2 {
+		t.Errorf("%d outputs were saved", len(saved))
+	}
+}

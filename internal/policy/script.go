@@ -82,10 +82,6 @@ func Parse(line string) (Script, error) {
 	if strings.ContainsRune(line, 0) {
 		return nil, refuse("C3", "a command may not contain a NUL byte")
 	}
-	// The parser would take it for a space, or drop it even between quotes.
-	if strings.ContainsRune(line, '\r') {
-		return nil, refuse("C3", `a command may not contain a carriage return; end lines with a line feed alone, and write $'\r' where you mean one`)
-	}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(shallowReader{strings.NewReader(line)}, "")
 	if err != nil {
 		return nil, refuse("C3", "the command is not valid shell syntax: %v", err)

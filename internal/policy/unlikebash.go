@@ -9,6 +9,10 @@ import (
 // checkLikeBash refuses the few spellings that the parser reads differently from bash.
 func checkLikeBash(node syntax.Node, line string) error {
 	switch node := node.(type) {
+	case *syntax.File:
+		if hasOddCarriageReturn(node, line) {
+			return refuse("C3", `a carriage return may not end a line or stand outside quotes; write $'\r' where you mean one`)
+		}
 	case *syntax.Comment:
 		if strings.HasSuffix(strings.TrimSuffix(node.Text, "\n"), `\`) {
 			return refuse("C3", "a comment may not end in a backslash; leave the comment out")
@@ -32,6 +36,18 @@ func checkLikeBash(node syntax.Node, line string) error {
 		}
 	}
 	return nil
+}
+
+// hasOddCarriageReturn finds one that the parser would drop or take for a space.
+func hasOddCarriageReturn(file *syntax.File, line string) bool {
+	unquoted := strings.Count(line, "\r")
+	for node := range syntax.Preorder(file) {
+		switch node.(type) {
+		case *syntax.SglQuoted, *syntax.DblQuoted:
+			unquoted -= strings.Count(line[node.Pos().Offset():node.End().Offset()], "\r")
+		}
+	}
+	return unquoted > 0 || strings.Contains(line, "\r\n")
 }
 
 func hasOddContinuation(text string) bool {
