@@ -60,7 +60,12 @@ func (p *Process) reap(drain func()) *Process {
 		_ = p.Cmd.Wait()
 		close(p.exited)
 	}()
-	p.t.Cleanup(func() { <-p.exited })
+	p.t.Cleanup(func() {
+		// A binary built with -race cannot say so by its status when it is killed.
+		if <-p.exited; strings.Contains(p.Raw(), "WARNING: DATA RACE") {
+			p.t.Error(p.Raw())
+		}
+	})
 	return p
 }
 
