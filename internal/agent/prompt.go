@@ -10,7 +10,6 @@ import (
 
 	"baihu/internal/gate"
 	"baihu/internal/policy"
-	"baihu/internal/tool"
 )
 
 // systemPrompt is advice, not a guard: the gate holds whatever the model makes of it. It has the day
@@ -31,7 +30,7 @@ func systemPrompt(g *gate.Turn, now time.Time, contextWindow int) string {
 	switch programs := strings.Join(autonomy.AllowedCommands, " "); {
 	case !g.Level().Acts():
 		prompt.WriteString("You can only read: you cannot run commands or change files.\n")
-	case !tool.HasPrograms(g.Gate):
+	case !g.HasPrograms():
 		prompt.WriteString("No programs are installed, so you cannot run commands.\n")
 	case slices.Contains(autonomy.AllowedCommands, "*"):
 		prompt.WriteString("Commands run in a sandbox.\n")

@@ -19,7 +19,6 @@ import (
 	"baihu/internal/hint"
 	"baihu/internal/policy"
 	"baihu/internal/secret"
-	"baihu/internal/tool"
 )
 
 // prepareMachine does what only some machines need before a command runs.
@@ -55,8 +54,12 @@ func (s *session) tellOfNoPrograms() {
 	}
 	// The daemon keeps none of this open, and reports a broken configuration itself.
 	look := *s
-	defer look.close()
-	if g, err := look.openGate(); err == nil && !tool.HasPrograms(g) {
+	defer func() {
+		if look.forgetConfig(); look.store != nil {
+			look.store.Close()
+		}
+	}()
+	if g, err := look.openGate(); err == nil && !g.HasPrograms() {
 		s.progress.Line("No programs are installed here, so the agent has no shell tool. Its file, web and memory tools work.")
 	}
 }

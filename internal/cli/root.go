@@ -45,7 +45,7 @@ var errStopped = errors.New("stopped")
 func Main() int {
 	sandbox.RunHelperIfAsked()
 	s := newSession()
-	defer s.close()
+	defer s.forgetConfig()
 	root := s.rootCommand()
 	var started bool
 	root.PersistentPreRun = func(command *cobra.Command, _ []string) {

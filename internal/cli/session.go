@@ -35,13 +35,6 @@ func newSession() *session {
 	}
 }
 
-func (s *session) close() {
-	s.forgetConfig()
-	if s.store != nil {
-		s.store.Close()
-	}
-}
-
 // forgetConfig drops what was built from the configuration, so that it is read again.
 func (s *session) forgetConfig() {
 	if s.gate != nil {
@@ -90,7 +83,7 @@ func (s *session) openStore() (*store.Store, error) {
 	}
 	home, err := config.HomeDir(os.Getenv)
 	if err == nil {
-		s.store, err = store.Open(home)
+		s.store, err = store.OpenUntilExit(home)
 	}
 	return s.store, err
 }

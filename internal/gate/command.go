@@ -32,6 +32,16 @@ type Outcome struct {
 	Notes []string
 }
 
+// HasPrograms reports whether the machine has anything to run. The container image has not. Every
+// other system has a shell, and with it programs that the owner could approve.
+func (g *Gate) HasPrograms() bool {
+	if !g.hasPrograms.Load() {
+		g.hasPrograms.Store(slices.ContainsFunc(slices.Concat([]string{"sh", "cmd"}, g.Config.Autonomy.AllowedCommands),
+			func(name string) bool { return g.Sandbox.LookPath(name) != "" }))
+	}
+	return g.hasPrograms.Load()
+}
+
 func (g *Gate) commandPolicy(approved ...policy.Grant) policy.Policy {
 	rules := g.policy(approved...)
 	rules.SearchPath = g.Sandbox.SearchPath()

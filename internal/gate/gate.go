@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"baihu/internal/audit"
@@ -37,6 +38,7 @@ type Gate struct {
 	Assistant
 	Extensions
 
+	hasPrograms     atomic.Bool
 	checkpointsOnce sync.Once
 	checkpoints     *checkpoint.Checkpoints
 }

@@ -19,7 +19,9 @@ func lock(file *os.File, offset int64, flags uint32) error {
 	return err
 }
 
-func lockByte(file *os.File, offset int64) error { return lock(file, offset, windows.LOCKFILE_EXCLUSIVE_LOCK) }
+func lockByte(file *os.File, offset int64) error {
+	return lock(file, offset, windows.LOCKFILE_EXCLUSIVE_LOCK)
+}
 
 func unlockByte(file *os.File, offset int64) {
 	_ = windows.UnlockFileEx(windows.Handle(file.Fd()), 0, 1, 0, at(offset))

@@ -46,6 +46,17 @@ func Open(home string) (*Store, error) {
 	return open(&Store{home: home, path: Path(home), migrations: migrations})
 }
 
+// OpenUntilExit is [Open] for a short process, which need not close it. Closing would copy the log
+// into the database and remove it, and the next process would sync a new, growing file at several
+// times the cost. So the log is left, as safe as ever, and kept short, since that process must read it.
+func OpenUntilExit(home string) (*Store, error) {
+	s, err := Open(home)
+	if err == nil {
+		err = s.read(func(t *tx) error { return t.script("PRAGMA wal_autocheckpoint = 128") })
+	}
+	return s, err
+}
+
 func open(s *Store) (*Store, error) {
 	if err := s.open(); err != nil {
 		s.Close()
@@ -75,7 +86,7 @@ func (s *Store) open() error {
 	s.tx.statements = map[string]*sql.Stmt{}
 	// Two processes that switch a new file to WAL at once get "busy" with no waiting.
 	for deadline := time.Now().Add(busyTimeout); ; time.Sleep(5 * time.Millisecond) {
-		err = s.tx.script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")
+		err = s.tx.script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA journal_size_limit = 8000000")
 		if code(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
 			break
 		}

@@ -3,21 +3,13 @@ package tool
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"baihu/internal/gate"
 )
 
-// HasPrograms reports whether the machine has anything to run. The container image has not. Every
-// other system has a shell, and with it programs that the owner could approve.
-func HasPrograms(g *gate.Gate) bool {
-	return slices.ContainsFunc(slices.Concat([]string{"sh", "cmd"}, g.Config.Autonomy.AllowedCommands),
-		func(name string) bool { return g.Sandbox.LookPath(name) != "" })
-}
-
 func shellTools(g *gate.Gate) []Tool {
-	if !HasPrograms(g) {
+	if !g.HasPrograms() {
 		return nil
 	}
 	return []Tool{shellTool()}
