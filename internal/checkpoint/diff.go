@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,7 +68,8 @@ func (c *Checkpoints) Diff(which Which, redact func(string) string) (change stor
 		if change, err = which.pick(changes); err != nil {
 			return err
 		}
-		before, after, err := loadBoth(db, change)
+		// A piece that both manifests have holds no difference.
+		before, after, err := loadBoth(db, store.Change{Before: without(change.Before, change.After), After: without(change.After, change.Before)})
 		if err != nil {
 			return err
 		}
@@ -82,6 +84,20 @@ func loadBoth(db store.Checkpoints, change store.Change) (before, after manifest
 	before, beforeErr := load(db, change.Before)
 	after, afterErr := load(db, change.After)
 	return before, after, errors.Join(beforeErr, afterErr)
+}
+
+// without returns the hashes of id that other lacks.
+func without(id, other []byte) (rest []byte) {
+	shared := map[string]bool{}
+	for hash := range slices.Chunk(other, sha256.Size) {
+		shared[string(hash)] = true
+	}
+	for hash := range slices.Chunk(id, sha256.Size) {
+		if !shared[string(hash)] {
+			rest = append(rest, hash...)
+		}
+	}
+	return rest
 }
 
 // gitDirOf returns the .git directory that path lies in, or "".

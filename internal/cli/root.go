@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -168,7 +169,8 @@ func listCommand[T any](name, short, heading string, load func() ([]T, error), r
 
 // printTable prints rows under a heading of words, which may be "".
 func printTable(heading string, rows [][]any) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	buffered := bufio.NewWriter(os.Stdout)
+	table := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
 	if heading != "" {
 		fmt.Fprintln(table, strings.ReplaceAll(heading, " ", "\t"))
 	}
@@ -179,7 +181,7 @@ func printTable(heading string, rows [][]any) error {
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	return table.Flush()
+	return errors.Join(table.Flush(), buffered.Flush())
 }
 
 const timeLayout = "2006-01-02 15:04"

@@ -202,7 +202,7 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 func (in *Inbox) finish(it *item, result *Result) {
 	var reply *store.Delivery
 	if to := it.request.ReplyTo; to.Channel != "" {
-		reply = &store.Delivery{To: to, Content: store.Content{Text: result.text()}}
+		reply = &store.Delivery{To: to, Content: store.Content{Text: result.text(it.request.Guest)}}
 	}
 	encoded, _ := json.Marshal(result)
 	it.result = result
@@ -234,12 +234,14 @@ func (in *Inbox) finish(it *item, result *Result) {
 }
 
 // text is the result as a chat message.
-func (r *Result) text() string {
+func (r *Result) text(forGuest bool) string {
 	switch {
 	case r.Failure == nil:
 		return cmp.Or(r.Response, "Done.")
 	case r.Failure.Code == Stopped:
 		return "Stopped."
+	case forGuest: // The cause may name the owner's machine, settings or spending.
+		return strings.TrimSpace(r.Response + "\n\n⚠️ That could not be answered.")
 	}
 	return strings.TrimSpace(r.Response + "\n\n⚠️ " + r.Failure.Error())
 }

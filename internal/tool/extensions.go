@@ -14,13 +14,10 @@ func extensionTools(ctx context.Context, turn *gate.Turn) []Tool {
 // NewWorkspaceSet returns the shell and file tools alone, for a client that brings its own model.
 // readOnly names those that change nothing.
 func NewWorkspaceSet(g *gate.Gate) (_ Set, readOnly []string) {
-	set := Set{all: []Tool{shellTool(), readTool(), writeTool(), editTool(), listTool(), searchTool()}}
+	set := newSet(g, workspaceTools(g))
 	for _, t := range set.all {
 		if !t.Acts {
 			readOnly = append(readOnly, t.Name)
-		}
-		if !t.Acts || g.Level().Acts() {
-			set.offered = append(set.offered, t.ToolSpec)
 		}
 	}
 	return set, readOnly

@@ -8,13 +8,6 @@ import (
 	"baihu/internal/gate"
 )
 
-func shellTools(g *gate.Gate) []Tool {
-	if !g.HasPrograms() {
-		return nil
-	}
-	return []Tool{shellTool()}
-}
-
 func shellTool() Tool {
 	return define[shellCall]("shell",
 		"Run a command in the workspace. Each call starts at its top. Pipes, && || ;, quotes, globs, cd, 2>&1, >/dev/null and "+

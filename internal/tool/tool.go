@@ -77,10 +77,21 @@ func NewSet(ctx context.Context, turn *gate.Turn) Set {
 	if turn.Caller().Guest {
 		return Set{}
 	}
-	set := Set{all: slices.Concat(shellTools(turn.Gate), []Tool{readTool(), writeTool(), editTool(), listTool(), searchTool()},
-		assistantTools(ctx, turn), channelTools(ctx, turn), extensionTools(ctx, turn))}
-	for _, t := range set.all {
-		if !t.Acts || turn.Level().Acts() {
+	return newSet(turn.Gate, slices.Concat(workspaceTools(turn.Gate), assistantTools(ctx, turn), channelTools(ctx, turn), extensionTools(ctx, turn)))
+}
+
+func workspaceTools(g *gate.Gate) []Tool {
+	tools := []Tool{shellTool(), readTool(), writeTool(), editTool(), listTool(), searchTool()}
+	if !g.HasPrograms() {
+		return tools[1:]
+	}
+	return tools
+}
+
+func newSet(g *gate.Gate, all []Tool) Set {
+	set := Set{all: all}
+	for _, t := range all {
+		if !t.Acts || g.Level().Acts() {
 			set.offered = append(set.offered, t.ToolSpec)
 		}
 	}
