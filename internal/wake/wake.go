@@ -38,7 +38,7 @@ func Watch(ctx context.Context, dirs ...string) <-chan struct{} {
 		for ctx.Err() == nil {
 			select {
 			case <-events:
-			case <-failures:
+			case <-failures: //nolint:errcheck // Events may have been lost, so it counts as a change.
 			case <-ticks:
 			case <-ctx.Done():
 			}
