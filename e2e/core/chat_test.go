@@ -75,11 +75,11 @@ func TestCtrlCStopsTheTurnAndNotTheChat(t *testing.T) {
 
 func TestA4ApprovalsAreOnceAlwaysOrNo(t *testing.T) {
 	o, server := setUp(t, mt.OpenAI, "",
-		mt.Calls(shell("touch no '\x1b[2K\r\u202e'")), mt.Calls(shell("touch once")), mt.Calls(shell("touch always")),
+		mt.Calls(shell("touch no '\x1b[2K\b\u202e'")), mt.Calls(shell("touch once")), mt.Calls(shell("touch always")),
 		mt.Calls(shell("touch unasked"), shell("mkdir other")), mt.Text("Done."))
 	chat := o.Terminal()
 	say(chat, "go")
-	chat.Expect(`"always" means: run touch`, `shell: touch no '‹\x1b›[2K‹\r›‹\u202e›'`)
+	chat.Expect(`"always" means: run touch`, `shell: touch no '‹\x1b›[2K‹\b›‹\u202e›'`)
 	for _, keys := range []string{"\r", "o\r", "a\r", "n\r"} {
 		answer(chat, keys)
 	}

@@ -72,6 +72,7 @@ type Recording struct {
 	c       *Checkpoints
 	change  store.Change
 	before  manifest
+	started time.Time
 	release func()
 }
 
@@ -104,7 +105,12 @@ func (c *Checkpoints) begin(s *snapshot, change store.Change) (*Recording, error
 		release()
 		return nil, err
 	}
-	return &Recording{c: c, change: change, before: s.manifest, release: release}, nil
+	r := &Recording{c: c, change: change, before: s.manifest, started: change.Time, release: release}
+	// Files are dated by a clock that lags the system's. The log has just been written by that one.
+	if info, err := os.Stat(store.CheckpointsPath(c.workspace.StateDir) + "-wal"); err == nil {
+		r.started = info.ModTime()
+	}
+	return r, nil
 }
 
 // End notes what the turn has changed, and returns the paths that it touched and undo does not cover.
@@ -115,7 +121,7 @@ func (r *Recording) End() (uncovered []string, err error) {
 			return err
 		}
 		pairs(r.before, after, func(d difference) {
-			if (!d.before.kept() || !d.after.kept()) && (!same(d.before, d.after) || r.c.workspace.ChangedSince(d.path, r.change.Time)) {
+			if (!d.before.kept() || !d.after.kept()) && (!same(d.before, d.after) || r.c.workspace.ChangedSince(d.path, r.started)) {
 				uncovered = append(uncovered, d.path)
 			}
 		})

@@ -137,7 +137,11 @@ func (s *Store) explain(err error) error {
 	case sqlite3.SQLITE_IOERR:
 		return hint.With(fmt.Errorf("cannot use %s: %w", s.path, err), "check that the disk is not full or failing; what was stored before is intact")
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-		return hint.With(fmt.Errorf("%s is damaged: %w", s.path, err), "restore it from a backup, or move it away to start afresh")
+		advice := "restore it from a backup, or move it away to start afresh"
+		if s.home == "" { // Backups hold no checkpoints.
+			advice = "move it away to start afresh, without the earlier turns to undo"
+		}
+		return hint.With(fmt.Errorf("%s is damaged: %w", s.path, err), "%s", advice)
 	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
 		return hint.With(fmt.Errorf("cannot write to %s: %w", s.path, err), "make it and its folder writable by this user, and check that the disk is not full")
 	case sqlite3.SQLITE_BUSY:

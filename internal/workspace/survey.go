@@ -179,7 +179,7 @@ func (w *Workspace) ChangedSince(path string, then time.Time) bool {
 		return true
 	}
 	defer dir.Close()
-	return changedSince(dir, info, then.Add(-clockTick), maxWalkDepth)
+	return changedSince(dir, info, then, maxWalkDepth)
 }
 
 func changedSince(parent *os.Root, info fs.FileInfo, then time.Time, depth int) bool {
