@@ -98,7 +98,9 @@ func measureProcesses(t *table, column int, c *contestant, m *model) {
 	write(filepath.Join(c.workspace, "notes.txt"), strings.Repeat("A line of the notes.\n", 100))
 	turn := func() { c.run(c.message(freshName())...) }
 	steps := m.timeSteps(slices.Repeat([]llm.ToolCall{c.shell("echo hello")}, stepsPerTurn), "hello\n", turn)
-	t.add("Shell step, ms", column, milliseconds(steps...)...)
+	t.add("Shell step, `echo`, ms", column, milliseconds(steps...)...)
+	steps = m.timeSteps(slices.Repeat([]llm.ToolCall{c.shell("ls")}, stepsPerTurn), "notes.txt", turn)
+	t.add("Shell step, `ls`, ms", column, milliseconds(steps...)...)
 	t.add("Shell step, the first of a process, ms", column, milliseconds(steps[0])...)
 	steps = m.timeSteps(slices.Repeat([]llm.ToolCall{c.read("notes.txt")}, stepsPerTurn), "A line of the notes.", turn)
 	t.add("File-read step, ms", column, milliseconds(steps...)...)

@@ -73,11 +73,15 @@ func newPicoClaw(m *model) *contestant {
 	home := must(os.MkdirTemp("", "picoclaw"))
 	c := &contestant{
 		name: "PicoClaw", binary: *peer, home: home, workspace: filepath.Join(home, ".picoclaw", "workspace"),
-		message: func(conversation string) []string { return []string{"agent", "-m", "Hello", "-s", conversation} },
-		shell:   func(command string) llm.ToolCall { return call("exec", `{"action":"run","command":%q}`, command) },
-		read:    func(path string) llm.ToolCall { return call("read_file", `{"path":%q}`, path) },
-		serve:   []string{"gateway"},
-		turn:    picoClawTurn,
+		shell: func(command string) llm.ToolCall { return call("exec", `{"action":"run","command":%q}`, command) },
+		read:  func(path string) llm.ToolCall { return call("read_file", `{"path":%q}`, path) },
+		serve: []string{"gateway"},
+		turn:  picoClawTurn,
+	}
+	c.message = func(string) []string {
+		// It carries on from its last message whatever session is named, which would slow it unfairly.
+		check(os.RemoveAll(filepath.Join(c.workspace, "sessions")))
+		return []string{"agent", "-m", "Hello"}
 	}
 	c.run("onboard")
 	write(filepath.Join(home, ".picoclaw", "config.json"), fmt.Sprintf(`{"version":3,

@@ -33,6 +33,7 @@ func TestDamagedState(t *testing.T) {
 			t.Parallel()
 			s := newSite(t)
 			s.Run("agent", "-m", "do write kept0").Want(0)
+			s.wantSound() // It also closes the database, which folds its log in.
 			file := path(s)
 			original, err := os.ReadFile(file)
 			if err != nil {

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"code.dny.dev/ssrf"
@@ -115,6 +116,8 @@ func (e endpoint) kind() Kind {
 	return public
 }
 
+var guardian = sync.OnceValue(func() *ssrf.Guardian { return ssrf.New() })
+
 func kindOfAddr(addr netip.Addr) Kind {
 	addr = addr.WithZone("").Unmap()
 	inner, translated := embeddedIPv4(addr)
@@ -124,7 +127,7 @@ func kindOfAddr(addr netip.Addr) Kind {
 	switch {
 	case isMetadata(addr), isMetadata(inner):
 		return Metadata
-	case ssrf.New().SafeAddr(addr) != nil:
+	case guardian().SafeAddr(addr) != nil:
 		return Private
 	}
 	return public

@@ -138,6 +138,10 @@ func (c *command) runPipeline(ctx context.Context, pipeline policy.Pipeline) (st
 		c.shell.Dir = step.Dir
 		return 0, nil
 	}
+	if text, ok := step.Echo(); ok {
+		_, err := io.WriteString(c.stream(step.Invocations[0].Stdout), text)
+		return 0, err
+	}
 	job := sandbox.Job{Dir: c.shell.Dir, Stdout: c.stdout, Stderr: c.stderr, Connect: c.connector(programNames(step))}
 	for _, inv := range step.Invocations {
 		program := sandbox.Program{Invocation: inv}
@@ -165,14 +169,18 @@ func (c *command) runPipeline(ctx context.Context, pipeline policy.Pipeline) (st
 
 // fail ends a pipeline as a shell would, with a message and the status 1.
 func (c *command) fail(inv policy.Invocation, format string, args ...any) (int, error) {
-	to := c.stderr
-	if inv.Stderr == policy.Discard {
-		to = io.Discard
-	} else if to == nil || inv.Stderr == policy.Stdout {
-		to = c.stdout
-	}
-	_, err := fmt.Fprintf(to, format+"\n", args...)
+	_, err := fmt.Fprintf(c.stream(inv.Stderr), format+"\n", args...)
 	return 1, err
+}
+
+func (c *command) stream(stream policy.Stream) io.Writer {
+	switch {
+	case stream == policy.Discard:
+		return io.Discard
+	case stream == policy.Stderr && c.stderr != nil:
+		return c.stderr
+	}
+	return c.stdout
 }
 
 // programNames names the programs of a step that could open a connection.

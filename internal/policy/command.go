@@ -70,6 +70,17 @@ func (inv Invocation) Observes() bool {
 	return builtin
 }
 
+// Echo returns what the step prints if it is an echo with no option, pipe or input. As in every shell,
+// that starts no program.
+func (s Step) Echo() (text string, ok bool) {
+	inv := s.Invocations[0]
+	if len(s.Invocations) > 1 || inv.Args[0] != "echo" || inv.Stdin != "" {
+		return "", false
+	}
+	text = strings.Join(inv.Args[1:], " ") + "\n"
+	return text, text[0] != '-'
+}
+
 // Builtin returns the status of a command that starts no program.
 func (inv Invocation) Builtin() (status int, ok bool) {
 	switch inv.Args[0] {

@@ -137,7 +137,7 @@ func (s *Store) explain(err error) error {
 	case sqlite3.SQLITE_IOERR:
 		return hint.With(fmt.Errorf("cannot use %s: %w", s.path, err), "check that the disk is not full or failing; what was stored before is intact")
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-		advice := "restore it from a backup, or move it away to start afresh"
+		advice := "restore it from a backup, or move it away, with its -wal file, to start afresh"
 		if s.home == "" { // Backups hold no checkpoints.
 			advice = "move it away to start afresh, without the earlier turns to undo"
 		}
