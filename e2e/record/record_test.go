@@ -235,3 +235,16 @@ func TestR1NothingRunsWithoutItsRecord(t *testing.T) {
 		t.Error("the command ran")
 	}
 }
+
+func TestR3NothingRunsUnlessItsCallIsStored(t *testing.T) {
+	server := mt.Start(t, mt.Calls(shell("touch made")))
+	o := harness.NewOwner(t).Configure(server.TOML(mt.OpenAI) + anyProgram)
+	o.Run("exec", "true").Want(0)
+	execute(o, `CREATE TRIGGER broken BEFORE INSERT ON messages WHEN new.body LIKE '%touch%' BEGIN SELECT raise(ABORT, 'no room'); END`)
+	if r := o.Run("agent", "-m", "go").Want(1); strings.Count(r.Stderr, "no room") != 1 {
+		t.Errorf("stderr is %s", r.Stderr)
+	}
+	if _, err := os.Stat(filepath.Join(o.Workspace, "made")); err == nil {
+		t.Error("the command ran")
+	}
+}

@@ -121,6 +121,11 @@ type turn struct {
 	answer   Answer
 	failures failures
 
+	// sync returns once all that has been added to the conversation is safe.
+	sync func() error
+	// ready is sync, and then announces the calls that are about to run.
+	ready func() error
+
 	observing sync.Mutex
 	observe   func(Event)
 	stored    func(store.Message)
@@ -149,7 +154,10 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 	if t.conversation, err = a.gate.Store.Conversation(in.Conversation); err != nil {
 		return Answer{}, err
 	}
-	t.actions = a.gate.Begin(gate.Caller{Origin: in.Origin, Conversation: in.Conversation, Approver: in.Approver, Notify: t.notify})
+	t.actions = a.gate.Begin(gate.Caller{Origin: in.Origin, Conversation: in.Conversation, Approver: in.Approver, Notify: t.notify,
+		Ready: func() error { return t.ready() }})
+	t.sync = func() error { return nil }
+	t.ready = func() error { return t.sync() }
 	err = t.run(ctx, in)
 	return t.answer, errors.Join(err, t.actions.End(ctx))
 }
@@ -168,13 +176,23 @@ func (t *turn) run(ctx context.Context, in Input) error {
 
 // store adds messages to the conversation, with the usage of the model call that made them.
 func (t *turn) store(usage llm.Usage, messages ...store.Message) error {
-	err := t.gate.Store.Append(t.conversation, usage, messages...)
-	if err == nil && t.stored != nil {
-		for _, message := range messages {
-			t.stored(message)
+	t.storeSoon(usage, messages...)
+	return t.sync()
+}
+
+// storeSoon leaves the waiting to the next call of t.sync. So a reply shares one sync with the audit
+// record of its first call.
+func (t *turn) storeSoon(usage llm.Usage, messages ...store.Message) {
+	finish := t.gate.Store.AppendSoon(t.conversation, usage, messages...)
+	t.sync = sync.OnceValue(func() error {
+		err := finish()
+		if err == nil && t.stored != nil {
+			for _, message := range messages {
+				t.stored(message)
+			}
 		}
-	}
-	return err
+		return err
+	})
 }
 
 func (t *turn) loop(ctx context.Context) error {
@@ -235,7 +253,10 @@ func (t *turn) ask(ctx context.Context) (llm.Message, error) {
 	case err != nil:
 		stored = llm.Message{Role: llm.Assistant, Text: stored.Text + brokeOff}
 	}
-	return reply.Message, errors.Join(err, t.store(reply.Usage, store.Message{Message: stored}))
+	if t.storeSoon(reply.Usage, store.Message{Message: stored}); len(stored.Calls) > 0 {
+		return reply.Message, nil
+	}
+	return reply.Message, errors.Join(err, t.sync())
 }
 
 // complete is the only call of the model. The caller stores the usage.

@@ -56,14 +56,22 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 		group := pending[:t.groupSize(pending)]
 		pending = pending[len(group):]
 		var running sync.WaitGroup
-		for _, call := range group {
-			t.announce(call)
-		}
+		t.ready = sync.OnceValue(func() error {
+			err := t.sync()
+			for _, call := range group {
+				t.announce(call)
+			}
+			return err
+		})
 		for _, call := range group[1:] {
 			running.Go(func() { t.runCall(ctx, call, stop) })
 		}
 		t.runCall(ctx, group[0], stop)
 		running.Wait()
+		err := t.ready() // A call may have failed before it came to the gate.
+		if t.ready = func() error { return t.sync() }; err != nil {
+			return err
+		}
 
 		messages := make([]store.Message, len(group))
 		for i, call := range group {

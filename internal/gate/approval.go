@@ -81,6 +81,9 @@ func (t *Turn) consent(ctx context.Context, action Action, decision policy.Decis
 
 // ask returns, for each of the questions, nil or its refusal.
 func (t *Turn) ask(ctx context.Context, questions []asked) func(i int) error {
+	if err := t.caller.Ready(); err != nil {
+		return func(int) error { return Fault{err} }
+	}
 	open, cancel := context.WithTimeoutCause(ctx, approvalLifetime, errUnanswered)
 	defer cancel()
 	var grants []policy.Grant

@@ -69,6 +69,9 @@ type Caller struct {
 	Approver Approver
 	// Notify tells the owner of something that baihu did. It may be nil.
 	Notify func(string)
+	// Ready, which may be nil, is called before the owner is asked and before an action runs. Its error
+	// stops the action. It is where the caller makes sure that the call itself has been stored (R3).
+	Ready func() error
 }
 
 // Turn is one caller's use of the gate, from a message to its answer. Actions that only observe may
@@ -92,6 +95,9 @@ type Turn struct {
 
 // Begin starts a turn, which the caller must end.
 func (g *Gate) Begin(caller Caller) *Turn {
+	if caller.Ready == nil {
+		caller.Ready = func() error { return nil }
+	}
 	if caller.Notify == nil {
 		caller.Notify = func(string) {}
 	}

@@ -66,7 +66,7 @@ func (t *Turn) record(action Action, decision policy.Decision, refused error, co
 		}
 		return err
 	})
-	if err != nil {
+	if err = cmp.Or(err, t.caller.Ready()); err != nil {
 		return Fault{err}
 	}
 	return refused

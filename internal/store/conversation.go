@@ -104,19 +104,28 @@ const maxTitleRunes = 80
 
 // Append adds messages to c and to the database, and counts the usage of the model call that made them.
 func (s *Store) Append(c *Conversation, usage llm.Usage, messages ...Message) error {
+	return s.AppendSoon(c, usage, messages...)()
+}
+
+// AppendSoon is [Store.Append] in two steps, so that it can share the sync of whatever is written next.
+// c has the messages at once. They are safe, and have their IDs, when finish has returned nil, and
+// nothing more may be added to c before that.
+func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message) (finish func() error) {
 	now, id, contextTokens := time.Now(), c.id, c.ContextTokens
 	bodies := make([]string, len(messages))
 	for i := range messages {
 		body, err := json.Marshal(messages[i].Message)
 		if err != nil {
-			return err
+			return func() error { return err }
 		}
 		bodies[i], messages[i].Time = string(body), now
 		if messages[i].Role == llm.Assistant {
 			contextTokens = usage.Prompt() + usage.Output
 		}
 	}
-	err := s.write(func(t *tx) (err error) {
+	first := len(c.Messages)
+	c.ContextTokens, c.Messages = contextTokens, append(c.Messages, messages...)
+	w := s.enqueue(func(t *tx) (err error) {
 		if id == 0 {
 			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience, sender) VALUES (?, ?, ?, ?, ?)",
 				c.Name, title(messages), now.UnixMilli(), string(c.Audience), c.From); err != nil {
@@ -137,11 +146,15 @@ func (s *Store) Append(c *Conversation, usage llm.Usage, messages ...Message) er
 			return nil
 		}
 		return t.spend(id, now, contextTokens, usage)
-	})
-	if err == nil {
-		c.id, c.ContextTokens, c.Messages = id, contextTokens, append(c.Messages, messages...)
+	}, func() {})
+	return func() error {
+		if err := s.await(w); err != nil {
+			return err
+		}
+		c.id = id
+		copy(c.Messages[first:], messages)
+		return nil
 	}
-	return err
 }
 
 func title(messages []Message) string {

@@ -141,11 +141,19 @@ func (s *Store) write(change func(*tx) error) error { return s.writeThen(change,
 
 // writeThen also calls then once the change is safe, in the order of the changes. then must not use the store.
 func (s *Store) writeThen(change func(*tx) error, then func()) error {
+	return s.await(s.enqueue(change, then))
+}
+
+// enqueue has the next transaction make a change.
+func (s *Store) enqueue(change func(*tx) error, then func()) *write {
 	w := &write{change: change, then: then}
 	s.queueMu.Lock()
+	defer s.queueMu.Unlock()
 	s.queue = append(s.queue, w)
-	s.queueMu.Unlock()
+	return w
+}
 
+func (s *Store) await(w *write) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !w.done {
