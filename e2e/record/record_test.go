@@ -200,7 +200,9 @@ func TestR1VerifyFindsEachKindOfTampering(t *testing.T) {
 		execute(o, statements)
 		o.Run("audit", "verify").Want(1, finding)
 		// Carrying on must not paper over it.
-		o.Run("exec", "echo $(x)").Want(126)
+		for range 2 {
+			o.Run("exec", "echo $(x)").Want(126)
+		}
 		o.Run("audit", "verify").Want(1)
 	}
 }
