@@ -158,7 +158,7 @@ func (w *world) typed() (words string) {
 		w.t.Fatal(err)
 	}
 	defer db.Close()
-	conversations, _ := db.Conversations(100)
+	conversations, _ := db.Conversations(0, 100)
 	for _, c := range conversations {
 		messages, _ := db.MessagesAfter(c.Name, 0, 100)
 		for _, m := range messages {

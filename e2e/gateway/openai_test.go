@@ -38,7 +38,7 @@ func TestN6WhoseWordsCountAsTheOwners(t *testing.T) {
 	s.Do("POST", "/api/conversations/a/messages", `{"text":"typed here","attached":"attachment"}`).Want(202)
 	s.outcome(s.send("a", "more"))
 	db := s.store()
-	conversations, _ := db.Conversations(10)
+	conversations, _ := db.Conversations(0, 10)
 	var typed []string
 	for _, conversation := range conversations {
 		messages, _ := db.MessagesAfter(conversation.Name, 0, 10)

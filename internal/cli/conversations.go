@@ -10,7 +10,9 @@ const listedConversations = 50
 
 func (s *session) conversationsCommand() *cobra.Command {
 	return listCommand("conversations", "List the latest conversations", "NAME UPDATED START",
-		fromStore(s, func(db *store.Store) ([]store.ConversationInfo, error) { return db.Conversations(listedConversations) }),
+		fromStore(s, func(db *store.Store) ([]store.ConversationInfo, error) {
+			return db.Conversations(0, listedConversations)
+		}),
 		func(c store.ConversationInfo) []any { return []any{c.Name, c.Updated.Format(timeLayout), c.Title} })
 }
 

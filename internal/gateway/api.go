@@ -54,7 +54,7 @@ func (g *Gateway) listConversations(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	conversations, err := g.store.ConversationsFrom(skip, limit)
+	conversations, err := g.store.Conversations(skip, limit)
 	return sendList(x, "conversations", conversations, err)
 }
 

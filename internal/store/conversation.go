@@ -182,13 +182,8 @@ type ConversationInfo struct {
 	Spending
 }
 
-// Conversations lists the most recently used conversations.
-func (s *Store) Conversations(limit int) ([]ConversationInfo, error) {
-	return s.ConversationsFrom(0, limit)
-}
-
-// ConversationsFrom lists conversations, the most recently used first, leaving out the first skip.
-func (s *Store) ConversationsFrom(skip, limit int) ([]ConversationInfo, error) {
+// Conversations lists conversations, the most recently used first, leaving out the first skip.
+func (s *Store) Conversations(skip, limit int) ([]ConversationInfo, error) {
 	return list(s, func(c *ConversationInfo) columns {
 		return append(columns{&c.Name, &c.Title, timeColumn{&c.Updated}}, c.columns()...)
 	}, "SELECT name, title, updated, "+spendingColumns+" FROM conversations ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?", limit, skip)
