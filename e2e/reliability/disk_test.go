@@ -86,7 +86,7 @@ func TestFullDisk(t *testing.T) {
 	harness.Eventually(t, "Discord has a session", func() bool { return strings.Contains(d.Text(), discordIsUp) })
 	fillDisk(s.Owner)
 	s.wantChangesRefused("disk is full", "no space left")
-	d.Do("POST", "/webhook", order("a", "act", "refused")).Want(500, "its log says why")
+	d.Do("POST", "/webhook", order("a", "act", "refused")).Want(507, "disk is full")
 	d.Expect("disk is full")
 	for _, chat := range chats {
 		chat.Say(1, "do say meanwhile")

@@ -36,9 +36,7 @@ func (g *Gateway) receiveWhatsApp(x *exchange) error {
 		return unsigned
 	}
 	body, err := g.readBody(x, maxDeliveryBytes)
-	if errors.Is(err, errTooLarge) {
-		return problem{errTooLarge.status, errTooLarge.code, "the body is larger than 1 MiB"}
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	if !whatsapp.Signed(appSecret, body, signature) {

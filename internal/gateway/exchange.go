@@ -44,15 +44,18 @@ type exchange struct {
 }
 
 var (
-	errTooLarge = problem{http.StatusRequestEntityTooLarge, "request_too_large", fmt.Sprintf("the body is larger than %d MiB", maxBodyBytes>>20)}
-	errTooSlow  = problem{http.StatusRequestTimeout, "request_timeout", "the request came too slowly"}
-	errBusy     = problem{http.StatusServiceUnavailable, "overloaded", "too many large requests are being handled; try again shortly"}
+	errTooSlow = problem{http.StatusRequestTimeout, "request_timeout", "the request came too slowly"}
+	errBusy    = problem{http.StatusServiceUnavailable, "overloaded", "too many large requests are being handled; try again shortly"}
 )
+
+func tooLarge(limit int64) error {
+	return problem{http.StatusRequestEntityTooLarge, "request_too_large", fmt.Sprintf("the body is larger than %d MiB", limit>>20)}
+}
 
 // readBody takes memory only as bytes arrive, whatever length was announced.
 func (g *Gateway) readBody(x *exchange, limit int64) ([]byte, error) {
 	if x.r.ContentLength > limit {
-		return nil, errTooLarge
+		return nil, tooLarge(limit)
 	}
 	var body bytes.Buffer
 	for started := time.Now(); ; {
@@ -62,7 +65,7 @@ func (g *Gateway) readBody(x *exchange, limit int64) ([]byte, error) {
 		held := g.bodyBytes.Add(n)
 		switch {
 		case int64(body.Len()) > limit:
-			return nil, errTooLarge
+			return nil, tooLarge(limit)
 		case held > maxHeldBodyBytes:
 			return nil, errBusy
 		case errors.Is(err, io.EOF):

@@ -12,6 +12,7 @@ import (
 	"baihu/internal/checkpoint"
 	"baihu/internal/hint"
 	"baihu/internal/inbox"
+	"baihu/internal/store"
 )
 
 // problem is an error that is meant for the client. Any other is logged, and the client gets a 500.
@@ -94,13 +95,16 @@ func (g *Gateway) explain(x *exchange, err error) problem {
 	if !known {
 		g.log.Error("a request failed", "route", x.r.Pattern, "error", err)
 		p = problem{http.StatusInternalServerError, "internal_error", "baihu could not handle the request; its log says why"}
+		if x.client != "" && errors.Is(err, store.ErrDiskFull) {
+			p = problem{http.StatusInsufficientStorage, "disk_full", "baihu's disk is full; free some space and try again"}
+		}
 	}
 	return p
 }
 
 func (g *Gateway) fail(x *exchange, err error) {
 	p, header := g.explain(x, err), x.w.Header()
-	if x.client == "" || p == errTooLarge || p == errBusy || p == errTooSlow {
+	if x.client == "" || p.status == http.StatusRequestEntityTooLarge || p == errBusy || p == errTooSlow {
 		header.Set("Connection", "close")
 	}
 	mayRetry := p.status == http.StatusServiceUnavailable || p.status == http.StatusTooManyRequests

@@ -24,6 +24,9 @@ import (
 // busyTimeout is how long a write waits for another process's.
 const busyTimeout = 15 * time.Second
 
+// ErrDiskFull is the cause when a write found no room.
+var ErrDiskFull = errors.New("the disk is full")
+
 // Store is the open database. It is safe for concurrent use.
 type Store struct {
 	home, path string
@@ -133,7 +136,7 @@ func (s *Store) explain(err error) error {
 	case 0:
 		return err
 	case sqlite3.SQLITE_FULL:
-		return hint.With(fmt.Errorf("cannot write to %s: the disk is full", s.path), "free some space and try again; what was stored before is intact")
+		return hint.With(fmt.Errorf("cannot write to %s: %w", s.path, ErrDiskFull), "free some space and try again; what was stored before is intact")
 	case sqlite3.SQLITE_IOERR:
 		return hint.With(fmt.Errorf("cannot use %s: %w", s.path, err), "check that the disk is not full or failing; what was stored before is intact")
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
