@@ -136,3 +136,11 @@ func TestFirstRunWithoutATerminal(t *testing.T) {
 	o.Pipe(mt.DefaultKey+"\r\n", onboard...).Want(0, "Saved")
 	o.Run("agent", "-m", "hi").Want(0, "Hello.")
 }
+
+func TestOnboardTriesTheEnvironmentsKeyAndDoesNotStoreIt(t *testing.T) {
+	server := mt.StartScript(t, mt.Replies(mt.Text("OK"), mt.Text("Hello.")), mt.Options{Key: mt.DefaultKey})
+	o := emptyHome(t, "BAIHU_API_KEY="+mt.DefaultKey)
+	o.Run("onboard", "--provider", "anthropic", "--api-url", server.URL, "--allow-private").Want(0, "Saved")
+	wantNone(t, stored(o), "enc2:", mt.DefaultKey)
+	o.Run("agent", "-m", "hi").Want(0, "Hello.")
+}

@@ -126,7 +126,7 @@ func (s *session) askModel(ctx context.Context, o onboarding) (m config.Model, e
 		return m, err
 	}
 	prompt := "API key for " + preset.Title + " (not shown): "
-	if _, err := provider.Resolve(m, os.Getenv); err == nil {
+	if _, err := provider.Resolve(withEnvironmentKey(m), os.Getenv); err == nil {
 		prompt = "API key for " + preset.Title + " (Enter for none, or for the environment's): "
 	}
 	if preset.Name != provider.Ollama || o.key != "" {
@@ -189,8 +189,18 @@ func (s *session) testModel(ctx context.Context, cfg *config.Config, offline boo
 	if err != nil {
 		return err
 	}
+	tried := *cfg
+	tried.Model = withEnvironmentKey(cfg.Model)
 	if offline {
-		return app.CheckModel(cfg.Model, dialer)
+		return app.CheckModel(tried.Model, dialer)
 	}
-	return app.TryModel(ctx, cfg, dialer, s.notify)
+	return app.TryModel(ctx, &tried, dialer, s.notify)
+}
+
+// withEnvironmentKey gives a model without a key the one that later runs will use. The result is not to be saved.
+func withEnvironmentKey(m config.Model) config.Model {
+	if !m.APIKey.IsSet() {
+		m.APIKey = config.EnvironmentKey(os.Getenv)
+	}
+	return m
 }

@@ -111,6 +111,11 @@ func without(all, some []string) []string {
 	return slices.DeleteFunc(all, func(text string) bool { return slices.Contains(some, text) })
 }
 
+// EnvironmentKey is the key for whichever provider is asked first. It is never written to the file.
+func EnvironmentKey(getenv func(string) string) secret.Value {
+	return secret.New(strings.TrimSpace(getenv("BAIHU_API_KEY")))
+}
+
 // chooseModel applies the flags and the environment, so that no service gets another's key.
 func (c *Config) chooseModel(options Options) {
 	provider := strings.TrimSpace(cmp.Or(options.Provider, options.Getenv("BAIHU_PROVIDER")))
@@ -131,7 +136,7 @@ func (c *Config) chooseModel(options Options) {
 		}
 		c.Model.Name = name
 	}
-	if key := secret.New(strings.TrimSpace(options.Getenv("BAIHU_API_KEY"))); key.IsSet() {
+	if key := EnvironmentKey(options.Getenv); key.IsSet() {
 		c.Model.APIKey = key
 		c.secrets = append(c.secrets, key)
 	}
