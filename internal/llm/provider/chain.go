@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"baihu/internal/backoff"
 	"baihu/internal/config"
 	"baihu/internal/hint"
 	"baihu/internal/llm"
@@ -145,12 +146,10 @@ func persist(ctx context.Context, notify func(string), l *link, patience time.Du
 		case f.RetryAfter > patience:
 			return reply, fmt.Errorf("%w; %s asks for a wait of %v", err, l.preset.Title, f.RetryAfter.Round(time.Second))
 		}
-		backoff := firstBackoff << (n - 1)
-		wait := max(f.RetryAfter, backoff/2) + rand.N(backoff)
+		spread := firstBackoff << (n - 1)
+		wait := max(f.RetryAfter, spread/2) + rand.N(spread)
 		notify(fmt.Sprintf("%v; retrying in %.1fs", err, wait.Seconds()))
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, wait) {
 			return reply, ctx.Err()
 		}
 	}
