@@ -16,8 +16,7 @@ import (
 	"testing"
 	"time"
 
-	// Ties go test's cache to the program's source.
-	_ "baihu/internal/cli"
+	"baihu/internal/cli"
 )
 
 // Binary is the program under test, built as for a release, or the one that BAIHU_TEST_BINARY names.
@@ -25,6 +24,8 @@ var Binary = os.Getenv("BAIHU_TEST_BINARY")
 
 // Main builds the binary and runs the tests.
 func Main(m *testing.M) {
+	// go test reuses a result while the test's own binary is unchanged, so the program must be in it.
+	runtime.KeepAlive(cli.Main)
 	if Binary == "" {
 		dir, err := os.MkdirTemp("", "baihu-binary")
 		if err == nil {

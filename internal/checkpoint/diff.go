@@ -38,6 +38,8 @@ func (w Which) pick(changes []store.Change) (store.Change, error) {
 	switch {
 	case i >= 0:
 		return changes[i], nil
+	case w.Redo && w.Turn == "":
+		return store.Change{}, hint.With(fmt.Errorf("%w: there is no undo to redo", ErrNoChange), "baihu undo --list shows the turns")
 	case w.Turn != "":
 		return store.Change{}, hint.With(fmt.Errorf("%w under the name %q", ErrNoChange, w.Turn), "baihu undo --list shows the turns")
 	}
