@@ -22,10 +22,12 @@ import (
 // Binary is the program under test, built as for a release, or the one that BAIHU_TEST_BINARY names.
 var Binary = os.Getenv("BAIHU_TEST_BINARY")
 
+// Linked puts the program in the test's own binary, since go test reuses a result while that is unchanged.
+var Linked func() int
+
 // Main builds the binary and runs the tests.
 func Main(m *testing.M) {
-	// go test reuses a result while the test's own binary is unchanged, so the program must be in it.
-	runtime.KeepAlive(cli.Main)
+	Linked = cli.Main
 	if Binary == "" {
 		dir, err := os.MkdirTemp("", "baihu-binary")
 		if err == nil {

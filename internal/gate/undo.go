@@ -20,16 +20,14 @@ func (g *Gate) Checkpoints() *checkpoint.Checkpoints {
 // beforeChange must come between the admission of an action that may change the workspace and its
 // effect. A turn that changes nothing never gets here, and so pays nothing.
 func (t *Turn) beforeChange(ctx context.Context) (err error) {
-	if t.recording != nil {
-		return t.startWatch()
+	// The watch comes first, since it may unlock a folder, which is not the turn's doing.
+	if err := t.startWatch(); err != nil || t.recording != nil {
+		return err
 	}
-	watching := make(chan error, 1)
-	go func() { watching <- t.startWatch() }()
-	t.recording, err = t.Checkpoints().Begin(ctx, t.asChange())
-	if watchErr := <-watching; err == nil {
-		return watchErr
+	if t.recording, err = t.Checkpoints().Begin(ctx, t.asChange()); err != nil {
+		return Fault{err}
 	}
-	return Fault{err}
+	return nil
 }
 
 func (t *Turn) asChange() store.Change {
