@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"baihu/e2e/harness"
+	"baihu/internal/sandbox"
 )
 
 // isolatedName is the argv[0] of the copy that runs inside the namespace.
@@ -80,7 +81,7 @@ func isolate() error {
 }
 
 func measure() error {
-	if err := harness.RaiseLoopback(); err != nil {
+	if err := sandbox.RaiseLoopback(); err != nil {
 		return err
 	}
 	tables := map[string]func(*model){"compare": compare, "load": load, "wide": wide}

@@ -16,6 +16,7 @@ import (
 
 	"baihu/e2e/harness"
 	"baihu/internal/modeltest"
+	"baihu/internal/sandbox"
 	"baihu/internal/testenv"
 )
 
@@ -29,7 +30,7 @@ func inPrivateNetwork(t *testing.T) bool {
 	}
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	alias, _ := unix.NewIfreq("lo:1")
-	if err := errors.Join(err, harness.RaiseLoopback(), alias.SetInet4Addr(net.ParseIP(lan).To4()), unix.IoctlIfreq(fd, unix.SIOCSIFADDR, alias)); err != nil {
+	if err := errors.Join(err, sandbox.RaiseLoopback(), alias.SetInet4Addr(net.ParseIP(lan).To4()), unix.IoctlIfreq(fd, unix.SIOCSIFADDR, alias)); err != nil {
 		t.Fatal(err)
 	}
 	return true

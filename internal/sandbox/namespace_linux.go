@@ -25,7 +25,7 @@ func enterNamespaces(request setup, handOver func(fd int, service string)) error
 	if err := buildRoot(request); err != nil {
 		return err
 	}
-	if err := raiseLoopback(); err != nil {
+	if err := RaiseLoopback(); err != nil {
 		return fmt.Errorf("raising the private loopback: %w", err)
 	}
 	for port, service := range request.Services {
@@ -54,7 +54,8 @@ func restrictInNamespaces(v view) error {
 	return err
 }
 
-func raiseLoopback() error {
+// RaiseLoopback switches on the loopback interface of a new network namespace.
+func RaiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"baihu/e2e/harness"
+	"baihu/internal/sandbox"
 )
 
 const isolated = "BAIHU_TEST_ISOLATED"
@@ -22,7 +23,7 @@ const isolated = "BAIHU_TEST_ISOLATED"
 // TestMain moves into a network that has only loopback, which the containers then share.
 func TestMain(m *testing.M) {
 	if os.Getenv(isolated) != "" {
-		if err := harness.RaiseLoopback(); err != nil {
+		if err := sandbox.RaiseLoopback(); err != nil {
 			panic(err)
 		}
 		harness.Main(m)
