@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"baihu/internal/backoff"
 	"baihu/internal/config"
 	"baihu/internal/hint"
 	"baihu/internal/llm"
@@ -139,6 +140,28 @@ func TestSilenceIsAllowedButNotForever(t *testing.T) {
 			}, "openai").Complete(t.Context(), hello(), nil)
 			if took := time.Since(start); !errors.Is(err, want) || took > 45*time.Minute || want == nil && took > 30*time.Minute+time.Second {
 				t.Errorf("%v after %v", err, took)
+			}
+		})
+	}
+}
+
+func TestAReplyMayTrickleButNotForever(t *testing.T) {
+	for _, drop := range []string{": alive\n", " ", events(`{"choices":[{"delta":{"content":"So"}}]}`)} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			_, err := offline(t, func(r *http.Request) (*http.Response, error) {
+				reader, writer := io.Pipe()
+				go func() {
+					for time.Since(start) < 24*time.Hour && backoff.Sleep(r.Context(), 7*time.Minute) {
+						_, _ = io.WriteString(writer, drop)
+					}
+					writer.CloseWithError(r.Context().Err())
+				}()
+				return response(200, reader)
+			}, "openai").Complete(t.Context(), hello(), nil)
+			failsClearly(t, err, "still unfinished after 6 hours")
+			if took := time.Since(start); !errors.Is(err, llm.ErrCutOff) || took != 6*time.Hour {
+				t.Errorf("%q: %v after %v", drop, err, took)
 			}
 		})
 	}

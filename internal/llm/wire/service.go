@@ -24,6 +24,9 @@ const (
 	// stallTimeout is long because a model may think, or a small machine may load one and read
 	// the prompt, without sending a byte.
 	stallTimeout = 15 * time.Minute
+	// replyTimeout ends a reply that trickles for ever. A small machine that writes two tokens a
+	// second gets over 40,000 of them out in that time.
+	replyTimeout = 6 * time.Hour
 	// drainTimeout is how long a reusable connection is worth waiting for.
 	drainTimeout = 100 * time.Millisecond
 
@@ -117,7 +120,7 @@ func (s *Service) Fetch(ctx context.Context, path string, body, into any) error 
 }
 
 func (s *Service) send(ctx context.Context, exchange Exchange, objections Fields) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	request, err := s.request(ctx, exchange, objections)
 	if err != nil {
@@ -133,12 +136,14 @@ func (s *Service) send(ctx context.Context, exchange Exchange, objections Fields
 	} else {
 		err = s.unreachable(err)
 	}
-	if err != nil && ctx.Err() != nil {
-		return &Failure{Kind: Stalled, Message: fmt.Sprintf("nothing arrived for %.0f minutes", stallTimeout.Minutes())}
-	}
-	if err == nil {
+	switch {
+	case err == nil:
 		watchdog.Reset(drainTimeout)
 		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return &Failure{Kind: Stalled, Message: fmt.Sprintf("it was still unfinished after %.0f hours", replyTimeout.Hours())}
+	case ctx.Err() != nil:
+		return &Failure{Kind: Stalled, Message: fmt.Sprintf("nothing arrived for %.0f minutes", stallTimeout.Minutes())}
 	}
 	return err
 }
