@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"baihu/internal/gate"
+	"baihu/internal/safetext"
 )
 
 // The instruction files take at most a sixth of the context, and never more than maxInstructionBytes.
@@ -23,7 +24,7 @@ func instructionsPrompt(g *gate.Turn, contextWindow int) string {
 	for _, file := range files {
 		prompt.WriteString("\n\n[" + file.Name + "]\n")
 		if len(file.Text) > limit {
-			file.Text = strings.ToValidUTF8(file.Text[:limit], "") + "\n[cut short: file_read gives the rest]"
+			file.Text = safetext.Clip(file.Text, limit) + "\n[cut short: file_read gives the rest]"
 		}
 		prompt.WriteString(file.Text)
 	}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"time"
 
 	"baihu/internal/agent"
 	"baihu/internal/gate"
 	"baihu/internal/inbox"
+	"baihu/internal/safetext"
 	"baihu/internal/schedule"
 	"baihu/internal/store"
 )
@@ -96,7 +96,7 @@ func (r jobRunner) Checklist() (text string, to store.Address) {
 		return "", to
 	}
 	if len(text) > maxChecklistBytes {
-		text = strings.ToValidUTF8(text[:maxChecklistBytes], "") + "\n[cut short: file_read gives the rest]"
+		text = safetext.Clip(text, maxChecklistBytes) + "\n[cut short: file_read gives the rest]"
 	}
 	return text, to
 }

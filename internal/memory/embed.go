@@ -12,6 +12,7 @@ import (
 
 	"baihu/internal/llm"
 	"baihu/internal/llm/wire"
+	"baihu/internal/safetext"
 	"baihu/internal/store"
 )
 
@@ -48,7 +49,7 @@ func (m Memory) embed(ctx context.Context, texts []string) ([][]float32, error) 
 	}
 	size := 0
 	for i, text := range texts {
-		texts[i] = strings.ToValidUTF8(text[:min(len(text), maxEmbeddedBytes)], "")
+		texts[i] = strings.ToValidUTF8(safetext.Clip(text, maxEmbeddedBytes), "")
 		size += len(texts[i])
 	}
 	var answer struct {

@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"unicode/utf8"
 
 	"baihu/internal/memory"
+	"baihu/internal/safetext"
 	"baihu/internal/store"
 )
 
@@ -119,10 +119,6 @@ func cutText(text string, limit int) (head, rest string) {
 			return text[:at], text[at+1:]
 		}
 	}
-	for at := limit; at > limit-utf8.UTFMax; at-- {
-		if utf8.RuneStart(text[at]) {
-			return text[:at], text[at:]
-		}
-	}
-	return text[:limit], text[limit:]
+	head = safetext.Clip(text, limit)
+	return head, text[len(head):]
 }

@@ -1,5 +1,5 @@
 // Package safetext makes text that someone else wrote harmless to show. [Strip] is for reading and
-// drops what would steer a terminal. [Escape] is for approving and hides nothing.
+// drops what would steer a terminal. [Escape] is for approving and hides nothing. [Clip] shortens.
 package safetext
 
 import (

@@ -13,6 +13,7 @@ import (
 	"baihu/internal/llm"
 	"baihu/internal/mcp"
 	"baihu/internal/policy"
+	"baihu/internal/safetext"
 )
 
 // A server's tools are offered directly while all that are stay within these bounds.
@@ -139,5 +140,5 @@ func (c *findToolCall) Run(_ context.Context, env Env) (Result, error) {
 		}
 		text += entry
 	}
-	return Result{Text: cmp.Or(env.Redactor.Redact(text[:min(len(text), env.MaxBytes)]), "[no tool matches; try other words]")}, nil
+	return Result{Text: cmp.Or(env.Redactor.Redact(safetext.Clip(text, env.MaxBytes)), "[no tool matches; try other words]")}, nil
 }

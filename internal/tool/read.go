@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"baihu/internal/safetext"
 	"baihu/internal/workspace"
 )
 
@@ -145,10 +146,7 @@ func (p *page) finish(column int) (string, error) {
 		p.more, text = true, text[:bytes.LastIndexByte(text[:p.maxBytes], '\n')+1]
 	}
 	if next := p.first + bytes.Count(text, []byte("\n")); len(text) == 0 {
-		end := p.maxBytes
-		for end > p.maxBytes-utf8.UTFMax && !utf8.RuneStart(p.text[end]) {
-			end--
-		}
+		end := len(safetext.Clip(p.text, p.maxBytes))
 		text, note = p.text[:end], fmt.Sprintf("\n[line %d goes on; continue with offset %d, column %d]", next, next, column+end)
 	} else if p.more {
 		note = fmt.Sprintf("[lines %d to %d; continue with offset %d]", p.first, next-1, next)

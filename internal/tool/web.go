@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"baihu/internal/config"
 	"baihu/internal/gate"
@@ -70,9 +69,7 @@ func partOf(text string, offset, maxBytes int) (string, error) {
 			end = strings.LastIndexByte(part[:maxBytes], ' ') + 1
 		}
 		if end < maxBytes/2 {
-			for end = maxBytes; end > maxBytes-utf8.UTFMax && !utf8.RuneStart(part[end]); {
-				end--
-			}
+			end = len(safetext.Clip(part, maxBytes))
 		}
 		part, note = part[:end], fmt.Sprintf("\n[%d of %d bytes; continue with offset %[1]d]", offset+end, len(text))
 	}

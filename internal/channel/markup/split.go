@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
+
+	"baihu/internal/safetext"
 )
 
 // Length is in UTF-16 units, which Telegram counts in, and which no service's count exceeds.
@@ -135,8 +137,5 @@ func cutBefore(text string, end int) int {
 	if at > 0 {
 		return at
 	}
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return end
+	return len(safetext.Clip(text, end))
 }
