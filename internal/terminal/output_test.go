@@ -2,9 +2,10 @@ package terminal
 
 import (
 	"errors"
+	"io"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unicode"
 
 	"github.com/rivo/uniseg"
@@ -80,14 +81,16 @@ func TestMarkdownShowsTextAsItArrives(t *testing.T) {
 	}
 }
 
-func TestMarkdownTimeIsLinear(t *testing.T) {
+// A write works only on its own text and on what was held back, so this keeps the time linear.
+func TestMarkdownHoldsBackLittle(t *testing.T) {
 	for _, unit := range []string{"word ", "*a ", "[", "`a``", "**b** ", "> ", " ", "|a|b|\n|-|-|\n", "|", "```\n"} {
-		start := time.Now()
-		render(true, strings.Repeat(unit, 1<<20/len(unit)), 16)
-		// Quadratic time would take minutes.
-		took := time.Since(start)
-		if t.Logf("%q: %v", unit, took); took > 30*time.Second {
-			t.Errorf("1 MB of %q took %v", unit, took)
+		m := (&Output{w: io.Discard, styled: true}).Markdown()
+		for chunk := range slices.Chunk([]byte(strings.Repeat(unit, 1<<16/len(unit))), 16) {
+			_, _ = m.Write(chunk)
+			if len(m.pending) > 4096 || len(m.table.held) > 40 {
+				t.Errorf("of %q, %d bytes and %d rows are held back", unit, len(m.pending), len(m.table.held))
+				break
+			}
 		}
 	}
 }

@@ -9,11 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
-	"time"
 
 	"baihu/internal/llm"
 	"baihu/internal/modeltest"
@@ -199,27 +199,26 @@ func FuzzStreams(f *testing.F) {
 	})
 }
 
-func TestTimeIsLinearInTheReply(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, p modeltest.Protocol) {
+// It counts what the whole process allocates, so nothing here runs in parallel.
+func TestCopyingIsLinearInTheReply(t *testing.T) {
+	for _, p := range modeltest.Protocols() {
 		perByte := func(size int) float64 {
 			text := strings.Repeat("x", size/3)
 			stream := streamOf(t, p, modeltest.Reply{Text: text, Thinking: text, Calls: []llm.ToolCall{modeltest.Call("shell", `{"a":"`+text+`"}`)}})
-			fastest := time.Hour
-			for range 3 {
-				start := time.Now()
-				if reply := complete(t, offline(t, always(200, stream), string(p)), hello()); reply.Message.Text != text {
-					t.Fatal("the text was not kept")
-				}
-				fastest = min(fastest, time.Since(start))
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			if reply := complete(t, offline(t, always(200, stream), string(p)), hello()); reply.Message.Text != text {
+				t.Fatalf("%s: the text was not kept", p)
 			}
-			t.Logf("%d bytes in %v", size, fastest)
-			return float64(fastest) / float64(size)
+			runtime.ReadMemStats(&after)
+			return float64(after.TotalAlloc-before.TotalAlloc) / float64(size)
 		}
-		// Work that grew with the square would make this 8.
-		if ratio := perByte(1<<20) / perByte(1<<17); ratio > 5 {
-			t.Errorf("each byte of a large reply takes %.1f times as long", ratio)
+		// Copying that grew with the square would make this 8.
+		ratio := perByte(1<<20) / perByte(1<<17)
+		if t.Logf("%s: %.2f", p, ratio); ratio > 2 {
+			t.Errorf("%s: each byte of a large reply allocates %.1f times as much", p, ratio)
 		}
-	})
+	}
 }
 
 type endless byte
