@@ -52,7 +52,7 @@ func (d *Daemon) runChannel(ctx context.Context, kind services.Kind, s *settings
 	})
 }
 
-// DeliverWhatsApp takes the body of a webhook whose signature the gateway has checked.
+// DeliverWhatsApp implements [gateway.Daemon].
 func (d *Daemon) DeliverWhatsApp(body []byte) error {
 	if service := d.channels.whatsApp.Load(); service != nil {
 		return service.Deliver(body)

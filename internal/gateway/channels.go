@@ -42,11 +42,7 @@ func (g *Gateway) receiveWhatsApp(x *exchange) error {
 	if !whatsapp.Signed(appSecret, body, signature) {
 		return unsigned
 	}
-	err = whatsapp.ErrNotListening
-	if daemon, ok := g.daemon.(interface{ DeliverWhatsApp([]byte) error }); ok {
-		err = daemon.DeliverWhatsApp(body)
-	}
-	switch {
+	switch err := g.daemon.DeliverWhatsApp(body); {
 	case errors.Is(err, whatsapp.ErrNotListening):
 		return problem{http.StatusServiceUnavailable, "channel_down", err.Error()}
 	case errors.Is(err, whatsapp.ErrMalformed):

@@ -29,6 +29,8 @@ type Daemon interface {
 	// Gate returns the gate of the configuration in force, which stays open until release.
 	Gate() (_ *gate.Gate, release func())
 	WriteMetrics(io.Writer)
+	// DeliverWhatsApp takes the body of a webhook whose signature has been checked.
+	DeliverWhatsApp(body []byte) error
 }
 
 // Access says who may come in.

@@ -23,10 +23,11 @@ import (
 
 type fixedAccess Access
 
-func (a *fixedAccess) Access() *Access          { return (*Access)(a) }
-func (*fixedAccess) ConfigFault() error         { return nil }
-func (*fixedAccess) Gate() (*gate.Gate, func()) { return nil, func() {} }
-func (*fixedAccess) WriteMetrics(io.Writer)     {}
+func (a *fixedAccess) Access() *Access            { return (*Access)(a) }
+func (*fixedAccess) ConfigFault() error           { return nil }
+func (*fixedAccess) Gate() (*gate.Gate, func())   { return nil, func() {} }
+func (*fixedAccess) WriteMetrics(io.Writer)       {}
+func (*fixedAccess) DeliverWhatsApp([]byte) error { return nil }
 
 func newGateway(t testing.TB) *Gateway {
 	db, err := store.Open(t.TempDir())
