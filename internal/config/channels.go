@@ -82,20 +82,11 @@ func AddToList(key, entry string) Change {
 
 // UnsetSection takes a section and all its keys out of the file. It may be absent already.
 func UnsetSection(key string) Change {
-	return Change{func(d *document) (_ *document, err error) {
-		for n := d.lookup(key); n != nil; n = d.lookup(key) {
-			for n.holder == nil && len(n.children) > 0 {
-				n = n.children[0]
-			}
-			if n.holder != nil {
-				d, err = d.remove(n)
-			} else {
-				d, err = d.apply(splice{d.lineStart(n.at), d.nextLine(n.end), ""})
-			}
-			if err != nil {
-				return nil, err
-			}
+	return Change{func(d *document) (*document, error) {
+		path, err := splitKey(key)
+		if err != nil {
+			return nil, err
 		}
-		return d, nil
+		return d.removeSection(path...)
 	}}
 }
