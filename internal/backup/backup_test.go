@@ -71,7 +71,7 @@ func TestBackupsAreWholeWhileRecordsAreAddedAndTheKeyRotates(t *testing.T) {
 	}
 	for range 20 {
 		copied := t.TempDir()
-		restored, err := Restore(bytes.NewReader(archiveOf(t, home, db)), copied)
+		restored, err := Restore(bytes.NewReader(archiveOf(t, home, db)), copied, noDaemon{})
 		must(t, err)
 		cfg, _, err := config.Load(config.Options{Getenv: homeIs(copied)})
 		if err != nil || cfg.Model.APIKey.Reveal() != "sk-decoy" || len(restored.Findings) > 0 {
@@ -88,7 +88,7 @@ func homeIs(home string) func(string) string {
 func wantRefusal(t *testing.T, archive []byte, reason string) {
 	t.Helper()
 	around := t.TempDir()
-	if _, err := Restore(bytes.NewReader(archive), filepath.Join(around, "home")); err == nil || !strings.Contains(err.Error(), reason) {
+	if _, err := Restore(bytes.NewReader(archive), filepath.Join(around, "home"), noDaemon{}); err == nil || !strings.Contains(err.Error(), reason) {
 		t.Errorf("the error is %v, want %q", err, reason)
 	}
 	must(t, filepath.WalkDir(around, func(path string, entry fs.DirEntry, err error) error {
@@ -178,6 +178,11 @@ func TestWhatIsInTheArchiveIsChecked(t *testing.T) {
 	}
 }
 
+type noDaemon struct{}
+
+func (noDaemon) Runs(*store.Store) bool    { return false }
+func (noDaemon) Interrupted(string) []byte { return []byte("{}") }
+
 func TestRestoreGivesUpWhatWasPending(t *testing.T) {
 	home, db := newHome(t)
 	_, err := db.Accept(&store.InboxItem{Conversation: "c"}, []byte("{}"), func() {})
@@ -187,7 +192,7 @@ func TestRestoreGivesUpWhatWasPending(t *testing.T) {
 	}
 	must(t, err, arriveErr, db.Post(&store.Delivery{To: store.Address{Channel: "telegram", Chat: "1"}}))
 	copied := t.TempDir()
-	restored, err := Restore(bytes.NewReader(archiveOf(t, home, db)), copied)
+	restored, err := Restore(bytes.NewReader(archiveOf(t, home, db)), copied, noDaemon{})
 	must(t, err)
 	after := openStore(t, copied)
 	messages, err := after.RestartInbox()

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,9 +11,7 @@ import (
 
 	"baihu/internal/atomicfile"
 	"baihu/internal/audit"
-	"baihu/internal/daemon"
 	"baihu/internal/hint"
-	"baihu/internal/inbox"
 	"baihu/internal/policy"
 	"baihu/internal/secret"
 	"baihu/internal/store"
@@ -32,9 +29,16 @@ type Restored struct {
 	Findings []string
 }
 
+// Daemon is what a restore must know of the daemon, which this package lies below.
+type Daemon interface {
+	Runs(*store.Store) bool
+	// Interrupted returns the stored result of a turn that will not be run.
+	Interrupted(reason string) []byte
+}
+
 // Restore fills an empty home from an archive. It unpacks and checks all of it to one side first.
-func Restore(from io.Reader, home string) (r Restored, err error) {
-	if err := requireEmpty(home); err != nil {
+func Restore(from io.Reader, home string, daemon Daemon) (r Restored, err error) {
+	if err := requireEmpty(home, daemon); err != nil {
 		return r, err
 	}
 	keeper, err := secret.Lock(home)
@@ -51,10 +55,10 @@ func Restore(from io.Reader, home string) (r Restored, err error) {
 		return r, err
 	}
 	if r.Manifest, err = unpack(from, staging); err == nil {
-		err = r.settle(staging)
+		err = r.settle(staging, daemon)
 	}
 	if err == nil {
-		err = requireEmpty(home)
+		err = requireEmpty(home, daemon)
 	}
 	if err != nil {
 		return r, fmt.Errorf("nothing was restored: %w", err)
@@ -63,7 +67,7 @@ func Restore(from io.Reader, home string) (r Restored, err error) {
 }
 
 // requireEmpty passes over what holds nothing: empty folders, locks and a volume's lost+found.
-func requireEmpty(home string) error {
+func requireEmpty(home string, daemon Daemon) error {
 	var found string
 	err := fs.WalkDir(os.DirFS(home), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
@@ -84,13 +88,13 @@ func requireEmpty(home string) error {
 		return fmt.Errorf("%s: %w", home, err)
 	case found == "":
 		return nil
-	case daemonRuns(home):
+	case daemonRuns(home, daemon):
 		return hint.With(fmt.Errorf("a daemon is running in %s", home), "stop it (baihu service stop), move that folder away, and restore again")
 	}
 	return hint.With(fmt.Errorf("%s is not empty: it has %s", home, found), "move that folder away first, or set BAIHU_HOME to an empty one")
 }
 
-func daemonRuns(home string) bool {
+func daemonRuns(home string, daemon Daemon) bool {
 	if _, err := os.Stat(store.Path(home)); err != nil {
 		return false
 	}
@@ -99,12 +103,11 @@ func daemonRuns(home string) bool {
 		return false
 	}
 	defer db.Close()
-	parts, _ := daemon.Parts(db)
-	return parts != nil
+	return daemon.Runs(db)
 }
 
 // settle checks the unpacked state, and keeps it from repeating what it was about to do.
-func (r *Restored) settle(staging string) error {
+func (r *Restored) settle(staging string, daemon Daemon) error {
 	if info, err := os.Stat(store.Path(staging)); err != nil || info.Size() == 0 {
 		return errors.New("the archive has no database")
 	}
@@ -120,8 +123,7 @@ func (r *Restored) settle(staging string) error {
 		return err
 	}
 	const reason = "given up when a backup was restored, since it may have been dealt with after the backup was made"
-	result, _ := json.Marshal(inbox.Result{Failure: &inbox.Failure{Code: inbox.Interrupted, Message: reason}})
-	r.Pending, err = db.AbandonPending(result, reason)
+	r.Pending, err = db.AbandonPending(daemon.Interrupted(reason), reason)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +13,9 @@ import (
 
 	"baihu/internal/backup"
 	"baihu/internal/config"
+	"baihu/internal/daemon"
 	"baihu/internal/hint"
+	"baihu/internal/inbox"
 	"baihu/internal/store"
 	"baihu/internal/workspace"
 )
@@ -93,13 +96,25 @@ func (s *session) restoreCommand() *cobra.Command {
 				return err
 			}
 			defer archive.Close()
-			restored, err := backup.Restore(archive, home)
+			restored, err := backup.Restore(archive, home, ownDaemon{})
 			if err == nil {
 				s.reportRestored(home, restored)
 			}
 			return err
 		},
 	}
+}
+
+type ownDaemon struct{}
+
+func (ownDaemon) Runs(db *store.Store) bool {
+	parts, _ := daemon.Parts(db)
+	return parts != nil
+}
+
+func (ownDaemon) Interrupted(reason string) []byte {
+	result, _ := json.Marshal(inbox.Result{Failure: &inbox.Failure{Code: inbox.Interrupted, Message: reason}})
+	return result
 }
 
 func (s *session) reportRestored(home string, r backup.Restored) {
