@@ -10,9 +10,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"baihu/e2e/harness"
+	"baihu/internal/testenv"
 )
 
 func TestCommands(t *testing.T) {
+	testenv.Utilities(t)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"baihu/internal/cli"
+	"baihu/internal/testenv"
 )
 
 // Binary is the program under test, built as for a release, or the one that BAIHU_TEST_BINARY names.
@@ -69,9 +70,11 @@ type Owner struct {
 	Prepare func(*exec.Cmd)
 }
 
-// NewOwner makes an owner with no configuration, whose Ollama does not run.
+// NewOwner makes an owner with no configuration, whose Ollama does not run. It needs the basic
+// utilities, since baihu offers no shell tool without them.
 func NewOwner(t testing.TB) *Owner {
 	t.Helper()
+	testenv.Utilities(t)
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)

@@ -149,6 +149,7 @@ func TestC7OwnersHooksAndSettingsSurvive(t *testing.T) {
 }
 
 func TestC7AnApprovedHookIsKept(t *testing.T) {
+	testenv.Program(t, "git")
 	eachTier(t, func(t *testing.T, b *box) {
 		b.Write("plant.sh", "git init -q; echo kept >.envrc; echo dropped >.git/hooks/pre-commit")
 		p := b.Terminal("exec", "sh plant.sh")

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 )
 
@@ -16,6 +17,15 @@ func Program(t testing.TB, name string) string {
 		t.Skipf("needs %s on the search path", name)
 	}
 	return path
+}
+
+// Utilities requires a shell and the basic utilities, for which cat stands. Windows has none to require.
+func Utilities(t testing.TB) {
+	t.Helper()
+	if runtime.GOOS != "windows" {
+		Program(t, "sh")
+		Program(t, "cat")
+	}
 }
 
 // Data returns a folder of the public test data that BAIHU_TEST_DATA names.
