@@ -64,6 +64,9 @@ func TestD1WithNoProgramsThereIsNoShellTool(t *testing.T) {
 	if o.Run("agent", "-m", "hi").Want(0, "No programs are installed"); offersShell() || o.Read("note.txt") != "noted" {
 		t.Error("the shell is offered, or the file tools do not work")
 	}
+	o.Prepare = func(cmd *exec.Cmd) { // Its stderr is a log of JSON lines, which the notice must stay out of.
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `exec "$@" 2>/dev/null`, "sh"}, cmd.Args...)
+	}
 	harness.WantText(t, o.UnpairedDaemon().Text(), "No programs are installed")
 }
 

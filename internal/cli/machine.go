@@ -19,6 +19,7 @@ import (
 	"baihu/internal/hint"
 	"baihu/internal/policy"
 	"baihu/internal/secret"
+	"baihu/internal/terminal"
 )
 
 // prepareMachine does what only some machines need before a command runs.
@@ -29,8 +30,10 @@ func (s *session) prepareMachine(command *cobra.Command) {
 	case slices.Contains([]string{"version", "help", "completion", cobra.ShellCompRequestCmd}, name):
 	case runtime.GOOS == "windows":
 		s.restrictState()
-	case slices.Contains([]string{"", "agent", "gateway", "daemon"}, name):
-		s.tellOfNoPrograms()
+	case name == "" || name == "agent":
+		s.tellOfNoPrograms(s.progress)
+	case name == "gateway" || name == "daemon":
+		s.tellOfNoPrograms(s.out) // Their stderr is a log of JSON lines.
 	}
 }
 
@@ -48,7 +51,7 @@ func (s *session) restrictState() {
 	}
 }
 
-func (s *session) tellOfNoPrograms() {
+func (s *session) tellOfNoPrograms(to *terminal.Output) {
 	if _, err := exec.LookPath("sh"); err == nil {
 		return
 	}
@@ -60,7 +63,7 @@ func (s *session) tellOfNoPrograms() {
 		}
 	}()
 	if g, err := look.openGate(); err == nil && !g.HasPrograms() {
-		s.progress.Line("No programs are installed here, so the agent has no shell tool. Its file, web and memory tools work.")
+		to.Line("No programs are installed here, so the agent has no shell tool. Its file, web and memory tools work.")
 	}
 }
 
