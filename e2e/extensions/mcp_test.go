@@ -113,6 +113,15 @@ func TestLargeCatalogueSitsBehindSearch(t *testing.T) {
 	}
 }
 
+func TestS6SecretAcrossTheCutOfADescriptionIsRedacted(t *testing.T) {
+	o, server, _ := remote(t, mailTools)
+	for i := range 600 {
+		addTool(server, fmt.Sprint("thing", i), strings.Repeat("x", 2000-len(serverToken)+1)+serverToken, "", nil)
+	}
+	o.say("hello", step{call("mcp_search", "query", "thing7"), "mail__thing7: xxx"})
+	wantNone(t, string(o.lastRequest().Body), serverToken[:len(serverToken)-1])
+}
+
 func TestS6ServersURLStaysOutOfErrors(t *testing.T) {
 	closing := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	t.Cleanup(closing.Close)

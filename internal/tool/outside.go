@@ -134,11 +134,11 @@ func (c *findToolCall) Run(_ context.Context, env Env) (Result, error) {
 	slices.SortStableFunc(found, func(a, b gate.OutsideTool) int { return cmp.Compare(scores[b.Shown], scores[a.Shown]) })
 	var text string
 	for _, t := range found[:min(len(found), maxFound)] {
-		entry := fmt.Sprintf("%s: %.2000s\narguments: %s\n\n", t.Shown, t.Description, t.Schema)
+		entry := fmt.Sprintf("%s: %.2000s\narguments: %s\n\n", t.Shown, env.Redactor.Redact(t.Description), t.Schema)
 		if text != "" && len(text)+len(entry) > env.MaxBytes {
 			break
 		}
 		text += entry
 	}
-	return Result{Text: cmp.Or(env.Redactor.Redact(safetext.Clip(text, env.MaxBytes)), "[no tool matches; try other words]")}, nil
+	return Result{Text: cmp.Or(safetext.Clip(env.Redactor.Redact(text), env.MaxBytes), "[no tool matches; try other words]")}, nil
 }
