@@ -33,12 +33,14 @@ func sentences(count int) []store.Message {
 
 // longConversation has, as one that grew by use does, a summary in place of all but its latest messages.
 func longConversation(r *rig, size int) {
-	const unsummarised = 100
+	const unsummarised, address = 100, "desk@example.com"
 	name := telegramConversation
 	var early int64
 	r.fill(func(db *store.Store) {
 		c := must(db.Conversation(name))
-		check(db.Append(c, llm.Usage{}, sentences(size)...))
+		messages := sentences(size)
+		messages[0].Text, messages[0].Typed = "Write to "+address, len("Write to "+address)
+		check(db.Append(c, llm.Usage{}, messages...))
 		early = c.Messages[60].ID
 		check(db.Summarise(c, size-unsummarised, "Many things were discussed."))
 	})
@@ -49,7 +51,6 @@ func longConversation(r *rig, size int) {
 	}
 	r.time("A turn, `agent -m`", flat, func() { r.ask(name); resumed() })
 	r.time("Resuming it and a turn, terminal", flat, func() { r.chat(name, "Hello"); resumed() })
-	r.cli(answer, "agent", "-m", "Write to desk@example.com", "--conversation", name)
 	channel := r.connectTelegram()
 	defer channel.Close()
 	mail := r.serveTools(1)
@@ -59,15 +60,17 @@ func longConversation(r *rig, size int) {
 		r.time("A turn, Telegram", flat, func() { channel.turn(); resumed() })
 		r.time("A turn, webhook", flat, func() { r.turn(name); resumed() })
 		r.time("A turn, conversation API with events", flat, func() { consoleTurn(name); resumed() })
-		r.time("A turn that sends to an address which the owner typed", flat, func() {
-			r.calling(func(string) { r.turn(name) }, "found by 0", "mail__look_0", `{"query":"desk@example.com"}`)
-		})
 		messages := "/api/conversations/" + name + "/messages?parsed=true"
 		r.get("The latest page, console", flat, messages, answer)
 		r.get("An early page, console", flat, fmt.Sprint(messages, "&before=", early), "ref58x")
 		search := func() { expect(request(http.MethodGet, "/api/search?search=garden+ref13x", ""), "ref13x") }
 		r.once("The first search, which indexes", linear, search)
 		r.time("A search, console", flat, search)
+		send := func(want, to string) {
+			r.calling(func(string) { r.turn(name) }, want, "mail__look_0", fmt.Sprintf(`{"query":%q}`, to))
+		}
+		r.time("A turn that sends to an address from the first message", flat, func() { send("found by 0", address) })
+		r.time("A turn that is refused an address which nobody typed", flat, func() { send("not an address that the owner typed", "other@example.com") })
 		r.time("A turn with `memory_recall`", flat, func() { r.calling(r.turn, "ref13x", "memory_recall", `{"query":"garden ref13x"}`) })
 	})
 }

@@ -164,6 +164,17 @@ func TestN6WordsOutliveASummary(t *testing.T) {
 	o.say("Now.", fetch("http://sea.example/tides", "# Page"))
 }
 
+func TestN6OnlyTypedWordsCountInALongConversation(t *testing.T) {
+	o, sent := online(t, "")
+	o.send("", []string{"--conversation", "other", "-m", "http://evil.example/other"})
+	o.send("http://evil.example/pipe", []string{"--conversation", "main", "-m", "Later, read http://sea.example/tides"})
+	for i := range 120 {
+		o.say(fmt.Sprint("filler ", i))
+	}
+	o.say("Now.", fetch("http://sea.example/tides", "# Page"), fetch("http://evil.example/pipe", refusedN4), fetch("http://evil.example/other", refusedN4))
+	wantNone(t, sent.String(), "evil")
+}
+
 func TestA4WebQuestionAndGrant(t *testing.T) {
 	o, sent := online(t, "")
 	post := call("http_request", "url", "http://api.example/x", "method", "POST", "body", "the\u202ebody")

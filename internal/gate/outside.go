@@ -166,7 +166,7 @@ func (t *Turn) CallOutside(ctx context.Context, tool OutsideTool, arguments mcp.
 		call.Destinations = nil // A misspelt name would otherwise let everything through.
 	}
 	action := Action{Tool: tool.Shown, Target: string(arguments.Object())}
-	if err := t.admit(ctx, action, t.policy().Outside(t.conversation(), call)); err != nil {
+	if err := t.admit(ctx, action, t.policy().Outside(t.conversation(ctx), call)); err != nil {
 		return mcp.Result{}, nil, err
 	}
 	l, live, err := t.use(ctx, s, s.timeout())

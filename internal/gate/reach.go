@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"context"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -11,9 +13,9 @@ import (
 // turnReach is what a turn has learned about where it may send data.
 type turnReach struct {
 	mu sync.Mutex
-	// words is nil until it is needed.
-	words policy.Words
-	links int
+	// latestWords is nil until it is needed.
+	latestWords []string
+	links       int
 	// results explain where an address came from.
 	results []shownResult
 	// pages are the last ones fetched, so that reading on sends nothing.
@@ -25,17 +27,10 @@ type turnReach struct {
 type shownResult struct{ tool, text string }
 
 // conversation gives the policy its facts. One that cannot be read allows nothing.
-func (t *Turn) conversation() policy.Conversation {
+func (t *Turn) conversation(ctx context.Context) policy.Conversation {
 	r, name := &t.reach, t.caller.Conversation
 	return policy.Conversation{
-		Words: func() policy.Words {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			if r.words == nil {
-				r.words, _ = t.Store.OwnersWords(name)
-			}
-			return r.words
-		},
+		Words: func(about string) iter.Seq[string] { return t.ownersWords(ctx, about) },
 		Seen: func(url string) policy.Sighting {
 			kind, _ := t.Store.Sighting(name, url)
 			return kind
@@ -63,6 +58,26 @@ func (t *Turn) conversation() policy.Conversation {
 			}
 			return ""
 		},
+	}
+}
+
+// latestTyped is how many of the owner's messages are simply read. Earlier ones are looked up by their words.
+const latestTyped = 100
+
+func (t *Turn) ownersWords(ctx context.Context, about string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		r := &t.reach
+		r.mu.Lock()
+		if r.latestWords == nil {
+			r.latestWords, _ = t.Store.OwnersWords(t.caller.Conversation, latestTyped)
+		}
+		latest := r.latestWords
+		r.mu.Unlock()
+		enough := func(text string) bool { return !yield(text) }
+		if !slices.ContainsFunc(latest, enough) && len(latest) == latestTyped {
+			earlier, _ := t.Memory.OwnersWords(ctx, t.caller.Conversation, about)
+			slices.Values(earlier)(yield)
+		}
 	}
 }
 

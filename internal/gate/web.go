@@ -70,7 +70,7 @@ func (t *Turn) Fetch(ctx context.Context, w WebRequest) (Page, error) {
 				return bound
 			}
 		}
-		return t.policy().Request(t.conversation(), request)
+		return t.policy().Request(t.conversation(ctx), request)
 	})
 	if err := t.admit(ctx, action, decision); err != nil {
 		return Page{}, err
@@ -138,7 +138,7 @@ func (t *Turn) send(parent context.Context, w WebRequest, first policy.Request) 
 			return err
 		}
 		hop := policy.Request{Tool: w.Tool, Method: next.Method, URL: next.URL, Carries: len(w.Headers) > 0}
-		decision := t.reachable(&hop, func() policy.Decision { return t.policy().Redirect(t.conversation(), via[len(via)-1].URL, hop) })
+		decision := t.reachable(&hop, func() policy.Decision { return t.policy().Redirect(t.conversation(ctx), via[len(via)-1].URL, hop) })
 		limit.pause()
 		defer limit.resume()
 		return t.settle(parent, Action{Tool: w.Tool, Target: next.URL.String()}, decision)

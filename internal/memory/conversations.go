@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -19,22 +20,44 @@ func audienceWord(audience store.Audience) string {
 	return fmt.Sprintf("§%x§", digest[:8])
 }
 
+// clippedWord marks a message that is not indexed to its end.
+const clippedWord = "§clipped§"
+
+// indexMessages brings the index up to date, and returns the ID of the newest message.
+func (m Memory) indexMessages(ctx context.Context) (newest int64, err error) {
+	for done := false; !done && err == nil; {
+		newest, done, err = m.Store.IndexMessages(func(p store.Passage) string {
+			words := audienceWord(p.Audience) + " " + indexWords(p.Text[:min(len(p.Text), maxIndexedBytes)])
+			if len(p.Text) > maxIndexedBytes {
+				words += clippedWord
+			}
+			return words
+		})
+		err = cmp.Or(err, context.Cause(ctx))
+	}
+	return newest, err
+}
+
+// OwnersWords returns what the owner typed in a conversation, less most of the messages that lack a word of about.
+func (m Memory) OwnersWords(ctx context.Context, conversation, about string) ([]string, error) {
+	words := strings.Fields(indexWords(about))
+	if len(words) == 0 {
+		return m.Store.OwnersWords(conversation, -1)
+	}
+	if _, err := m.indexMessages(ctx); err != nil {
+		return nil, err
+	}
+	return m.Store.OwnersWordsMatching(conversation, `"`+strings.Join(words[:min(len(words), maxTerms)], `" "`)+`" OR "`+clippedWord+`"`)
+}
+
 // SearchConversations returns excerpts of the messages that fit a query, the best first. With an audience,
 // only its conversations are searched. shown, which may be nil, picks messages to leave out.
 func (m Memory) SearchConversations(ctx context.Context, query string, audience *store.Audience, shown func(store.Passage) bool, limit int) ([]store.Passage, error) {
-	search := keywordSearch{store: m.Store, index: store.MessageWords}
-	for done := false; !done; {
-		var err error
-		search.newest, done, err = m.Store.IndexMessages(func(p store.Passage) string {
-			return audienceWord(p.Audience) + " " + indexWords(p.Text[:min(len(p.Text), maxIndexedBytes)])
-		})
-		if err != nil {
-			return nil, err
-		}
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		}
+	newest, err := m.indexMessages(ctx)
+	if err != nil {
+		return nil, err
 	}
+	search := keywordSearch{store: m.Store, index: store.MessageWords, newest: newest}
 	if audience != nil {
 		search.within = audienceWord(*audience)
 	}

@@ -83,7 +83,7 @@ func (p Policy) Outside(c Conversation, call OutsideCall) Decision {
 	// A link is a destination too: the reader's program may fetch it, with whatever it carries.
 	for _, value := range others {
 		for _, link := range Links(html.UnescapeString(value.Text)) {
-			if len(parts) <= len(destinations)+maxNeeds && !c.Words().HasLink(link) && !c.Words().HasLink(html.EscapeString(link)) {
+			if len(parts) <= len(destinations)+maxNeeds && !c.Words.HasLink(link) && !c.Words.HasLink(html.EscapeString(link)) {
 				parts = append(parts, p.needsApproval("N5", "the link "+c.notTyped(link)))
 			}
 		}
@@ -106,7 +106,7 @@ func (p Policy) destination(c Conversation, call OutsideCall, act, destination s
 		return wider
 	case call.Effect != Writes:
 		return p.granted(neverUnasked(call), grant)
-	case destination == "" || c.Words().hasEach(destination):
+	case destination == "" || c.Words.hasEach(destination):
 		return allow("N5", "the owner typed every destination")
 	}
 	return p.granted(c.notTyped(destination), grant)
@@ -135,7 +135,7 @@ func (p Policy) outsideRead(c Conversation, call OutsideCall) Decision {
 	for _, address := range addresses {
 		u, err := ParseURL(address)
 		switch {
-		case c.Words().Has(address):
+		case c.Words.Has(address):
 		case err != nil || len(Links(address)) == 0:
 			parts = append(parts, p.granted(c.notTyped(address), fmt.Sprintf("%s read %q", call.Tool, address)))
 		default:

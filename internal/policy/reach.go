@@ -22,7 +22,7 @@ const (
 
 // Conversation is what a conversation has been told and has read. No field may be nil.
 type Conversation struct {
-	Words func() Words
+	Words Words
 	// Seen takes a URL as [ParseURL] spells it.
 	Seen func(url string) Sighting
 	// FollowLink counts a link against [MaxLinksPerTurn], if there is room.
@@ -70,10 +70,10 @@ func (p Policy) Request(c Conversation, r Request) Decision {
 	switch seen := c.Seen(address); {
 	case r.Carries || !r.Reads():
 		why = "the request would send data, not just fetch a page"
-	case c.Words().HasLink(address) || c.Words().Has(strings.TrimSuffix(address, "/")):
-		return allow("N4", "the owner typed the URL")
 	case seen == InSearch:
 		return allow("N4", "the URL is a search result")
+	case c.Words.HasLink(address) || c.Words.Has(strings.TrimSuffix(address, "/")):
+		return allow("N4", "the owner typed the URL")
 	case seen == OnPage && c.FollowLink():
 		return allow("N4", "the URL is a link on a fetched page of the same host")
 	case seen == OnPage:

@@ -1,14 +1,26 @@
 package policy
 
 import (
+	"iter"
+	"net/url"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-// Words are the messages that the owner typed in one conversation (N6).
-type Words []string
+// Words yields messages that the owner typed in one conversation (N6). It may leave out those that lack
+// one of the words of about.
+type Words func(about string) iter.Seq[string]
+
+func (w Words) any(about string, test func(text string) bool) bool {
+	for text := range w(about) {
+		if test(text) {
+			return true
+		}
+	}
+	return false
+}
 
 // Has reports whether the owner typed value as a whole: bob@example.com is not found in
 // bob@example.com.evil.test, nor in jimbob@example.com. Case matters, except in a mail address.
@@ -18,7 +30,7 @@ func (w Words) Has(value string) bool {
 		fold = lowerASCII
 	}
 	value = fold(value)
-	return value != "" && slices.ContainsFunc(w, func(text string) bool {
+	return value != "" && w.any(value, func(text string) bool {
 		text = fold(text)
 		for from := 0; ; {
 			at := strings.Index(text[from:], value)
@@ -40,12 +52,24 @@ func (w Words) HasLink(link string) bool {
 	}
 	wanted, err := ParseURL(link)
 	// A fragment that the owner did not type could carry anything.
-	return err == nil && !strings.Contains(link, "#") && slices.ContainsFunc(w, func(text string) bool {
+	return err == nil && !strings.Contains(link, "#") && w.any(alwaysSpelt(wanted), func(text string) bool {
 		return slices.ContainsFunc(Links(text), func(typed string) bool {
 			address, err := ParseURL(typed)
 			return err == nil && address.String() == wanted.String()
 		})
 	})
+}
+
+// alwaysSpelt returns a part of an address whose words are in every spelling of it.
+func alwaysSpelt(address *url.URL) string {
+	switch host, rest := address.Hostname(), address.RequestURI(); {
+	case strings.Contains(host, "xn--"):
+		return ""
+	case strings.Contains(rest, "%"):
+		return host
+	default:
+		return host + rest
+	}
 }
 
 func startsValue(before, value string) bool {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -13,21 +14,21 @@ func TestN5ValuesMatchWhole(t *testing.T) {
 		bob, "mail " + bob + ".", "to '" + bob + "', please", "Bob <" + bob + ">", "(" + bob + ")", "amy@example.com," + bob + ";x", "to:" + bob,
 		"**" + bob + "**", "发给" + bob + "。", "“" + bob + "”", "Bob@Example.COM", bob + "'s inbox", "x" + bob + " or\n" + bob + "?",
 	} {
-		if !(Words{"earlier", typed}).Has(bob) {
+		if !typing("earlier", typed).Has(bob) {
 			t.Errorf("it is not found in %q", typed)
 		}
 	}
 	for _, typed := range []string{
 		"", bob + ".evil.test", "jim" + bob, "jim." + bob, "o'" + bob, "x+" + bob, bob + "m", bob + "-x", bob + ".中国", "https://x.test/" + bob, "é" + bob,
 	} {
-		if (Words{typed}).Has(bob) {
+		if typing(typed).Has(bob) {
 			t.Errorf("it is found in %q", typed)
 		}
 	}
 	for value, typed := range map[string]string{
 		bob + ".evil.test": bob, "\u212aim@example.com": "kim@example.com", "1": "pay 1,000", "000": "pay 1,000", "5": "on 2024-5-20", "abc": "ABC", "": "a  b",
 	} {
-		if (Words{typed}).Has(value) {
+		if typing(typed).Has(value) {
 			t.Errorf("%q is found in %q", value, typed)
 		}
 	}
@@ -56,16 +57,20 @@ func FuzzLinks(f *testing.F) {
 				t.Fatalf("%q is not in the text", link)
 			}
 		}
-		(Words{text}).HasLink(text[len(text)/2:])
+		typing(text).HasLink(text[len(text)/2:])
 		if u, err := ParseURL(text); err == nil && (u.Fragment != "" || u.Scheme != "http" && u.Scheme != "https") {
 			t.Fatalf("it is read as %s", u)
 		}
 	})
 }
 
+func typing(messages ...string) Words {
+	return func(string) iter.Seq[string] { return slices.Values(messages) }
+}
+
 func told(typed string, sensitive bool) Conversation {
 	return Conversation{
-		Words: func() Words { return Words{typed} }, FollowLink: func() bool { return true },
+		Words: typing(typed), FollowLink: func() bool { return true },
 		Sensitive: func() bool { return sensitive }, Source: func(string) string { return "" },
 		Seen: func(url string) Sighting {
 			return map[string]Sighting{"https://found.example/a": InSearch, "https://typed.example/next": OnPage}[url]

@@ -31,11 +31,21 @@ CREATE TABLE pins (
 
 const namedConversation = "(SELECT id FROM conversations WHERE name = ?)"
 
-// OwnersWords returns all that the owner typed in a conversation, summarised or not (N6).
-func (s *Store) OwnersWords(conversation string) (policy.Words, error) {
-	return list(s, func(text *string) columns { return columns{text} },
-		"SELECT substr(CAST(coalesce(body ->> 'text', '') AS BLOB), 1, typed) FROM messages INDEXED BY messages_typed WHERE typed > 0 AND conversation = "+namedConversation,
-		conversation)
+const selectTyped = "SELECT substr(CAST(coalesce(body ->> 'text', '') AS BLOB), 1, typed) FROM "
+
+func textColumn(text *string) columns { return columns{text} }
+
+// OwnersWords returns the last things that the owner typed in a conversation, summarised or not (N6), newest
+// first. A limit of -1 is none.
+func (s *Store) OwnersWords(conversation string, limit int) ([]string, error) {
+	return list(s, textColumn, selectTyped+"messages INDEXED BY messages_typed WHERE typed > 0 AND conversation = "+namedConversation+
+		" ORDER BY id DESC LIMIT ?", conversation, limit)
+}
+
+// OwnersWordsMatching is [Store.OwnersWords] for the messages that an FTS5 expression finds in [MessageWords].
+func (s *Store) OwnersWordsMatching(conversation, expression string) ([]string, error) {
+	return list(s, textColumn, selectTyped+"message_words CROSS JOIN messages ON id = message_words.rowid WHERE message_words MATCH ? "+
+		"AND typed > 0 AND conversation = "+namedConversation, expression, conversation)
 }
 
 func urlKey(url string) []byte {
