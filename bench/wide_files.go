@@ -34,7 +34,7 @@ func largeWorkspace(r *rig, size int) {
 	settle()
 	read, search := fmt.Sprintf(`{"path":%q}`, wanted), `{"pattern":"ref7x"}`
 	r.time("A read turn, `agent -m`", flat, func() { r.calling(r.ask, "ref7x", "file_read", read) })
-	r.once("The first write turn, which stores every file", linear, func() { r.writeNew(r.ask) })
+	r.once("The first write turn, which lists every folder", linear, func() { r.writeNew(r.ask) })
 	r.time("A `file_write` turn with its checkpoints, `agent -m`", flat, func() { r.writeNew(r.ask) })
 	r.time("`diff`", flat, func() { r.cli("+draft", "diff") })
 	r.once("`undo`", flat, func() {
@@ -51,10 +51,20 @@ func largeWorkspace(r *rig, size int) {
 		turn("A read turn, webhook", flat, "ref7x", "file_read", read)
 		turn("A turn with a command that only reads", flat, "ref7x", "shell", fmt.Sprintf(`{"command":"cat %s"}`, wanted))
 		r.time("A `file_write` turn with its checkpoints, webhook", flat, func() { r.writeNew(r.turn) })
-		r.time("A turn with a command that may change any file", linear, func() {
+		var touched string
+		touch := func() {
 			name := freshName()
 			r.calling(r.turn, name, "shell", fmt.Sprintf(`{"command":"touch %s && ls %[1]s"}`, name))
-			must(os.Stat(filepath.Join(r.workspace, name)))
+			touched = filepath.Join(r.workspace, name)
+			must(os.Stat(touched))
+		}
+		r.once("The first command that may change any file, which stores them all", linear, touch)
+		r.time("A later turn with such a command", linear, touch)
+		r.once("`undo` of that", flat, func() {
+			r.cli("", "undo")
+			if _, err := os.Stat(touched); err == nil {
+				panic("nothing was undone")
+			}
 		})
 		turn("`file_list` of a folder", flat, wanted, "file_list", `{"path":"part0/unit0"}`)
 		turn("`file_list` with a glob", linear, wanted, "file_list", `{"glob":"file7.*"}`)
@@ -90,8 +100,7 @@ func largeFile(r *rig, megabytes int) {
 		turn("`file_search` for a word", linear, found, "file_search", `{"pattern":"crossing"}`)
 		turn("`file_search`, ignoring case", linear, found, "file_search", `{"pattern":"(?i)zebra"}`)
 		turn("`file_search` for either of two patterns", linear, found, "file_search", `{"pattern":"\\w+ crossing \\d+|Lion"}`)
-		r.once("The first write turn beside it (undo keeps only the smaller file)", linear, func() { r.writeNew(r.turn) })
-		r.time("A later write turn", flat, func() { r.writeNew(r.turn) })
+		r.time("A `file_write` turn beside it", flat, func() { r.writeNew(r.turn) })
 	})
 }
 

@@ -75,6 +75,18 @@ func TestR2UndoBringsBackWhatCommandsDestroyed(t *testing.T) {
 	}
 }
 
+func TestR2UndoBringsBackWhatASweepTookAfterWrites(t *testing.T) {
+	server := mt.Start(t, mt.Calls(mt.Call("file_write", `{"path":"app/objects/x","content":""}`),
+		mt.Call("file_write", `{"path":"app/refs/x","content":""}`)), mt.Text("Git would take that for a repository."))
+	o := harness.NewOwner(t).Configure(server.TOML(mt.OpenAI))
+	o.Write("app/hooks/pre-commit", "the owner's")
+	o.Run("agent", "-m", "go").Want(0, "the change to app/hooks/pre-commit was taken back")
+	o.Run("undo").Want(0)
+	if o.Read("app/hooks/pre-commit") != "the owner's" {
+		t.Error("the file is not back")
+	}
+}
+
 func TestR2StagingIsALaterEditAndGitStatusIsNot(t *testing.T) {
 	o := harness.NewOwner(t)
 	o.Write("a", "a")

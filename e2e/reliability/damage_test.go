@@ -63,11 +63,12 @@ func TestDamagedState(t *testing.T) {
 func TestDamagedContentOfACheckpoint(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
+	s.Run("exec", "sh act.sh first").Want(0)
 	s.Run("agent", "-m", "do write kept0").Want(0)
 	query(t, s.workspaceFile("checkpoints.db"), "UPDATE blobs SET content = x'00'")
 	s.Run("undo").Want(1, "damaged", "checkpoints.db", "move it away")
 	harness.WantText(t, s.Run("exec", "sh act.sh refused").Stderr, "damaged", "checkpoints.db", "move it away")
-	if s.Read(ledger) != "" || s.Read("files/0") != contentOf("kept0") {
+	if s.Read(ledger) != "first\n" || s.Read("files/0") != contentOf("kept0") {
 		t.Error("the workspace has changed")
 	}
 }

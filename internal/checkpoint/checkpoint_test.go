@@ -73,7 +73,7 @@ func (f *fixture) write(pairs ...string) {
 
 func (f *fixture) turn(change func()) (uncovered []string) {
 	f.t.Helper()
-	recording, err := f.Begin(background, store.Change{Turn: rand.Text()})
+	recording, err := f.Begin(background, store.Change{Turn: rand.Text()}, workspace.Whole)
 	f.must(err)
 	change()
 	uncovered, err = recording.End()
@@ -122,10 +122,7 @@ func (f *fixture) wantTree(want map[string]string) {
 
 // mutate makes one random change. Many fail, as when a folder is written to, and that is as good.
 func (f *fixture) mutate(t *rapid.T, modes []fs.FileMode) {
-	name := func(label string) string {
-		parts := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a.b", "b", ".git", "\xffé"}), 1, 3).Draw(t, label)
-		return f.path(filepath.Join(parts...))
-	}
+	name := func(label string) string { return f.path(drawPath(t, label)) }
 	path := name("path")
 	switch rapid.IntRange(0, 8).Draw(t, "change") {
 	case 0, 1, 2:
@@ -150,11 +147,15 @@ func (f *fixture) mutate(t *rapid.T, modes []fs.FileMode) {
 	}
 }
 
-func TestR2UndoRestoresTheTreeExactly(t *testing.T) {
+func checkSeeded(t *testing.T, property func(*rapid.T)) {
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.nofailfile", "true")
+	rapid.Check(t, property)
+}
+
+func TestR2UndoRestoresTheTreeExactly(t *testing.T) {
 	readable := []fs.FileMode{0o700, 0o755, 0o555, 0o750 | fs.ModeSticky}
-	rapid.Check(t, func(r *rapid.T) {
+	checkSeeded(t, func(r *rapid.T) {
 		f := newFixture(t, roomy)
 		f.t = r
 		var trees []map[string]string
@@ -298,7 +299,7 @@ func TestR2CrashedTurnCanBeUndoneAndALiveOneCannot(t *testing.T) {
 	f := newFixture(t, roomy)
 	f.write("a", "old")
 	want := f.tree(false)
-	recording, err := f.Begin(background, store.Change{Turn: "crashing"})
+	recording, err := f.Begin(background, store.Change{Turn: "crashing"}, workspace.Whole)
 	f.must(err)
 	f.write("a", "new")
 	if _, err := f.undoWith(Which{}, Overwrite); !errors.Is(err, ErrBusy) {
@@ -347,7 +348,7 @@ func BenchmarkCheckpoint(b *testing.B) {
 		f.turn(func() {})
 		b.Run(fmt.Sprint(files, "/checkpoint"), func(b *testing.B) {
 			for b.Loop() {
-				recording, err := f.Begin(background, store.Change{Turn: rand.Text()})
+				recording, err := f.Begin(background, store.Change{Turn: rand.Text()}, workspace.Whole)
 				f.must(err)
 				b.StopTimer()
 				_, err = recording.End()

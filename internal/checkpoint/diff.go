@@ -2,7 +2,6 @@ package checkpoint
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,44 +69,19 @@ func (c *Checkpoints) Diff(which Which, redact func(string) string) (change stor
 		if change, err = which.pick(changes); err != nil {
 			return err
 		}
-		// A piece that both manifests have holds no difference.
-		before, after, err := loadBoth(db, store.Change{Before: without(change.Before, change.After), After: without(change.After, change.Before)})
+		turn, err := storedTurn(db, change.Turn)
+		if err != nil {
+			return err
+		}
+		all, err := turn.differences()
 		if err != nil {
 			return err
 		}
 		d := differ{db: db, redact: redact, budget: maxPatchBytes}
-		diffs, err = d.describeAll(differences(before, after))
+		diffs, err = d.describeAll(all)
 		return err
 	})
 	return change, diffs, err
-}
-
-func loadBoth(db store.Checkpoints, change store.Change) (before, after manifest, _ error) {
-	before, beforeErr := load(db, change.Before)
-	after, afterErr := load(db, change.After)
-	return before, after, errors.Join(beforeErr, afterErr)
-}
-
-// without returns the hashes of id that other lacks.
-func without(id, other []byte) (rest []byte) {
-	shared := map[string]bool{}
-	for hash := range slices.Chunk(other, sha256.Size) {
-		shared[string(hash)] = true
-	}
-	for hash := range slices.Chunk(id, sha256.Size) {
-		if !shared[string(hash)] {
-			rest = append(rest, hash...)
-		}
-	}
-	return rest
-}
-
-// gitDirOf returns the .git directory that path lies in, or "".
-func gitDirOf(path string) string {
-	if at := strings.Index("/"+path, "/.git/"); at >= 0 {
-		return path[:at] + ".git"
-	}
-	return ""
 }
 
 type differ struct {
@@ -119,9 +93,9 @@ type differ struct {
 func (d *differ) describeAll(all []difference) ([]FileDiff, error) {
 	diffs := []FileDiff{}
 	for len(all) > 0 {
-		if gitDir := gitDirOf(all[0].path); gitDir != "" {
+		if gitDir := workspace.GitDirOf(all[0].path); gitDir != "" {
 			count := 0
-			for ; len(all) > 0 && gitDirOf(all[0].path) == gitDir; all = all[1:] {
+			for ; len(all) > 0 && workspace.GitDirOf(all[0].path) == gitDir; all = all[1:] {
 				count++
 			}
 			diffs = append(diffs, FileDiff{Path: gitDir + "/", Summary: fmt.Sprintf("%d changes inside", count)})

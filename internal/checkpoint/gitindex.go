@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"baihu/internal/store"
+	"baihu/internal/workspace"
 )
 
 // forgiveRefreshes counts a git index as unchanged since the turn if it still stages the same things.
@@ -18,7 +19,7 @@ func (p *planner) forgiveRefreshes(db store.Checkpoints) {
 		return staged(content.Bytes())
 	}
 	for _, d := range differences(p.after, p.now) {
-		if gitDir := gitDirOf(d.path); gitDir != "" && d.path == gitDir+"/index" {
+		if gitDir := workspace.GitDirOf(d.path); gitDir != "" && d.path == gitDir+"/index" {
 			if then := read(d.before); then != nil && bytes.Equal(then, read(d.after)) {
 				*d.before = *d.after
 			}

@@ -18,8 +18,17 @@ type entry struct {
 	hashes string
 }
 
-// manifest is a whole workspace at one moment, in the order of [workspace.ComparePaths].
+// manifest is a scope of the workspace at one moment, in the order of [workspace.ComparePaths].
 type manifest []entry
+
+// unread returns the manifest of nodes, as yet without their content.
+func unread(nodes []workspace.Node) manifest {
+	m := make(manifest, len(nodes))
+	for i, node := range nodes {
+		m[i].Node = node
+	}
+	return m
+}
 
 // kept reports whether the entry can be made again from what is stored. nil stands for no entry.
 func (e *entry) kept() bool {
@@ -71,6 +80,21 @@ func differences(before, after manifest) (all []difference) {
 		}
 	})
 	return all
+}
+
+// overlay returns a manifest that is as top for the paths that onTop picks, and as base for the rest.
+func overlay(base, top manifest, onTop func(path string) bool) manifest {
+	merged := make(manifest, 0, len(base))
+	pairs(base, top, func(d difference) {
+		e := d.before
+		if onTop(d.path) {
+			e = d.after
+		}
+		if e != nil {
+			merged = append(merged, *e)
+		}
+	})
+	return merged
 }
 
 // pieceEntries is how many entries a piece of a manifest has on average.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"baihu/internal/store"
+	"baihu/internal/workspace"
 )
 
 // maxChanges is how many turns can be undone at most.
@@ -40,7 +41,11 @@ func (c *Checkpoints) prune(db store.Checkpoints) error {
 			m.age = 0
 		}
 		if m.age <= oldestKept {
-			if err := m.mark(slices.Concat(change.Before, change.After)); err != nil {
+			before, after, err := db.Manifests(change.Turn)
+			if err == nil {
+				err = m.mark(slices.Concat(before, after))
+			}
+			if err != nil {
 				return err
 			}
 			if i > 0 && (m.bytes > c.limits.TotalBytes/4*3 || i >= maxChanges/4*3) {
@@ -83,7 +88,7 @@ func (m *marker) mark(id []byte) error {
 		if !m.need(string(hash), pieceEntries*blobOverhead/4) {
 			continue
 		}
-		entries, err := load(m.db, hash)
+		entries, err := load(m.db, hash, workspace.Whole)
 		if err != nil {
 			return err
 		}

@@ -21,9 +21,10 @@ const (
 
 // snapshot is a manifest whose last blobs are yet to be saved.
 type snapshot struct {
+	scope    workspace.Scope
 	manifest manifest
-	// id is the hashes of the manifest's pieces.
-	id []byte
+	// id is the hashes of the manifest's pieces, or nil until it is saved. latest is the id that it was taken from.
+	id, latest []byte
 
 	db         store.Checkpoints
 	blobs      []store.Blob
@@ -42,29 +43,33 @@ func (s *snapshot) add(content, known []byte) []byte {
 	return hash[:]
 }
 
-func (s *snapshot) save(change *store.Change) error { return s.db.Save(s.blobs, s.id, change) }
+func (s *snapshot) save(change *store.Change) error {
+	if s.id == nil {
+		s.manifest.encode(func(piece []byte) { s.id = append(s.id, s.add(piece, s.latest)...) })
+	}
+	err := s.db.Save(s.blobs, s.id, s.scope == nil, change)
+	s.blobs = nil
+	return err
+}
 
 // take reads only the files whose stamps have changed since the latest manifest.
-func (c *Checkpoints) take(ctx context.Context, db store.Checkpoints) (*snapshot, error) {
+func (c *Checkpoints) take(ctx context.Context, db store.Checkpoints, scope workspace.Scope) (*snapshot, error) {
+	s := &snapshot{db: db, scope: scope}
 	var previous manifest
-	var previousID []byte
 	loaded := make(chan error, 1)
 	go func() {
 		var err error
-		if previousID, err = db.Latest(); err == nil {
-			previous, err = load(db, previousID)
+		if s.latest, err = db.Latest(); err == nil {
+			previous, err = load(db, s.latest, scope)
 		}
 		loaded <- err
 	}()
-	nodes, err := c.workspace.Survey()
+	nodes, err := c.workspace.Survey(scope)
 	if err = errors.Join(err, <-loaded); err != nil {
 		return nil, err
 	}
-	s := &snapshot{db: db, manifest: make(manifest, len(nodes))}
-	for i, node := range nodes {
-		s.manifest[i].Node = node
-	}
-	largest, unchanged := c.largestKept(nodes), len(previous) > 0
+	s.manifest = unread(nodes)
+	largest, unchanged := c.largestKept(nodes), len(previous) > 0 && scope == nil
 	var buffer []byte
 	pairs(previous, s.manifest, func(d difference) {
 		switch e := d.after; {
@@ -82,9 +87,7 @@ func (c *Checkpoints) take(ctx context.Context, db store.Checkpoints) (*snapshot
 		unchanged = unchanged && d.before != nil && d.after != nil && *d.before == *d.after
 	})
 	if unchanged {
-		s.id = previousID
-	} else {
-		s.manifest.encode(func(piece []byte) { s.id = append(s.id, s.add(piece, previousID)...) })
+		s.id = s.latest
 	}
 	return s, err
 }
@@ -144,37 +147,4 @@ func (c *Checkpoints) readFile(ctx context.Context, s *snapshot, d difference, b
 		}
 	}
 	return context.Cause(ctx)
-}
-
-// eachBlob visits the blobs that hashes name, and checks each against its hash.
-func eachBlob(db store.Checkpoints, hashes []byte, visit func([]byte) error) error {
-	for hash := range slices.Chunk(hashes, sha256.Size) {
-		content, err := db.Blob(hash)
-		if sum := sha256.Sum256(content); err == nil && !bytes.Equal(sum[:], hash) {
-			err = errDamaged
-		}
-		if err == nil {
-			err = visit(content)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func load(db store.Checkpoints, id []byte) (m manifest, err error) {
-	m = make(manifest, 0, len(id)/sha256.Size*pieceEntries)
-	err = eachBlob(db, id, func(piece []byte) (err error) {
-		m, err = m.decode(piece)
-		return err
-	})
-	return m, err
-}
-
-func copyContent(db store.Checkpoints, e *entry, to io.Writer) error {
-	return eachBlob(db, []byte(e.hashes), func(piece []byte) error {
-		_, err := to.Write(piece)
-		return err
-	})
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"baihu/internal/store"
+	"baihu/internal/workspace"
 )
 
 // OnConflict says what to do with a path that has changed again since the turn.
@@ -93,11 +94,11 @@ func (c *Checkpoints) Undo(ctx context.Context, request Request) (report Report,
 
 func (c *Checkpoints) undo(ctx context.Context, db store.Checkpoints, request Request, report *Report) error {
 	p := planner{onConflict: request.OnConflict, report: report}
-	var err error
-	if p.before, p.after, err = loadBoth(db, report.Undone); err != nil {
+	scope, err := p.load(db, report.Undone.Turn)
+	if err != nil {
 		return err
 	}
-	now, err := c.take(ctx, db)
+	now, err := c.take(ctx, db, scope)
 	if err == nil {
 		err = now.save(nil)
 	}
@@ -145,20 +146,13 @@ func (c *Checkpoints) unlock(ctx context.Context, db store.Checkpoints, p *plann
 		if len(opened) == 0 {
 			break
 		}
-		if now, err = c.take(ctx, db); err != nil {
+		if now, err = c.take(ctx, db, now.scope); err != nil {
 			break
 		}
-		var merged manifest
-		pairs(p.after, now.manifest, func(d difference) {
-			e := d.before
-			if slices.ContainsFunc(opened, func(dir string) bool { return strings.HasPrefix(d.path+"/", dir+"/") }) {
-				e = d.after
-			}
-			if e != nil {
-				merged = append(merged, *e)
-			}
+		p.now = now.manifest
+		p.after = overlay(p.after, p.now, func(path string) bool {
+			return slices.ContainsFunc(opened, func(dir string) bool { return strings.HasPrefix(path+"/", dir+"/") })
 		})
-		p.after, p.now = merged, now.manifest
 	}
 	return now, err
 }
@@ -168,6 +162,29 @@ type planner struct {
 	before, after, now manifest
 	onConflict         OnConflict
 	report             *Report
+}
+
+// load reads as much of a turn's manifests as its undo depends on, and returns that scope.
+func (p *planner) load(db store.Checkpoints, name string) (workspace.Scope, error) {
+	turn, err := storedTurn(db, name)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := turn.differences()
+	paths := make([]string, len(changed))
+	for i, d := range changed {
+		paths[i] = d.path
+	}
+	scope := workspace.ScopeOf(paths...)
+	if err == nil {
+		p.before, p.after, err = turn.load(scope)
+	}
+	// What is in a locked folder is not known yet, and which files are too large depends on all the others.
+	if err == nil && slices.ContainsFunc(p.after, func(e entry) bool { return e.Closed }) {
+		scope = workspace.Whole
+		p.before, p.after, err = turn.load(scope)
+	}
+	return scope, err
 }
 
 // step puts back one path. want is what it was before the turn, and have what it is now.
@@ -181,12 +198,12 @@ func (p *planner) plan() (steps []step) {
 	// A repository is one thing: a later commit or branch may rest on any part of it.
 	movedOn := map[string]bool{}
 	for _, d := range differences(p.after, p.now) {
-		if gitDir := gitDirOf(d.path); gitDir != "" && d.path != gitDir+"/index" {
+		if gitDir := workspace.GitDirOf(d.path); gitDir != "" && d.path != gitDir+"/index" {
 			movedOn[gitDir] = true
 		}
 	}
 	for _, d := range differences(p.before, p.after) {
-		s, gitDir := step{d.path, d.before, p.now.find(d.path)}, gitDirOf(d.path+"/")
+		s, gitDir := step{d.path, d.before, p.now.find(d.path)}, workspace.GitDirOf(d.path+"/")
 		switch {
 		case same(s.want, s.have), p.hidden(d.path):
 		case !s.want.kept(), !s.have.kept() && s.want == nil && s.have.Closed:

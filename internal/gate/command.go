@@ -159,7 +159,7 @@ func (c *command) runPipeline(ctx context.Context, pipeline policy.Pipeline) (st
 		job.Programs = append(job.Programs, program)
 	}
 	if !step.Observes() {
-		if err := c.beforeChange(ctx); err != nil {
+		if err := c.beforeChange(ctx, workspace.Whole); err != nil {
 			return 0, err
 		}
 		c.acted = true

@@ -77,7 +77,7 @@ func (t *Turn) Change(ctx context.Context, tool, path string, edit func(workspac
 	if err := t.admit(ctx, action, decision); err != nil {
 		return "", err
 	}
-	if err := t.beforeChange(ctx); err != nil {
+	if err := t.beforeChange(ctx, t.Workspace.ScopeOfWrite(resolved)); err != nil {
 		return "", err
 	}
 	replace := func() error { return t.Workspace.Replace(resolved, old, content) }

@@ -16,6 +16,7 @@ import (
 
 	"baihu/internal/mcp"
 	"baihu/internal/policy"
+	"baihu/internal/workspace"
 )
 
 const (
@@ -185,7 +186,7 @@ func (t *Turn) CallOutside(ctx context.Context, tool OutsideTool, arguments mcp.
 	}
 	changes := l.changesWorkspace && tool.Effect != policy.Reads
 	if changes {
-		if err := t.beforeChange(ctx); err != nil {
+		if err := t.beforeChange(ctx, workspace.Whole); err != nil {
 			return mcp.Result{}, nil, err
 		}
 	}

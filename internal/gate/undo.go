@@ -6,6 +6,7 @@ import (
 
 	"baihu/internal/checkpoint"
 	"baihu/internal/store"
+	"baihu/internal/workspace"
 )
 
 // Checkpoints returns the workspace's history.
@@ -17,15 +18,21 @@ func (g *Gate) Checkpoints() *checkpoint.Checkpoints {
 	return g.checkpoints
 }
 
-// beforeChange must come between the admission of an action that may change the workspace and its
+// beforeChange must come between the admission of an action that may change a scope and its
 // effect. A turn that changes nothing never gets here, and so pays nothing.
-func (t *Turn) beforeChange(ctx context.Context) (err error) {
+func (t *Turn) beforeChange(ctx context.Context, scope workspace.Scope) (err error) {
 	// The watch comes first, since it may unlock a folder, which is not the turn's doing.
-	if err := t.startWatch(); err != nil || t.recording != nil {
+	if err := t.startWatch(); err != nil {
 		return err
 	}
-	if t.recording, err = t.Checkpoints().Begin(ctx, t.asChange()); err != nil {
-		return Fault{err}
+	t.watch.Expect(scope)
+	if t.recording == nil {
+		t.recording, err = t.Checkpoints().Begin(ctx, t.asChange(), scope)
+	} else {
+		err = t.recording.Widen(ctx, scope)
+	}
+	if err != nil {
+		return Fault{fmt.Errorf("the change was not made, since no checkpoint could be taken for undo: %w", err)}
 	}
 	return nil
 }

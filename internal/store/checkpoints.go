@@ -1,7 +1,9 @@
 package store
 
 import (
+	"database/sql/driver"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -33,6 +35,10 @@ CREATE TABLE latest (
 	id       INTEGER PRIMARY KEY CHECK (id = 1),
 	manifest BLOB NOT NULL
 ) STRICT;
+`, `
+-- While a turn is under way, the paths that before covers, each ended by a NUL. NULL is the whole workspace.
+ALTER TABLE changes ADD COLUMN scope BLOB;
+CREATE INDEX changes_open ON changes (id) WHERE after IS NULL;
 `}
 
 // Checkpoints is a workspace's database of checkpoints. It is apart from the main one so that storing
@@ -74,7 +80,7 @@ func (c Checkpoints) Blob(hash []byte) (content []byte, err error) {
 	return content, err
 }
 
-// Latest returns the newest manifest.
+// Latest returns the newest manifest of the whole workspace.
 func (c Checkpoints) Latest() (manifest []byte, err error) {
 	_, err = c.s.get(columns{&manifest}, "SELECT manifest FROM latest")
 	return manifest, err
@@ -90,36 +96,66 @@ type Change struct {
 	Files  int    `json:"files"`
 	Undoes string `json:"undoes,omitempty"`
 	Undone bool   `json:"undone"`
-	// Open is set until After is known.
-	Open          bool   `json:"-"`
-	Before, After []byte `json:"-"`
+	// Open is set until the turn has ended. Scope is the paths that it covers until then, or nil for all.
+	Open  bool     `json:"-"`
+	Scope []string `json:"-"`
 }
 
 // Changes lists the changes, newest first.
-func (c Checkpoints) Changes() ([]Change, error) {
+func (c Checkpoints) Changes() ([]Change, error) { return c.changes("") }
+
+// OpenChanges lists the changes that are open.
+func (c Checkpoints) OpenChanges() ([]Change, error) { return c.changes("WHERE after IS NULL") }
+
+func (c Checkpoints) changes(where string) ([]Change, error) {
 	return list(c.s, func(ch *Change) columns {
-		return columns{&ch.Turn, timeColumn{&ch.Time}, &ch.Conversation, &ch.From, &ch.Files, &ch.Undoes, &ch.Undone, &ch.Open, &ch.Before, &ch.After}
-	}, "SELECT turn, time, conversation, sender, files, undoes, undone, after IS NULL, before, after FROM changes ORDER BY id DESC")
+		return columns{&ch.Turn, timeColumn{&ch.Time}, &ch.Conversation, &ch.From, &ch.Files, &ch.Undoes, &ch.Undone, &ch.Open, scopeColumn{&ch.Scope}}
+	}, "SELECT turn, time, conversation, sender, files, undoes, undone, after IS NULL, scope FROM changes "+where+" ORDER BY id DESC")
 }
 
-// Save stores the last blobs of a manifest and makes it the latest. With it, it adds a change that is
-// open, or completes one that is not, or drops that if it changed nothing. change may be nil.
-func (c Checkpoints) Save(blobs []Blob, manifest []byte, change *Change) error {
+// scopeColumn is a list of paths that may be nil.
+type scopeColumn struct{ paths *[]string }
+
+func (c scopeColumn) Scan(value any) error {
+	if joined, _ := value.([]byte); len(joined) > 0 {
+		*c.paths = append([]string{}, strings.FieldsFunc(string(joined), func(r rune) bool { return r == 0 })...)
+	}
+	return nil
+}
+
+func (c scopeColumn) Value() (driver.Value, error) {
+	if *c.paths == nil {
+		return nil, nil
+	}
+	return []byte(strings.Join(*c.paths, "\x00") + "\x00"), nil
+}
+
+// Manifests returns those before and after a turn. The second is nil while it is open.
+func (c Checkpoints) Manifests(turn string) (before, after []byte, err error) {
+	_, err = c.s.get(columns{&before, &after}, "SELECT before, after FROM changes WHERE turn = ?", turn)
+	return before, after, err
+}
+
+// Save stores the last blobs of a manifest and, if that is of the whole workspace, makes it the latest. With
+// it, it adds or widens a change that is open, or completes one that is not, or drops that if it changed
+// nothing. change may be nil.
+func (c Checkpoints) Save(blobs []Blob, manifest []byte, whole bool, change *Change) error {
 	return c.s.write(func(t *tx) error {
-		if err := t.addBlobs(blobs); err != nil {
-			return err
-		}
-		if err := t.exec("INSERT OR REPLACE INTO latest VALUES (1, ?)", manifest); err != nil || change == nil {
-			return err
+		err := t.addBlobs(blobs)
+		if err == nil && whole {
+			err = t.exec("INSERT OR REPLACE INTO latest VALUES (1, ?)", manifest)
 		}
 		switch {
+		case err != nil || change == nil:
+			return err
 		case change.Open:
-			return t.exec("INSERT INTO changes (turn, time, conversation, sender, before, undoes) VALUES (?, ?, ?, ?, ?, ?)",
-				change.Turn, change.Time.UnixMilli(), change.Conversation, change.From, manifest, change.Undoes)
+			return t.exec("INSERT INTO changes (turn, time, conversation, sender, before, undoes, scope) VALUES (?, ?, ?, ?, ?, ?, ?) "+
+				"ON CONFLICT DO UPDATE SET before = excluded.before, scope = excluded.scope",
+				change.Turn, change.Time.UnixMilli(), change.Conversation, change.From, manifest, change.Undoes, scopeColumn{&change.Scope})
 		case change.Files == 0:
 			return t.exec("DELETE FROM changes WHERE turn = ?", change.Turn)
 		}
-		return t.exec("UPDATE changes SET after = ?, files = ? WHERE turn = ?", manifest, change.Files, change.Turn)
+		return t.exec("UPDATE changes SET after = ?, files = ?, scope = NULL WHERE turn = ?", manifest, change.Files, change.Turn)
 	})
 }
 

@@ -53,6 +53,8 @@ type baseline struct {
 	// Files and HookDirs are where approved symlinks and settings lead.
 	Files    byPath[itemKind] `json:"files"`
 	HookDirs []string         `json:"hook_dirs"`
+	// Shared is set once a second turn relies on it. Either may then have to sweep for one that died.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // byPath is a map whose keys survive JSON even if they are not UTF-8.

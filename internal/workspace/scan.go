@@ -6,119 +6,164 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"baihu/internal/policy"
 )
 
 // scanner finds the places in a workspace where the owner's tools look for things to run. It reads
-// names only, and reads a directory again only if it has changed.
+// names only, and reads a directory again only if it has changed since this or an earlier process did.
 type scanner struct {
 	root string
+	// saved is the file that keeps the listings between processes, and program says who may trust them.
+	saved   string
+	program []byte
 
-	mu       sync.Mutex
-	listings map[string]*listing
+	mu  sync.Mutex
+	top *listing
+	// unsaved counts the directories that were read for good since the listings were loaded or saved.
+	unsaved atomic.Int64
 }
 
 // listing is what matters about one directory.
 type listing struct {
-	changed time.Time
-	// settled is unset if the directory could change again without its time doing so.
-	settled bool
-	subdirs []string
+	name string
+	// stamp is zero if the directory could change again without its time doing so.
+	stamp Stamp
+	// subdirs are in the order of their names.
+	subdirs []*listing
+	place
+}
+
+// place is what the owner's tools would find in a directory.
+type place struct {
 	// autorun holds the names of autorun files, and of pointers to git or settings folders.
 	autorun  []string
 	isGitDir bool
 }
 
+func (p place) isOfNote() bool { return p.isGitDir || len(p.autorun) > 0 }
+
 // coarsestClock is the longest tick among file systems' clocks.
 const coarsestClock = 2 * time.Second
 
-// places are directories, relative to the workspace, with something of note in them.
-type places map[string]*listing
+// places are the directories of note, relative to the workspace.
+type places map[string]place
 
 // all scans the whole tree. It unlocks directories that were made unreadable after since.
 func (s *scanner) all(since time.Time) places {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.top == nil {
+		s.program = programStamp()
+		s.top = s.load()
+	}
 	var (
-		mu       sync.Mutex
-		workers  sync.WaitGroup
-		spare    = make(chan struct{}, runtime.GOMAXPROCS(0))
-		listings = make(map[string]*listing, len(s.listings))
-		found    = places{}
-		visit    func(dir string)
+		mu      sync.Mutex
+		workers sync.WaitGroup
+		spare   = make(chan struct{}, runtime.GOMAXPROCS(0))
+		found   = places{}
+		count   atomic.Int64
+		visit   func(dir string, l *listing)
 	)
-	visit = func(dir string) {
-		l := s.list(dir, since)
-		mu.Lock()
-		listings[dir] = l
-		found.add(dir, l)
-		mu.Unlock()
-		for _, name := range l.subdirs {
-			sub := filepath.Join(dir, name)
+	visit = func(dir string, l *listing) {
+		if s.refresh(dir, l, since); l.isOfNote() {
+			mu.Lock()
+			found[filepath.Clean(dir)] = l.place
+			mu.Unlock()
+		}
+		count.Add(int64(len(l.subdirs)))
+		for _, sub := range l.subdirs {
+			path := dir + string(filepath.Separator) + sub.name
+			if len(sub.subdirs) == 0 && sub.stamp != (Stamp{}) {
+				visit(path, sub) // Most likely it is quicker to look at than to hand over.
+				continue
+			}
 			select {
 			case spare <- struct{}{}:
-				workers.Go(func() { visit(sub); <-spare })
+				workers.Go(func() { visit(path, sub); <-spare })
 			default:
-				visit(sub)
+				visit(path, sub)
 			}
 		}
 	}
-	visit(".")
+	visit(".", s.top)
 	workers.Wait()
-	s.listings = listings
+	s.saveIfWorthIt(count.Load())
 	return found
 }
 
-// likely scans only the top, its hidden folders and the known places, whatever the tree's size.
-func (s *scanner) likely(known places, since time.Time) places {
+// likely scans only the top, its hidden folders, the known places and more, whatever the tree's size.
+func (s *scanner) likely(known places, more Scope, since time.Time) places {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found := places{}
-	top := s.list(".", since)
-	found.add(".", top)
-	for _, name := range top.subdirs {
-		if strings.HasPrefix(name, ".") {
-			found.add(name, s.list(name, since))
+	look := func(dir string) {
+		if _, done := found[dir]; done {
+			return
+		}
+		l := s.top
+		for name := range strings.SplitSeq(dir, string(filepath.Separator)) {
+			if name != "." {
+				l = l.subdir(name)
+			}
+		}
+		if s.refresh(dir, l, since); l.isOfNote() {
+			found[dir] = l.place
+		}
+	}
+	look(".")
+	for _, sub := range s.top.subdirs {
+		if strings.HasPrefix(sub.name, ".") {
+			look(sub.name)
 		}
 	}
 	for dir := range known {
-		if found[dir] == nil {
-			found.add(dir, s.list(dir, since))
-		}
+		look(dir)
+	}
+	for _, path := range more {
+		look(filepath.FromSlash(path))
 	}
 	return found
 }
 
-func (p places) add(dir string, l *listing) {
-	if l.isGitDir || len(l.autorun) > 0 {
-		p[dir] = l
+// subdir returns an empty listing for one that is not known.
+func (l *listing) subdir(name string) *listing {
+	if i, found := slices.BinarySearchFunc(l.subdirs, name, func(sub *listing, name string) int { return strings.Compare(sub.name, name) }); found {
+		return l.subdirs[i]
 	}
+	return &listing{name: name}
 }
 
-func (s *scanner) list(dir string, since time.Time) *listing {
-	path := filepath.Join(s.root, dir)
+// refresh brings a listing up to date, but not those below it.
+func (s *scanner) refresh(dir string, l *listing, since time.Time) {
+	path := s.root + string(filepath.Separator) + dir
 	info, err := os.Lstat(path)
 	if err != nil || !info.IsDir() {
-		return &listing{}
+		*l = listing{name: l.name}
+		return
 	}
 	changed, reliable := changeTime(info)
-	if known := s.listings[dir]; known != nil && known.settled && known.changed.Equal(changed) {
-		return known
+	// Moving a folder leaves the times of those below it, so that the time alone could be another's.
+	stamp := Stamp{Inode: inode(info), Changed: changed.UnixNano()}
+	if l.stamp == stamp && stamp != (Stamp{}) {
+		return
 	}
-	l := &listing{changed: changed, settled: reliable && time.Since(changed) > coarsestClock}
+	settled := reliable && time.Since(changed) > coarsestClock
 	entries, err := hostFiles{}.ReadDir(path)
 	if errors.Is(err, fs.ErrPermission) && changed.After(since) {
 		// Git can enter a directory that cannot be listed.
 		s.unlock(dir)
 		entries, err = hostFiles{}.ReadDir(path)
 	}
-	l.settled = l.settled && err == nil
-	l.classify(filepath.Base(dir), entries)
-	return l
+	if *l = l.withEntries(entries); settled && err == nil {
+		l.stamp = stamp
+		s.unsaved.Add(1)
+	}
 }
 
 // unlock gives the owner full use of a directory again.
@@ -131,21 +176,28 @@ func (s *scanner) unlock(dir string) {
 	}
 }
 
-func (l *listing) classify(dirName string, entries []fs.DirEntry) {
+// marksRepository reports whether git may take a folder for a repository, whatever it is called, for holding this name.
+func marksRepository(name string) bool {
+	return strings.EqualFold(name, "objects") || strings.EqualFold(name, "refs") || strings.EqualFold(name, "commondir")
+}
+
+// withEntries returns the listing of a directory that now holds entries, which are in the order of their names.
+func (l *listing) withEntries(entries []fs.DirEntry) listing {
+	now := listing{name: l.name}
 	var objects, refs bool
 	for _, entry := range entries {
 		name := entry.Name()
-		// Git takes any folder with these for a repository, whatever it is called.
 		objects = objects || strings.EqualFold(name, "objects")
 		refs = refs || strings.EqualFold(name, "refs")
-		l.isGitDir = l.isGitDir || strings.EqualFold(name, "commondir")
+		now.isGitDir = now.isGitDir || strings.EqualFold(name, "commondir")
 		switch {
 		case entry.IsDir():
-			l.subdirs = append(l.subdirs, name)
-		case policy.IsAutorunFile(dirName, name), strings.EqualFold(name, ".git"),
+			now.subdirs = append(now.subdirs, l.subdir(name))
+		case policy.IsAutorunFile(l.name, name), strings.EqualFold(name, ".git"),
 			entry.Type() == fs.ModeSymlink && policy.ToolSettings(name) != nil:
-			l.autorun = append(l.autorun, name)
+			now.autorun = append(now.autorun, name)
 		}
 	}
-	l.isGitDir = l.isGitDir || objects && refs || strings.EqualFold(dirName, ".git")
+	now.isGitDir = now.isGitDir || objects && refs || strings.EqualFold(l.name, ".git")
+	return now
 }

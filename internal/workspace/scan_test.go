@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -33,6 +34,7 @@ func BenchmarkSweep(b *testing.B) {
 			if err != nil {
 				b.Fatal(err)
 			}
+			watch.Expect(Whole)
 			_, afterCommand := watch.Sweep(false)
 			_, atEnd := watch.Sweep(true)
 			if err := errors.Join(afterCommand, atEnd, watch.Close(true)); err != nil {
@@ -49,7 +51,8 @@ func BenchmarkSweep(b *testing.B) {
 			run  func()
 		}{
 			{"git-status", func() { git("status") }},
-			{"first-turn", func() { w.scanner.listings = nil; turn() }},
+			{"first-turn", func() { w.scanner.top = nil; os.Remove(w.scanner.saved); turn() }},
+			{"new-process", func() { w.scanner.top = nil; turn() }},
 			{"later-turn", turn},
 		} {
 			b.Run(fmt.Sprint(files, "/", way.name), func(b *testing.B) {

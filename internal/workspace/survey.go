@@ -59,13 +59,13 @@ func ComparePaths(a, b string) int {
 	return len(a) - len(b)
 }
 
-// Survey lists all that is in the workspace but its forbidden paths, following no symlink.
-func (w *Workspace) Survey() ([]Node, error) {
+// Survey lists all that is in a scope but the forbidden paths, following no symlink.
+func (w *Workspace) Survey(scope Scope) ([]Node, error) {
 	root, err := os.OpenRoot(w.Paths.Workspace)
 	if err != nil {
 		return nil, err
 	}
-	s := &surveyor{now: time.Now(), spare: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	s := &surveyor{scope: scope, now: time.Now(), spare: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	for _, private := range w.Paths.Private() {
 		s.hidden = append(s.hidden, w.Paths.Display(private))
 	}
@@ -78,6 +78,7 @@ func (w *Workspace) Survey() ([]Node, error) {
 }
 
 type surveyor struct {
+	scope   Scope
 	now     time.Time
 	hidden  []string
 	spare   chan struct{}
@@ -111,7 +112,7 @@ func describeAll(dir *os.Root) ([]fs.FileInfo, error) {
 // read closes dir. Its subdirectories may still be in the hands of workers when it returns.
 func (s *surveyor) read(dir *os.Root, prefix string, into *surveyed) error {
 	defer dir.Close()
-	infos, err := describeAll(dir)
+	infos, err := s.scope.describeIn(dir, prefix)
 	if err != nil {
 		return err
 	}
@@ -140,7 +141,7 @@ func (s *surveyor) enter(parent *os.Root, info fs.FileInfo, into *surveyed) {
 		return
 	}
 	// In .git, such a name is a branch's.
-	if marker := rebuildableMarker(info.Name()); marker != "" && !strings.Contains("/"+into.Path, "/.git/") {
+	if marker := rebuildableMarker(info.Name()); marker != "" && GitDirOf(into.Path) == "" {
 		_, err := dir.Lstat(marker)
 		into.Closed = err == nil
 	}

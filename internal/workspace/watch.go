@@ -29,6 +29,8 @@ type Watch struct {
 	// inUse is held, shared, by every turn that relies on the stored baseline.
 	inUse  *flock.Flock
 	places places
+	// changing is where this turn may have changed something.
+	changing Scope
 }
 
 // Planted is a change that a sweep has taken back.
@@ -51,10 +53,14 @@ func (w *Workspace) Watch() (*Watch, error) {
 		}
 		started := time.Now().Add(-coarsestClock)
 		watch.places = w.scanner.all(started)
-		if b != nil {
+		switch {
+		case b == nil:
+			return w.takeBaseline(watch.places, started), nil
+		case b.Shared:
 			return nil, nil
 		}
-		return w.takeBaseline(watch.places, started), nil
+		b.Shared = true
+		return b, nil
 	})
 	if err != nil {
 		watch.inUse.Close()
@@ -78,8 +84,11 @@ func (w *Workspace) Unswept() (unswept bool) {
 }
 
 func (w *Workspace) newWatch() *Watch {
-	return &Watch{w: w, inUse: flock.New(filepath.Join(w.StateDir, "autorun.turns"))}
+	return &Watch{w: w, inUse: flock.New(filepath.Join(w.StateDir, "autorun.turns")), changing: ScopeOf()}
 }
+
+// Expect says where the turn is about to change something.
+func (watch *Watch) Expect(scope Scope) { watch.changing = watch.changing.With(scope) }
 
 // withBaseline runs use on the stored baseline, or nil, while no other turn can. It stores the
 // baseline that use returns, if any.
@@ -147,8 +156,7 @@ func (watch *Watch) kindOf(b *baseline, path string) (_ itemKind, watched bool) 
 		return kind, true
 	}
 	dir, name := filepath.Dir(path), filepath.Base(path)
-	inHooks := slices.Contains(b.HookDirs, dir) || filepath.Base(dir) == "hooks" && watch.places[filepath.Dir(dir)] != nil &&
-		watch.places[filepath.Dir(dir)].isGitDir
+	inHooks := slices.Contains(b.HookDirs, dir) || filepath.Base(dir) == "hooks" && watch.places[filepath.Dir(dir)].isGitDir
 	return executable, inHooks && policy.IsHook(dir, name)
 }
 
@@ -184,14 +192,16 @@ func (watch *Watch) Close(swept bool) error {
 }
 
 // Sweep takes back whatever the owner's tools would run that is not in the baseline. A thorough
-// sweep covers the whole tree; any other only the places that are known already.
+// sweep covers all that the turns may have changed; any other only the places that are known already.
 func (watch *Watch) Sweep(thorough bool) (planted []Planted, err error) {
 	w := watch.w
 	err = watch.withWatched(func(b *baseline) (*baseline, error) {
-		if thorough {
+		// A scope does not list what is in a repository.
+		inRepository := slices.ContainsFunc(watch.changing, func(path string) bool { return GitDirOf(path+"/") != "" })
+		if thorough && (watch.changing == nil || inRepository || b.Shared) {
 			watch.places = w.scanner.all(b.Taken)
 		} else {
-			watch.places = w.scanner.likely(watch.places, b.Taken)
+			watch.places = w.scanner.likely(watch.places, watch.changing, b.Taken)
 		}
 		var failures []error
 		files := w.watched(b, watch.places)

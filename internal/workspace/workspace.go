@@ -39,11 +39,8 @@ func Open(layout policy.Layout) (*Workspace, error) {
 		return nil, fmt.Errorf("cannot create the workspace: %w", err)
 	}
 	id := sha256.Sum256([]byte(paths.Workspace))
-	return &Workspace{
-		Paths:    paths,
-		StateDir: filepath.Join(paths.BaihuHome, policy.StateFolder, "workspaces", hex.EncodeToString(id[:8])),
-		scanner:  scanner{root: paths.Workspace},
-	}, nil
+	state := filepath.Join(paths.BaihuHome, policy.StateFolder, "workspaces", hex.EncodeToString(id[:8]))
+	return &Workspace{Paths: paths, StateDir: state, scanner: scanner{root: paths.Workspace, saved: filepath.Join(state, "folders.cache")}}, nil
 }
 
 // IsDir reports whether resolved is a directory.
