@@ -57,6 +57,9 @@ type Input struct {
 	// Either may be nil.
 	Observe func(Event)         `json:"-"`
 	Stored  func(store.Message) `json:"-"`
+	// Complete, which may be nil, is offered an answer after which nothing is left to fail. What it returns
+	// is stored with the answer, and is safe if the turn ends with no error.
+	Complete func(Answer) *store.Completion `json:"-"`
 }
 
 // Earlier is a message of a history that baihu did not see happen.
@@ -129,6 +132,8 @@ type turn struct {
 	observing sync.Mutex
 	observe   func(Event)
 	stored    func(store.Message)
+	// completion is [Input.Complete].
+	completion func(Answer) *store.Completion
 }
 
 func (t *turn) emit(event Event) {
@@ -150,7 +155,7 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 		return Answer{}, fmt.Errorf("the conversation %q cannot be opened: %w", in.Conversation, err)
 	}
 	defer release()
-	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, failures: failures{}}
+	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, completion: in.Complete, failures: failures{}}
 	if t.conversation, err = a.gate.Store.Conversation(in.Conversation); err != nil {
 		return Answer{}, err
 	}
@@ -159,7 +164,11 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 	t.sync = func() error { return nil }
 	t.ready = func() error { return t.sync() }
 	err = t.run(ctx, in)
-	return t.answer, errors.Join(err, t.actions.End(ctx))
+	endErr := t.actions.End(ctx)
+	if err == nil {
+		err = t.sync()
+	}
+	return t.answer, errors.Join(err, endErr)
 }
 
 func (t *turn) run(ctx context.Context, in Input) error {
@@ -181,7 +190,7 @@ func (t *turn) store(usage llm.Usage, messages ...store.Message) error {
 }
 
 // storeSoon leaves the waiting to the next call of t.sync. So a reply shares one sync with the audit
-// record of its first call.
+// record of its first call, or of the turn's end.
 func (t *turn) storeSoon(usage llm.Usage, messages ...store.Message) {
 	finish := t.gate.Store.AppendSoon(t.conversation, usage, messages...)
 	t.sync = sync.OnceValue(func() error {
@@ -217,7 +226,7 @@ func (t *turn) loop(ctx context.Context) error {
 		"say \"continue\" in the same conversation, or raise agent.max_steps")
 }
 
-// step gets the model's next reply and stores it.
+// step gets the model's next reply and starts to store it.
 func (t *turn) step(ctx context.Context) (llm.Message, error) {
 	if t.nearlyFull() {
 		if _, err := t.compact(ctx); err != nil {
@@ -243,7 +252,7 @@ func (t *turn) ask(ctx context.Context) (llm.Message, error) {
 	request := llm.Request{System: t.system, Tools: t.tools.Offered(), Messages: shownMessages(t.conversation)}
 	reply, err := t.complete(ctx, request, func(text string) { t.emit(Event{Kind: TextEvent, Text: text}) })
 	t.answer.Text, t.answer.Provider, t.answer.Model = reply.Message.Text, reply.Provider, reply.Model
-	stored := reply.Message
+	stored := store.Message{Message: reply.Message}
 	switch {
 	case err == nil && stored.Text == "" && len(stored.Calls) == 0 && t.answer.Steps == 1:
 		err = errors.New("the model's answer was empty")
@@ -251,12 +260,13 @@ func (t *turn) ask(ctx context.Context) (llm.Message, error) {
 	case stored.Text == "" && len(stored.Calls) == 0, errors.Is(err, ErrShutdown):
 		return reply.Message, errors.Join(err, t.count(reply.Usage))
 	case err != nil:
-		stored = llm.Message{Role: llm.Assistant, Text: stored.Text + brokeOff}
+		stored.Message = llm.Message{Role: llm.Assistant, Text: stored.Text + brokeOff}
+		return reply.Message, errors.Join(err, t.store(reply.Usage, stored))
+	case len(stored.Calls) == 0 && t.completion != nil && t.actions.Untouched():
+		stored.Completes = t.completion(t.answer)
 	}
-	if t.storeSoon(reply.Usage, store.Message{Message: stored}); len(stored.Calls) > 0 {
-		return reply.Message, nil
-	}
-	return reply.Message, errors.Join(err, t.sync())
+	t.storeSoon(reply.Usage, stored)
+	return reply.Message, nil
 }
 
 // complete is the only call of the model. The caller stores the usage.

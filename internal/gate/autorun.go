@@ -23,6 +23,7 @@ func (t *Turn) finalSweep(ctx context.Context) error {
 	if t.watch == nil {
 		return t.endRecording()
 	}
+	_ = t.caller.Ready() // A sweep may take long. The caller learns of a failure by itself.
 	_, err := t.sweep(ctx, true)
 	// In this order, a crash at any point leaves the sign that [Gate.Recover] looks for.
 	err = errors.Join(err, t.endRecording(), t.watch.Close(err == nil))

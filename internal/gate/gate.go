@@ -110,6 +110,9 @@ func (t *Turn) Caller() Caller { return t.caller }
 // End finishes a turn. It must be called even if ctx has ended, in which case it asks nothing.
 func (t *Turn) End(ctx context.Context) error { return errors.Join(t.finalSweep(ctx), t.recordEnd()) }
 
+// Untouched reports whether no action has come to the gate, so that [Turn.End] has nothing to do.
+func (t *Turn) Untouched() bool { return !t.ledger.recorded && t.watch == nil }
+
 // Level is the autonomy level.
 func (g *Gate) Level() policy.Level { return policy.Level(g.Config.Autonomy.Level) }
 

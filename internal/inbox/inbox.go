@@ -90,6 +90,8 @@ type item struct {
 	// end closes done, and may be called again.
 	end    func()
 	result *Result
+	// completion is the result in its stored form, once that has been made.
+	completion *store.Completion
 }
 
 // Open starts the turns that an earlier run left unfinished.

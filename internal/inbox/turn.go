@@ -150,7 +150,7 @@ func (in *Inbox) handle(q *queue, it *item) {
 	if errors.Is(err, agent.ErrShutdown) {
 		return
 	}
-	result := &Result{Response: answer.Text, Model: answer.Model, Usage: answer.Spending}
+	result := resultOf(answer)
 	attributes := []any{"turn", it.ID, "conversation", it.Conversation, "from", it.request.From, "steps", answer.Steps, "ms", time.Since(started).Milliseconds()}
 	if err != nil {
 		result.Failure = &Failure{Code: failureCode(err), Message: in.Redact(err.Error()), Hint: in.Redact(hint.Of(err))}
@@ -158,7 +158,16 @@ func (in *Inbox) handle(q *queue, it *item) {
 	} else {
 		in.Log.Info("a turn is done", attributes...)
 	}
-	in.finish(it, result)
+	if it.result = result; err != nil || it.completion == nil {
+		in.finish(it)
+		return
+	}
+	in.announce(it)
+	in.Finished(it.doneTurn(), it.completion.Reply)
+}
+
+func resultOf(answer agent.Answer) *Result {
+	return &Result{Response: answer.Text, Model: answer.Model, Usage: answer.Spending}
 }
 
 func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
@@ -178,6 +187,7 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 	input.Inbox, input.Question = it.ID, it.Question
 	progress := progress{in, q, Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Running}, ReplyTo: it.request.ReplyTo}}
 	input.Observe, input.Stored = progress.observe, progress.stored
+	input.Complete = func(answer agent.Answer) *store.Completion { return it.complete(resultOf(answer)) }
 	if it.request.CanAsk {
 		input.Approver = progress
 	}
@@ -198,39 +208,49 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 	return answer, context.Cause(it.ctx)
 }
 
-// finish stores the result and the reply together, so that a crash gives both or neither.
-func (in *Inbox) finish(it *item, result *Result) {
-	var reply *store.Delivery
+// complete puts the result and the reply together, so that a crash gives both or neither.
+func (it *item) complete(result *Result) *store.Completion {
+	it.completion = &store.Completion{Item: it.ID}
+	it.completion.Result, _ = json.Marshal(result)
 	if to := it.request.ReplyTo; to.Channel != "" {
-		reply = &store.Delivery{To: to, Content: store.Content{Text: result.text(it.request.Guest)}}
+		it.completion.Reply = &store.Delivery{To: to, Content: store.Content{Text: result.text(it.request.Guest)}}
 	}
-	encoded, _ := json.Marshal(result)
-	it.result = result
-	turn := Turn{ID: it.ID, Conversation: it.Conversation, State: Done, Result: result}
-	announce := sync.OnceFunc(func() {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		in.publish(Event{Turn: turn, ReplyTo: it.request.ReplyTo})
-	})
+	return it.completion
+}
+
+func (it *item) doneTurn() Turn {
+	return Turn{ID: it.ID, Conversation: it.Conversation, State: Done, Result: it.result}
+}
+
+func (in *Inbox) announce(it *item) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.publish(Event{Turn: it.doneTurn(), ReplyTo: it.request.ReplyTo})
+}
+
+// finish stores a result that was not stored with the turn's last message.
+func (in *Inbox) finish(it *item) {
+	completion := it.complete(it.result)
+	announce := sync.OnceFunc(func() { in.announce(it) })
 	for attempt := 1; ; attempt++ {
-		err := in.Store.Finish(it.ID, encoded, reply)
+		err := in.Store.Finish(completion)
 		if err == nil {
 			break
 		}
 		in.Log.Error("a result could not be stored", "turn", it.ID, "error", err)
 		// A caller that waits gets the result anyway. It is still kept until the disk takes it, or the
 		// next start would run a turn whose sender has been told that it failed.
-		if reply == nil {
+		if completion.Reply == nil {
 			announce()
 			it.end()
 		}
 		if !backoff.Sleep(it.ctx, backoff.Delay(attempt, time.Second, time.Minute)) {
-			reply = nil
+			completion.Reply = nil
 			break
 		}
 	}
 	announce()
-	in.Finished(turn, reply)
+	in.Finished(it.doneTurn(), completion.Reply)
 }
 
 // text is the result as a chat message.

@@ -53,6 +53,8 @@ type Message struct {
 	Recalled string
 	// Inbox is the inbox item that the message came from, or 0. It is not read back.
 	Inbox int64
+	// Completes, which may be nil, is stored with the message that ends a turn. It is not read back either.
+	Completes *Completion
 }
 
 // Audience says who reads a conversation: one of the constants, or an owner's direct chat as
@@ -137,6 +139,9 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 				id, now.UnixMilli(), bodies[i], messages[i].Typed, messages[i].Recalled)
 			if err == nil && messages[i].Inbox != 0 {
 				err = t.exec("UPDATE inbox SET question = ? WHERE id = ?", messages[i].ID, messages[i].Inbox)
+			}
+			if err == nil && messages[i].Completes != nil {
+				err = t.finish(messages[i].Completes)
 			}
 			if err != nil {
 				return err

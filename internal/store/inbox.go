@@ -110,16 +110,25 @@ func (s *Store) StopInbox(conversation string, first, last int64) error {
 	return s.exec("UPDATE inbox SET stopped = 1 WHERE conversation = ? AND id BETWEEN ? AND ? AND result IS NULL", conversation, first, last)
 }
 
-// Finish stores an item's result and, in the same transaction, the reply to send, if there is one.
-func (s *Store) Finish(id int64, result []byte, reply *Delivery) error {
-	return s.write(func(t *tx) error {
-		var replyID int64
-		if reply != nil {
-			if err := t.post(reply); err != nil {
-				return err
-			}
-			replyID = reply.ID
+// Completion is the result of an inbox item, and the reply to send, if there is one.
+type Completion struct {
+	Item   int64
+	Result []byte
+	Reply  *Delivery
+}
+
+// Finish stores a completion, whole or not at all.
+func (s *Store) Finish(c *Completion) error {
+	return s.write(func(t *tx) error { return t.finish(c) })
+}
+
+func (t *tx) finish(c *Completion) error {
+	var replyID int64
+	if c.Reply != nil {
+		if err := t.post(c.Reply); err != nil {
+			return err
 		}
-		return t.exec("UPDATE inbox SET result = ?, reply = ?, request = '' WHERE id = ?", string(result), replyID, id)
-	})
+		replyID = c.Reply.ID
+	}
+	return t.exec("UPDATE inbox SET result = ?, reply = ?, request = '' WHERE id = ?", string(c.Result), replyID, c.Item)
 }
