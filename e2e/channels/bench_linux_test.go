@@ -17,7 +17,7 @@ import (
 func BenchmarkReply(b *testing.B) {
 	paragraph := "Some **bold** words, `code` and a [link](https://example.com/page) in a sentence of ordinary length.\n\n"
 	for _, s := range stands {
-		for _, size := range []int{0, 100_000} {
+		for _, size := range []int{0, 100_000, 1_000_000} {
 			b.Run(fmt.Sprintf("%s/%dKB", s.name, size/1000), func(b *testing.B) {
 				w := newWorld(b, s.start)
 				w.replies.Store("go", mt.Text(strings.Repeat(paragraph, size/len(paragraph))+"The end."))

@@ -60,8 +60,8 @@ func (s *session) listServers() (listed []listedServer, _ error) {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.Config.Extensions.Servers)) {
-		var pinned []mcp.Definition
-		if _, err := g.Store.Pins(name, &pinned); err != nil {
+		_, pinned, err := g.Pins(name)
+		if err != nil {
 			return nil, err
 		}
 		server := g.Config.Extensions.Servers[name]

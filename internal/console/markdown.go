@@ -48,8 +48,7 @@ func Parse(reply string) Document {
 		return Document{Blocks: []Node{{Kind: "p", Text: reply}}}
 	}
 	r := &reader{source: source}
-	var blocks []ast.Node
-	document := Document{Blocks: []Node{}}
+	blocks, document := make([]ast.Node, 0, tree.ChildCount()), Document{Blocks: make([]Node, 0, tree.ChildCount())}
 	for block := range tree.Children() {
 		if _, hidden := block.(*ast.LinkReferenceDefinition); !hidden {
 			blocks, document.Blocks = append(blocks, block), append(document.Blocks, r.node(block, 0))

@@ -18,6 +18,8 @@ type Extensions struct {
 
 	serversMu sync.Mutex
 	servers   map[string]*server
+	// pins holds a [decodedPins] for each server's name.
+	pins sync.Map
 }
 
 func (e *Extensions) closeExtensions() {

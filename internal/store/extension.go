@@ -86,10 +86,10 @@ func (s *Store) Sensitive(conversation string) (bool, error) {
 	return s.get(columns{new(int64)}, "SELECT conversation FROM sensitive WHERE conversation = "+namedConversation, conversation)
 }
 
-// Pins loads an MCP server's pinned definitions into tools. The origin is "" if there are none.
-func (s *Store) Pins(server string, tools any) (origin string, err error) {
-	_, err = s.get(columns{&origin, jsonColumn{tools}}, "SELECT origin, tools FROM pins WHERE server = ?", server)
-	return origin, err
+// Pins returns an MCP server's pinned definitions as JSON. Both results are "" if there are none.
+func (s *Store) Pins(server string) (origin, tools string, err error) {
+	_, err = s.get(columns{&origin, &tools}, "SELECT origin, tools FROM pins WHERE server = ?", server)
+	return origin, tools, err
 }
 
 // SetPins replaces an MCP server's pinned definitions, which are JSON.
