@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -133,9 +132,8 @@ func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
 			case "include.path", "includeif.path":
 				w.watchFile(b, dir, value, gitConfig)
 			case "core.hookspath":
-				w.watchHookDir(b, filepath.Join(dir, ".."), value)
-				if filepath.Base(value) == "_" { // Husky's stubs run the scripts one folder up.
-					w.watchHookDir(b, filepath.Join(dir, ".."), filepath.Dir(value))
+				for _, folder := range hookFolders(value) {
+					w.watchHookDir(b, filepath.Join(dir, ".."), folder)
 				}
 			default:
 				setting.Inert(watchWay) // For the paths that it is inert by.
@@ -144,8 +142,7 @@ func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
 		})
 	}
 	if filepath.Base(dir) == "hooks" && kind == executable {
-		// An installed hook manager runs what its configuration lists.
-		for _, config := range []string{".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"} {
+		for _, config := range hookManagerSettings() {
 			w.watchFile(b, filepath.Join(dir, "..", ".."), config, executable)
 		}
 	}
@@ -191,11 +188,11 @@ func (w *Workspace) follow(dir, name string) (path string, inside bool) {
 
 // watched lists the files that the owner's tools would run or obey. Some may not exist.
 func (w *Workspace) watched(b *baseline, found places) map[string]itemKind {
-	files := maps.Clone(b.Files)
+	b = w.withDistantHooks(b, found)
+	files, hookDirs := b.Files, b.HookDirs
 	for _, name := range policy.GuardedInstructions {
 		files[name] = executable
 	}
-	hookDirs := slices.Clone(b.HookDirs)
 	for dir, l := range found {
 		for _, name := range l.autorun {
 			files[filepath.Join(dir, name)] = executable
@@ -230,8 +227,12 @@ func (w *Workspace) watched(b *baseline, found places) map[string]itemKind {
 	return files
 }
 
+// readItem takes an absolute path for a file outside the workspace.
 func (w *Workspace) readItem(path string) item {
-	resolved := filepath.Join(w.Paths.Workspace, path)
+	resolved := path
+	if !filepath.IsAbs(path) {
+		resolved = filepath.Join(w.Paths.Workspace, path)
+	}
 	info, err := os.Lstat(resolved)
 	if err != nil || info.IsDir() {
 		return item{}

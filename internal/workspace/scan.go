@@ -178,7 +178,7 @@ func (s *scanner) unlock(dir string) {
 
 // marksRepository reports whether git may take a folder for a repository, whatever it is called, for holding this name.
 func marksRepository(name string) bool {
-	return strings.EqualFold(name, "objects") || strings.EqualFold(name, "refs") || strings.EqualFold(name, "commondir")
+	return slices.Contains([]string{".git", "objects", "refs", "commondir"}, strings.ToLower(name))
 }
 
 // withEntries returns the listing of a directory that now holds entries, which are in the order of their names.

@@ -156,7 +156,8 @@ func (watch *Watch) kindOf(b *baseline, path string) (_ itemKind, watched bool) 
 		return kind, true
 	}
 	dir, name := filepath.Dir(path), filepath.Base(path)
-	inHooks := slices.Contains(b.HookDirs, dir) || filepath.Base(dir) == "hooks" && watch.places[filepath.Dir(dir)].isGitDir
+	inHooks := slices.Contains(watch.w.withDistantHooks(b, watch.places).HookDirs, dir) ||
+		filepath.Base(dir) == "hooks" && watch.places[filepath.Dir(dir)].isGitDir
 	return executable, inHooks && policy.IsHook(dir, name)
 }
 
