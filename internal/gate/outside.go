@@ -124,4 +124,3 @@ func (t *Turn) CallOutside(ctx context.Context, tool OutsideTool, arguments mcp.
 	t.reach.remember(tool.Shown, result.Text)
 	return result, append(notes, l.log.takeRefusals()...), err
 }
-
