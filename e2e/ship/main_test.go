@@ -130,7 +130,13 @@ func TestD1ImageIsBasedOnDistroless(t *testing.T) {
 	harness.WantText(t, dockerfile, "ARG BASE=gcr.io/distroless/cc-debian12:nonroot\n")
 	final := dockerfile[strings.LastIndex(dockerfile, "\nFROM "):]
 	harness.WantText(t, final, "FROM $BASE ", "\nUSER 65534:65534\n", `CMD ["/usr/local/bin/baihu", "health"]`, "\nVOLUME /workspace\n")
-	if strings.Contains(final, "\nRUN ") || strings.Contains(dockerfile, "\nADD ") {
-		t.Error("the image is given more than the binary")
+	if strings.Contains(final, "\nRUN ") || strings.Contains(dockerfile, "\nADD ") || strings.Count(final, "\nCOPY ") != 2 {
+		t.Error("the image is given more than the binary and its folder")
 	}
+}
+
+func TestD1DeploymentsAreReadOnlyAndUnprivileged(t *testing.T) {
+	harness.WantText(t, read(t, "../../deploy/compose.yaml"), "  read_only: true\n", `  user: "65534:65534"`, "  cap_drop: [ALL]\n")
+	harness.WantText(t, read(t, "../../deploy/kubernetes/statefulset.yaml"),
+		"  readOnlyRootFilesystem: true\n", "  runAsUser: 65534\n", "  capabilities: { drop: [ALL] }\n")
 }

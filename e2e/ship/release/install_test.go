@@ -70,7 +70,7 @@ func TestGoInstallFromAClone(t *testing.T) {
 	c.doFirstTask()
 }
 
-func TestReleaseAndItsDeb(t *testing.T) {
+func TestReleaseAndItsPackages(t *testing.T) {
 	dir := clone(t)
 	sh(t, `cd "$1"; git remote set-url origin git@example.com:owner/baihu.git; goreleaser check; goreleaser release --snapshot --clean`, dir)
 	sh(t, `cd "$1"/dist; sha256sum --quiet -c checksums.txt`, dir)
@@ -86,6 +86,12 @@ func TestReleaseAndItsDeb(t *testing.T) {
 	if metadata, err := os.ReadFile(filepath.Join(dir, "dist", "metadata.json")); err != nil || json.Unmarshal(metadata, &release) != nil {
 		t.Fatal("no version: ", err)
 	}
+
+	// The root is empty, so it lacks the certificates that the rpm asks for.
+	harness.WantText(t, sh(t, `r() { rpm --root "$root" --dbpath /db "$@"; }; root=$2
+		r -i --nodeps "$1"/dist/baihu_*_linux_$(go env GOARCH).rpm; r -V --nodeps baihu
+		chroot "$root" /usr/bin/baihu version
+		r -e baihu; test ! -e "$root"/usr/bin/baihu`, dir, t.TempDir()), release.Version)
 
 	c := start(t, "-v "+dir+"/dist:/dist:ro", debian(t), "sleep", "infinity")
 	c.exec("sh", "-ec", "useradd -m -s /bin/bash owner; apt-get install -y /dist/baihu_*_linux_$(dpkg --print-architecture).deb")
