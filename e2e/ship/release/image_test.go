@@ -119,7 +119,7 @@ func TestD1Image(t *testing.T) {
 		for flags, fix := range map[string]string{
 			"-v " + foreign + ":/workspace": "sudo chown -R 65534:65534", "-v " + volume(t) + ":/workspace:ro": "mount a writable volume",
 		} {
-			output, err := try(podmanRun+`--rm $1 $2`, locked+flags, image)
+			output, err := try(podmanRun+`--rm --timeout 60 $1 $2`, locked+flags, image)
 			if harness.WantText(t, output, fix); err == nil {
 				t.Error("it exits with 0")
 			}
