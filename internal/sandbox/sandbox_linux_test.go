@@ -46,6 +46,7 @@ func run(t testing.TB, s *Sandbox, stdout io.Writer, args ...string) {
 }
 
 func TestAHelperIsReusedAndExitsWhenIdle(t *testing.T) {
+	testenv.Utilities(t)
 	for _, tier := range platformTiers {
 		s := proved(t, testOptions(t, tier))
 		run(t, s, io.Discard, "echo")
@@ -66,6 +67,7 @@ func TestAHelperIsReusedAndExitsWhenIdle(t *testing.T) {
 }
 
 func TestAReplacedWorkspaceIsSeenByTheNextCommand(t *testing.T) {
+	testenv.Utilities(t)
 	for _, tier := range platformTiers {
 		s := proved(t, testOptions(t, tier))
 		dir := s.options.Paths.Workspace
