@@ -65,9 +65,10 @@ func TestC3ShellPolicyAgreesWithBash(t *testing.T) {
 	p := newPolicy(t)
 	p.AllowedCommands = []string{"p0", "p3"}
 	piece := rapid.SampledFrom([]string{
-		"a", "b", "-n", "src/", ".js", ".h", "=", ",", "%", "@", "é", "x#", "x!", "x~", "]", "*.js", "?.js", "[ab].js", "[!a].js", "with*", "no*", ".hid*",
+		"a", "b", "-n", "src/", ".js", ".h", "=", ",", "%", "@", "é", "x#", "x!", "x~", "]", "*.js", "?.js", "[ab].js", "[!a].js", "with*", "no*", ".hid*", "*.*", "*.hidden", "?hidden", "[.]hidden", "{.h*,*.h*}",
 		"''", `""`, "'a b'", `'"$x\'`, `"a  b"`, `"\"\\\$\n"`, `"a$"`, `"'*'"`, `\ `, `\*`, `\\`, `\'`, `\;`, `\{`, "\"a\nb\"", "a\\\n",
 		`$'\t\x41\''`, "$?", `"$?"`, `"$HOME"`, `"$PWD"`, "{a,b}", "{1..3}", "{,x}", "{}", "@{1}", "'{a,b}'",
+		"x{$HOME,$PWD}", "x$HOME{,.bak}",
 	})
 	word := rapid.Map(rapid.SliceOfN(piece, 1, 3), func(pieces []string) string { return strings.Join(pieces, "") })
 	command := rapid.Custom(func(t *rapid.T) string {
@@ -111,6 +112,16 @@ func FuzzAgainstBash(f *testing.F) {
 	for _, odd := range [][]string{{"$", "\\\n", "$"}, {"*", "*", "\\\n", "*", "n"}, {"a", "\r", "b"}, {"'", "\r", "'", `"`, "\r", `"`}, {"~", "0"}, {"~", ":"}, {"~", "=", "~"}, {"a", "=", "~"}, {"; TZ=", "a", ":", "~", " p0 "}} {
 		f.Add(spell(odd...))
 	}
+	f.Add(spell("a", "{", ",", "$HOME", "}", "a"))
+	f.Add(spell("a", "{", "{", "$HOME", ",", "b", "}", ",", "b", "}", "{", "1", "..", "0", "}"))
+	f.Add(spell("a", "$HOME", "{", ",", "a", "}"))
+	f.Add(spell("{", "$", ",", "a", "}", "?"))
+	f.Add(spell("{", "a", "}", ",", "b", "}"))
+	f.Add(spell("a", "{", "..", "{", "a", ",", "b", "}", "}"))
+	f.Add(spell("{", "$", ",", "}", "$?"))
+	f.Add(spell("{", "$?", ",", "}", " ", "{", "'", "a", "'", ",", "}"))
+	f.Add(spell("{", "'", "'", ",", "}"))
+	f.Add(spell("*", "*", "*", "*", "n", " ", "{", "?", ",", ".js", ",", "*", "}", "*", "n"))
 	bash, p := testenv.Program(f, "bash"), newPolicy(f)
 	p.AllowedCommands = []string{"p0", "p3"}
 	f.Fuzz(func(t *testing.T, choices []byte) {

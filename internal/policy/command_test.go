@@ -32,6 +32,7 @@ func TestShellPolicyAllowsOrdinaryWork(t *testing.T) {
 		npm test -- --grep "../utils" -t '/usr route'
 		npm run publish-docs && npm install --save-dev @types/node@^20 || true
 		CI=true NODE_ENV=test npm test; echo "exit: $?"
+		echo \${HOME}s $PWD{,.bak} $PWD/{a,b}c {$PWD,src}/x "$PWD"{a,b} {a$,b$}
 		echo '$(not run)' "a > b" \$HOME /etc/passwd
 		git commit -m "a > b; c && d"
 		git commit -am "/etc is not read⏎⏎See ../README"
@@ -141,7 +142,8 @@ func TestC3ShellPolicyRefusesOtherSyntaxAndSaysWhatWorks(t *testing.T) {
 func TestC3ShellPolicyBoundsExpansion(t *testing.T) {
 	p := newPolicy(t)
 	long := strings.Repeat("x", 100_000)
-	for _, line := range []string{"echo {1..999999999}", "echo " + strings.Repeat("{a,b}", 40), "echo {1..9000}" + long, "TZ={1..9000}" + long + " ls", "echo " + long + long} {
+	for _, line := range []string{"echo {1..999999999}", "echo " + strings.Repeat("{a,b}", 40), "echo {1..9000}" + long, "TZ={1..9000}" + long + " ls", "echo " + long + long,
+		"echo " + strings.Repeat(strings.Repeat("{,}", 14)+" ", 2000)} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		vectors(t, p, policy.Deny, "C3", "", line)

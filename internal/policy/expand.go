@@ -2,9 +2,7 @@ package policy
 
 import (
 	"errors"
-	"io/fs"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -56,18 +54,6 @@ func (e *expander) config() *expand.Config {
 	return &expand.Config{Env: env, ReadDir2: e.readDir}
 }
 
-// readDir lets a glob see only directories that the policy allows.
-func (e *expander) readDir(dir string) ([]fs.DirEntry, error) {
-	paths := e.policy.Paths
-	resolved := paths.files.Resolve(dir)
-	if e.entries > maxGlobEntries || paths.Reach(dir, resolved).Verdict != Allow {
-		return nil, fs.ErrNotExist
-	}
-	entries, err := paths.files.ReadDir(resolved)
-	e.entries += len(entries) + 10
-	return entries, err
-}
-
 func (e *expander) invocation(c command) (Invocation, Decision) {
 	inv := Invocation{Stdout: c.stdout, Stderr: c.stderr}
 	config := e.config()
@@ -105,15 +91,8 @@ func (e *expander) fields(config *expand.Config, words []*syntax.Word) ([]string
 	var args []string
 	for _, word := range words {
 		fields, err := e.word(config, word)
-		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable || errors.Is(err, fs.ErrNotExist) {
-			// As in the shell, a glob that cannot be matched stays as written.
-			fields, err = e.word(&expand.Config{Env: config.Env}, word)
-		}
 		if err != nil {
 			return nil, err
-		}
-		if word.Lit() != "" { // Without quotes, the empty half of {,a} is no word.
-			fields = slices.DeleteFunc(fields, func(field string) bool { return field == "" })
 		}
 		args = append(args, fields...)
 	}
@@ -128,15 +107,22 @@ func (e *expander) word(config *expand.Config, word *syntax.Word) (fields []stri
 	if braces := strings.Count(unquotedText(word), "{"); braces > 0 && braces+len(word.Parts) > maxBracedParts {
 		return nil, errors.New("a word has too many braces; put it in quotes if it is text")
 	}
-	for field, err := range expand.FieldsSeq(config, word) {
+	for choice, err := range braceChoices(word) {
+		var matches []string
+		if err == nil && unquotedText(choice) != "" { // The empty half of {,a} is no word.
+			matches, err = glob(config, choice)
+		}
 		if err != nil {
 			return nil, err
 		}
-		e.arguments, e.bytes = e.arguments+1, e.bytes+len(field)
+		e.arguments += max(1, len(matches))
+		for _, match := range matches {
+			e.bytes += len(match)
+		}
 		if e.arguments > maxArguments || e.bytes > maxArgumentBytes || e.entries > maxGlobEntries {
 			return nil, errTooManyArguments
 		}
-		fields = append(fields, field)
+		fields = append(fields, matches...)
 	}
 	return fields, nil
 }

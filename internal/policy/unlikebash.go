@@ -33,6 +33,11 @@ func checkLikeBash(node syntax.Node, line string) error {
 			if hasOddTilde(text, false) || assigns && syntax.ValidName(name) && hasOddTilde("=:"+value, true) {
 				return refuseTilde(text)
 			}
+			if strings.Contains(text, "{") {
+				if err := checkBraces(arg); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	return nil
