@@ -314,12 +314,12 @@ func FuzzManifest(f *testing.F) {
 	manifest{{Node: workspace.Node{Path: "a/b", Size: 3}, hashes: strings.Repeat("h", 32)}}.encode(func(piece []byte) { f.Add(slices.Clone(piece)) })
 	f.Fuzz(func(t *testing.T, piece []byte) {
 		staged(append([]byte("DIRC\x00\x00\x00\x03\x00\x00\x00\x02"), piece...))
-		first, err := manifest{}.decode(piece)
+		var first, again manifest
+		err := eachEntry(piece, func(e entry) { first = append(first, e) })
 		if err != nil || slices.ContainsFunc(first, func(e entry) bool { return e.Path == "" }) {
 			return
 		}
-		var again manifest
-		first.encode(func(piece []byte) { again, _ = again.decode(piece) })
+		first.encode(func(piece []byte) { _ = eachEntry(piece, func(e entry) { again = append(again, e) }) })
 		if !slices.Equal(first, again) {
 			t.Errorf("%v came back as %v", first, again)
 		}

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -36,38 +37,68 @@ func copyContent(db store.Checkpoints, e *entry, to io.Writer) error {
 }
 
 // load returns what a stored manifest has of a scope.
-func load(db store.Checkpoints, id []byte, scope workspace.Scope) (m manifest, err error) {
-	if scope != nil {
-		err = search(db, id, scope, "", "", &m)
+func load(db store.Checkpoints, id []byte, scope workspace.Scope) (manifest, error) {
+	return searcher{db, scope, map[string]excerpt{}}.load(id)
+}
+
+// searcher finds what manifests have of a scope. It reads a piece once, since they share most of theirs.
+type searcher struct {
+	db    store.Checkpoints
+	scope workspace.Scope
+	read  map[string]excerpt
+}
+
+// excerpt is the paths that a piece begins and ends with, and its entries that are in the scope.
+type excerpt struct {
+	first, last string
+	entries     manifest
+}
+
+func (s searcher) load(id []byte) (m manifest, err error) {
+	if s.scope != nil {
+		err = s.search(id, "", "", &m)
 		return m, err
 	}
 	m = make(manifest, 0, len(id)/sha256.Size*pieceEntries)
-	err = eachBlob(db, id, func(piece []byte) (err error) {
-		m, err = m.decode(piece)
-		return err
+	err = eachBlob(s.db, id, func(piece []byte) error {
+		return eachEntry(piece, func(e entry) { m = append(m, e) })
 	})
 	return m, err
 }
 
-// search adds what a scope has of the pieces that lie between two paths. It halves them, and so reads few.
-func search(db store.Checkpoints, id []byte, scope workspace.Scope, after, before string, found *manifest) error {
-	if len(id) < sha256.Size || !scope.Reaches(after, before) {
+func (s searcher) excerpt(hash []byte) (x excerpt, err error) {
+	x, read := s.read[string(hash)]
+	if read {
+		return x, nil
+	}
+	err = eachBlob(s.db, hash, func(piece []byte) error {
+		return eachEntry(piece, func(e entry) {
+			if x.first, x.last = cmp.Or(x.first, e.Path), e.Path; s.scope.Has(e.Path) {
+				x.entries = append(x.entries, e)
+			}
+		})
+	})
+	if err == nil {
+		s.read[string(hash)] = x
+	}
+	return x, err
+}
+
+// search adds what the scope has of the pieces that lie between two paths. It halves them, and so reads few.
+func (s searcher) search(id []byte, after, before string, found *manifest) error {
+	if len(id) < sha256.Size || !s.scope.Reaches(after, before) {
 		return nil
 	}
 	middle := len(id) / sha256.Size / 2 * sha256.Size
-	piece, err := load(db, id[middle:middle+sha256.Size], workspace.Whole)
+	x, err := s.excerpt(id[middle : middle+sha256.Size])
+	if err == nil {
+		err = s.search(id[:middle], after, cmp.Or(x.first, before), found)
+	}
 	if err != nil {
 		return err
 	}
-	first, last := before, after
-	if len(piece) > 0 {
-		first, last = piece[0].Path, piece[len(piece)-1].Path
-	}
-	if err := search(db, id[:middle], scope, after, first, found); err != nil {
-		return err
-	}
-	*found = append(*found, slices.DeleteFunc(piece, func(e entry) bool { return !scope.Has(e.Path) })...)
-	return search(db, id[middle+sha256.Size:], scope, last, before, found)
+	*found = append(*found, x.entries...)
+	return s.search(id[middle+sha256.Size:], cmp.Or(x.last, after), before, found)
 }
 
 // stored is a turn's two manifests.
@@ -83,8 +114,9 @@ func storedTurn(db store.Checkpoints, turn string) (s stored, err error) {
 }
 
 func (s stored) load(scope workspace.Scope) (before, after manifest, _ error) {
-	before, beforeErr := load(s.db, s.before, scope)
-	after, afterErr := load(s.db, s.after, scope)
+	both := searcher{s.db, scope, map[string]excerpt{}}
+	before, beforeErr := both.load(s.before)
+	after, afterErr := both.load(s.after)
 	return before, after, errors.Join(beforeErr, afterErr)
 }
 

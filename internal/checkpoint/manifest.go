@@ -134,29 +134,29 @@ func appendText(data []byte, text string) []byte {
 
 var errDamaged = errors.New("a checkpoint is damaged")
 
-// decode adds the entries of a piece.
-func (m manifest) decode(piece []byte) (manifest, error) {
+// eachEntry decodes a piece.
+func eachEntry(piece []byte, visit func(entry)) error {
 	all := string(piece) // The entries' strings share it.
 	for at := 0; at < len(piece) && piece[at] != endOfManifest; {
 		var texts [3]string
 		for i := range texts {
 			length, n := binary.Uvarint(piece[at:])
 			if n <= 0 || length > uint64(len(piece)-at-n) {
-				return nil, errDamaged
+				return errDamaged
 			}
 			texts[i], at = all[at+n:at+n+int(length)], at+n+int(length)
 		}
 		var numbers [6]int64
 		if len(piece)-at < 8*len(numbers) || len(texts[2])%sha256.Size != 0 {
-			return nil, errDamaged
+			return errDamaged
 		}
 		for i := range numbers {
 			numbers[i], at = int64(binary.LittleEndian.Uint64(piece[at:])), at+8
 		}
-		m = append(m, entry{hashes: texts[2], Node: workspace.Node{
+		visit(entry{hashes: texts[2], Node: workspace.Node{
 			Path: texts[0], Target: texts[1], Mode: fs.FileMode(numbers[0]), Closed: numbers[1] != 0, Size: numbers[2],
 			Stamp: workspace.Stamp{Inode: numbers[3], Modified: numbers[4], Changed: numbers[5]},
 		}})
 	}
-	return m, nil
+	return nil
 }

@@ -17,6 +17,8 @@ const (
 	pieceBytes = 1 << 20
 	// batchBytes is how much new content is held before it is written.
 	batchBytes = 8 << 20
+	// Reading quickReadBytes costs less than finding the files in a large manifest. Opening one counts as openingBytes.
+	quickReadBytes, openingBytes = 512 << 10, 16 << 10
 )
 
 // snapshot is a manifest whose last blobs are yet to be saved.
@@ -52,20 +54,37 @@ func (s *snapshot) save(change *store.Change) error {
 	return err
 }
 
-// take reads only the files whose stamps have changed since the latest manifest.
+// survey returns what is in the snapshot's scope, and as much of the latest manifest as is worth loading.
+func (c *Checkpoints) survey(s *snapshot) (nodes []workspace.Node, previous manifest, err error) {
+	loadPrevious := func() (err error) {
+		if s.latest, err = s.db.Latest(); err == nil {
+			previous, err = load(s.db, s.latest, s.scope)
+		}
+		return err
+	}
+	if s.scope == nil {
+		loaded := make(chan error, 1)
+		go func() { loaded <- loadPrevious() }()
+		nodes, err = c.workspace.Survey(s.scope)
+		err = errors.Join(err, <-loaded)
+		return nodes, previous, err
+	}
+	nodes, err = c.workspace.Survey(s.scope)
+	var cost int64
+	for _, node := range nodes {
+		cost += node.Size + openingBytes
+	}
+	if err == nil && cost > quickReadBytes {
+		err = loadPrevious()
+	}
+	return nodes, previous, err
+}
+
+// take spares reading the files whose stamps are those of the latest manifest.
 func (c *Checkpoints) take(ctx context.Context, db store.Checkpoints, scope workspace.Scope) (*snapshot, error) {
 	s := &snapshot{db: db, scope: scope}
-	var previous manifest
-	loaded := make(chan error, 1)
-	go func() {
-		var err error
-		if s.latest, err = db.Latest(); err == nil {
-			previous, err = load(db, s.latest, scope)
-		}
-		loaded <- err
-	}()
-	nodes, err := c.workspace.Survey(scope)
-	if err = errors.Join(err, <-loaded); err != nil {
+	nodes, previous, err := c.survey(s)
+	if err != nil {
 		return nil, err
 	}
 	s.manifest = unread(nodes)
