@@ -10,8 +10,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -80,9 +82,24 @@ func isolate() error {
 	return inside.Run()
 }
 
+// install copies a program, as a package would. How a file came into the page cache moves a process's
+// resident memory by up to 3 MiB, and a linker's output is cached in another way than a copy.
+func install(program string) string {
+	installed := filepath.Join(must(os.MkdirTemp("", "bin")), filepath.Base(program))
+	from, to := must(os.Open(program)), must(os.OpenFile(installed, os.O_WRONLY|os.O_CREATE, 0o755))
+	must(io.Copy(to, from))
+	check(errors.Join(to.Sync(), to.Close(), from.Close()))
+	return installed
+}
+
 func measure() error {
 	if err := sandbox.RaiseLoopback(); err != nil {
 		return err
+	}
+	for _, program := range []*string{binary, peer} {
+		if *program != "" {
+			*program = install(*program)
+		}
 	}
 	tables := map[string]func(*model){"compare": compare, "load": load, "wide": wide}
 	if *only != "" && tables[*only] == nil {
