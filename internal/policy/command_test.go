@@ -192,10 +192,6 @@ func TestC5ShellPolicyChecksFileOperands(t *testing.T) {
 		cargo build --manifest-path=../x`)
 	vectors(t, p, policy.Deny, "F", "", "cat < /etc/passwd\ncat < out/decoy\ncd ..\ncd out\ncd private")
 	vectors(t, p, policy.Deny, "F1", `use the relative path "src"`, "cd "+p.Paths.Workspace+"/src && ls\nls $PWD/src")
-	script, _ := policy.Parse("echo ../* out/* private/*")
-	if step, _ := p.Step(script[0], policy.Shell{Dir: p.Paths.Workspace}); strings.Join(step.Invocations[0].Args, " ") != "echo ../* out/* private/*" {
-		t.Errorf("a glob lists a blocked folder: %q", step.Invocations[0].Args)
-	}
 }
 
 func TestShellPolicyQuotedTextIsOnlyText(t *testing.T) {

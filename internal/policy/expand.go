@@ -51,7 +51,7 @@ type expander struct {
 func (e *expander) config() *expand.Config {
 	env := expand.ListEnviron(
 		"HOME="+e.policy.Paths.OwnerHome, "PWD="+e.shell.Dir, "PATH="+e.policy.SearchPath, "?="+strconv.Itoa(e.shell.Status))
-	return &expand.Config{Env: env, ReadDir2: e.readDir}
+	return &expand.Config{Env: env}
 }
 
 func (e *expander) invocation(c command) (Invocation, Decision) {
@@ -90,7 +90,7 @@ func (e *expander) invocation(c command) (Invocation, Decision) {
 func (e *expander) fields(config *expand.Config, words []*syntax.Word) ([]string, error) {
 	var args []string
 	for _, word := range words {
-		fields, err := e.word(config, word)
+		fields, err := e.word(config, word, e.glob)
 		if err != nil {
 			return nil, err
 		}
@@ -103,14 +103,14 @@ func (e *expander) fields(config *expand.Config, words []*syntax.Word) ([]string
 }
 
 // word checks the budget as it goes, since braces can multiply one long word by thousands.
-func (e *expander) word(config *expand.Config, word *syntax.Word) (fields []string, _ error) {
+func (e *expander) word(config *expand.Config, word *syntax.Word, fieldsOf func(*expand.Config, *syntax.Word) ([]string, error)) (fields []string, _ error) {
 	if braces := strings.Count(unquotedText(word), "{"); braces > 0 && braces+len(word.Parts) > maxBracedParts {
 		return nil, errors.New("a word has too many braces; put it in quotes if it is text")
 	}
 	for choice, err := range braceChoices(word) {
 		var matches []string
 		if err == nil && unquotedText(choice) != "" { // The empty half of {,a} is no word.
-			matches, err = glob(config, choice)
+			matches, err = fieldsOf(config, choice)
 		}
 		if err != nil {
 			return nil, err
@@ -133,7 +133,7 @@ func (e *expander) text(config *expand.Config, word *syntax.Word) (string, error
 		return "", nil
 	}
 	// expand.Literal would keep the backslashes of unquoted text.
-	fields, err := e.word(&expand.Config{Env: config.Env}, word)
+	fields, err := e.word(config, word, unmatched)
 	if len(fields) > 1 {
 		return "", errors.New("it stands for several words; put it in quotes")
 	}

@@ -1,56 +1,104 @@
 package policy
 
 import (
-	"errors"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// readDir lets a glob see only directories that the policy allows.
-func (e *expander) readDir(dir string) ([]fs.DirEntry, error) {
-	paths := e.policy.Paths
-	resolved := paths.files.Resolve(dir)
-	if e.entries > maxGlobEntries || paths.Reach(dir, resolved).Verdict != Allow {
-		return nil, fs.ErrNotExist
-	}
-	entries, err := paths.files.ReadDir(resolved)
-	e.entries += len(entries) + 10
-	return entries, err
+// maxPatternBytes is the longest path. A longer word is only text.
+const maxPatternBytes = 4096
+
+// unmatched expands a word without looking at files.
+func unmatched(config *expand.Config, word *syntax.Word) ([]string, error) {
+	return expand.Fields(config, word)
 }
 
-// glob matches a word without braces against files. As in the shell, one that matches nothing stays as written.
-func glob(config *expand.Config, word *syntax.Word) ([]string, error) {
-	written, err := expand.Fields(&expand.Config{Env: config.Env}, word)
-	if err != nil || config.ReadDir2 == nil || !strings.ContainsAny(strings.Join(written, ""), "*?[") {
+// glob matches a word without braces against files. As in the shell, one that matches nothing stays as
+// written. The library's own walk would let *.* match .git, and miss what is in '[id]'/*.
+func (e *expander) glob(config *expand.Config, word *syntax.Word) ([]string, error) {
+	written, err := unmatched(config, word)
+	if err != nil || len(written) != 1 || len(written[0]) > maxPatternBytes {
 		return written, err
 	}
-	matches, err := expand.Fields(config, word)
-	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable || errors.Is(err, fs.ErrNotExist) {
-		return written, nil
-	}
-	matches = slices.DeleteFunc(matches, func(match string) bool {
-		return !slices.Contains(written, match) && revealsHidden(written[len(written)-1], match)
-	})
-	if len(matches) < len(written) {
+	whole, err := expand.Pattern(config, word)
+	if err != nil || !pattern.HasMeta(whole, 0) {
 		return written, err
 	}
-	return matches, err
-}
-
-// revealsHidden reports a name with a leading dot that the pattern did not spell out. The library lets
-// *.* match .git, which no shell does.
-func revealsHidden(pattern, match string) bool {
-	isSeparator := func(char rune) bool { return char == '/' || char == filepath.Separator }
-	patterns, names := strings.FieldsFunc(pattern, isSeparator), strings.FieldsFunc(match, isSeparator)
-	for i := 1; i <= min(len(patterns), len(names)); i++ {
-		if names[len(names)-i][0] == '.' && patterns[len(patterns)-i][0] != '.' {
-			return true
+	// plain is the text that has followed the last part with a wildcard.
+	matches, plain := []string{""}, ""
+	for part := range strings.SplitAfterSeq(whole, "/") {
+		name, isDir := strings.CutSuffix(part, "/")
+		if pattern.HasMeta(name, 0) {
+			matches, plain = e.matchIn(matches, plain, name, isDir), part[len(name):]
+		} else {
+			plain += unescape(part)
 		}
 	}
-	return false
+	if plain != "" {
+		for i := range matches {
+			matches[i] += plain
+		}
+		matches = slices.DeleteFunc(matches, func(path string) bool { return e.visible(path) == "" })
+	}
+	if len(matches) == 0 {
+		return written, nil
+	}
+	slices.Sort(matches)
+	return matches, nil
+}
+
+// matchIn returns the paths whose names fit a wildcard, in the folder below each of parents.
+func (e *expander) matchIn(parents []string, below, wildcard string, foldersOnly bool) (matches []string) {
+	source, err := pattern.Regexp(wildcard, pattern.EntireString)
+	if err != nil {
+		return nil
+	}
+	fits, err := regexp.Compile(source)
+	if err != nil {
+		return nil
+	}
+	hiddenToo := strings.HasPrefix(unescape(wildcard), ".")
+	for _, parent := range parents {
+		dir := parent + below
+		resolved := e.visible(dir)
+		if resolved == "" {
+			continue
+		}
+		entries, _ := e.policy.Paths.files.ReadDir(resolved)
+		e.entries += len(entries) * (1 + len(dir)/256)
+		for _, entry := range entries {
+			name, mayBeFolder := entry.Name(), entry.Type()&(fs.ModeDir|fs.ModeSymlink) != 0
+			if e.entries <= maxGlobEntries && (mayBeFolder || !foldersOnly) && (hiddenToo || name[0] != '.') && fits.MatchString(name) {
+				matches = append(matches, dir+name)
+			}
+		}
+	}
+	return matches
+}
+
+// visible resolves a path, or returns "" if it is missing or the policy hides it.
+func (e *expander) visible(path string) string {
+	if e.entries += 10; e.entries > maxGlobEntries {
+		return ""
+	}
+	if !filepath.IsAbs(path) && !strings.HasPrefix(path, "/") {
+		path = e.shell.Dir + string(filepath.Separator) + path
+	}
+	paths := e.policy.Paths
+	resolved := paths.files.Resolve(path)
+	if paths.Reach(path, resolved).Verdict != Allow || !paths.files.Exists(path) {
+		return ""
+	}
+	return resolved
+}
+
+func unescape(text string) string {
+	return strings.NewReplacer(`\\`, `\`, `\`, "").Replace(text)
 }
