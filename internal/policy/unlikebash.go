@@ -21,6 +21,10 @@ func checkLikeBash(node syntax.Node, line string) error {
 		if hasOddContinuation(line[node.Pos().Offset():min(int(node.End().Offset())+len("\\\n"), len(line))]) {
 			return refuse("C3", `a line continuation may not directly follow \\, $ or *; join the lines, or use single quotes`)
 		}
+	case *syntax.Redirect:
+		if node.Op == syntax.Hdoc && len(node.Word.Parts) > 1 {
+			return refuse("C3", "the word after << may not be partly quoted; write it as in <<'EOF'")
+		}
 	case *syntax.CallExpr:
 		for _, assign := range node.Assigns {
 			if value := unquotedText(assign.Value); hasOddTilde(value, true) {
