@@ -36,7 +36,10 @@ func trace(p policy.Policy, script policy.Script) string {
 			var builtin bool
 			if status, builtin = inv.Builtin(); !builtin {
 				status = int(inv.Args[0][1] - '0')
-				zone := strings.TrimPrefix(strings.Join(inv.Env, ""), "TZ=")
+				var zone string
+				for _, variable := range inv.Env {
+					zone = strings.TrimPrefix(variable, "TZ=")
+				}
 				out.WriteString("<" + strings.Join(append([]string{zone}, inv.Args[1:]...), "><") + ">\n")
 			}
 		}
@@ -119,6 +122,10 @@ func FuzzAgainstBash(f *testing.F) {
 	f.Add(spell("{", "a", "}", ",", "b", "}"))
 	f.Add(spell("a", "{", "..", "{", "a", ",", "b", "}", "}"))
 	f.Add(spell("{", "$", ",", "}", "$?"))
+	f.Add(spell("~", "{", ",", "}"))
+	f.Add(spell("[", "^", "[", ":", "#", "]", "n"))
+	f.Add(spell("[", "^", "-", "#", "]", "n", " ", "[", "!", "-", "]", "*"))
+	f.Add(spell("{", "a", ",", "~", "}", "0"))
 	f.Add(spell("{", "$?", ",", "}", " ", "{", "'", "a", "'", ",", "}"))
 	f.Add(spell("{", "'", "'", ",", "}"))
 	f.Add(spell("*", "*", "*", "*", "n", " ", "{", "?", ",", ".js", ",", "*", "}", "*", "n"))

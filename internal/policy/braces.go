@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"bytes"
 	"iter"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -20,6 +22,8 @@ func checkBraces(word *syntax.Word) error {
 	switch shape := shapeOf(word); {
 	case extendsAVariable(shape):
 		return refuse("C3", `in bash these braces would change a variable's name; put the variable or the $ in quotes, as in "$PWD"{a,b}`)
+	case startsWithOddTilde(shape):
+		return refuseTilde(string(shape))
 	case pairsOddly(shape):
 		return refuse("C3", "the braces of a word can be paired in two ways; put it in quotes if it is text")
 	}
@@ -65,6 +69,15 @@ func extendsAVariable(shape []byte) bool {
 		precedesChoices = precedesChoices || last == '$' && next == '{'
 	}
 	return false
+}
+
+// startsWithOddTilde finds words such as ~{,} and {~,a}, where braces may leave a ~ for bash to expand.
+func startsWithOddTilde(shape []byte) bool {
+	if shape[0] == '~' {
+		user, _, _ := bytes.Cut(shape, []byte("/"))
+		return bytes.ContainsRune(user, '{')
+	}
+	return shape[0] == '{' && slices.ContainsFunc([]string{"{~", ",~", "}~"}, func(pair string) bool { return bytes.Contains(shape, []byte(pair)) })
 }
 
 // pairsOddly finds words such as {a},b}, where bash takes the first } for text, and {..{a,b}}, where it

@@ -32,7 +32,7 @@ func TestShellPolicyAllowsOrdinaryWork(t *testing.T) {
 		npm test -- --grep "../utils" -t '/usr route'
 		npm run publish-docs && npm install --save-dev @types/node@^20 || true
 		CI=true NODE_ENV=test npm test; echo "exit: $?"
-		echo \${HOME}s $PWD{,.bak} $PWD/{a,b}c {$PWD,src}/x "$PWD"{a,b} {a$,b$}
+		echo \${HOME}s $PWD{,.bak} $PWD/{a,b}c {$PWD,src}/x "$PWD"{a,b} {a$,b$} a.js{,~}
 		echo '$(not run)' "a > b" \$HOME /etc/passwd
 		git commit -m "a > b; c && d"
 		git commit -am "/etc is not read⏎⏎See ../README"

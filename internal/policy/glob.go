@@ -56,7 +56,7 @@ func (e *expander) glob(config *expand.Config, word *syntax.Word) ([]string, err
 
 // matchIn returns the paths whose names fit a wildcard, in the folder below each of parents.
 func (e *expander) matchIn(parents []string, below, wildcard string, foldersOnly bool) (matches []string) {
-	source, err := pattern.Regexp(wildcard, pattern.EntireString)
+	source, err := pattern.Regexp(withPlainBrackets(wildcard), pattern.EntireString)
 	if err != nil {
 		return nil
 	}
@@ -81,6 +81,17 @@ func (e *expander) matchIn(parents []string, below, wildcard string, foldersOnly
 		}
 	}
 	return matches
+}
+
+// withPlainBrackets escapes what the library, unlike bash, takes for a range, as in [!-a], or a class, as in [[:a].
+func withPlainBrackets(wildcard string) string {
+	escapes := []string{"[!-", `[!\-`, "[^-", `[^\-`}
+	for _, mark := range []string{":", ".", "="} {
+		if !strings.Contains(wildcard, mark+"]") {
+			escapes = append(escapes, "["+mark, `[\`+mark)
+		}
+	}
+	return strings.NewReplacer(escapes...).Replace(wildcard)
 }
 
 // visible resolves a path, or returns "" if it is missing or the policy hides it.
