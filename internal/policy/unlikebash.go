@@ -21,6 +21,10 @@ func checkLikeBash(node syntax.Node, line string) error {
 		if hasOddContinuation(line[node.Pos().Offset():min(int(node.End().Offset())+len("\\\n"), len(line))]) {
 			return refuse("C3", `a line continuation may not directly follow \\, $ or *; join the lines, or use single quotes`)
 		}
+	case *syntax.SglQuoted:
+		if escapes := strings.ReplaceAll(node.Value, `\\`, " "); node.Dollar && (strings.Contains(escapes, `\x{`) || strings.Contains(escapes, `\c`)) {
+			return refuse("C3", `\c and \x{ are not supported in $'...'; write the byte as in \x01`)
+		}
 	case *syntax.Redirect:
 		if node.Op == syntax.Hdoc && len(node.Word.Parts) > 1 {
 			return refuse("C3", "the word after << may not be partly quoted; write it as in <<'EOF'")
