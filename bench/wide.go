@@ -90,7 +90,7 @@ func (s scenario) at(size int) []figure {
 
 // A feature is repeated up to maxRepeats times, but not once repeatBudget is spent.
 const (
-	maxRepeats   = 9
+	maxRepeats   = 21
 	repeatBudget = time.Second
 )
 

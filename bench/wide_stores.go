@@ -129,7 +129,7 @@ func manyConversations(r *rig, size int) {
 		r.time("A new one, OpenAI streaming", flat, func() { expect(streamCompletion(freshName()), answer) })
 		r.time("A turn, Telegram", flat, func() { channel.turn() })
 		r.time("A turn that sets a reminder", flat, r.remind)
-		r.get("The list, console", flat, "/api/conversations", `"talk`)
+		r.get("The list, console", flat, "/api/conversations", `"title":"Hello"`)
 		r.get("The spending, console", flat, "/api/spending", "input_tokens")
 		r.get("`/metrics`", flat, "/metrics", "baihu_")
 	})

@@ -21,14 +21,19 @@ func BenchmarkReply(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%dKB", s.name, size/1000), func(b *testing.B) {
 				w := newWorld(b, s.start)
 				w.replies.Store("go", mt.Text(strings.Repeat(paragraph, size/len(paragraph))+"The end."))
-				w.run(w.owner)
+				w.configure("\n[autonomy]\nmax_tokens_per_day = 2000000000\n", w.owner)
+				w.start()
 				exchange := func(text, last string) {
 					w.mu.Lock()
 					w.messages = nil
 					w.mu.Unlock()
 					w.say(text)
 					for sent := w.all(); len(sent) == 0 || !strings.HasSuffix(sent[len(sent)-1].text, last); sent = w.all() {
-						<-w.accepted
+						select {
+						case <-w.accepted:
+						case <-time.After(harness.Patience):
+							b.Fatalf("the reply does not end in %q: %.300s", last, w.shown())
+						}
 					}
 				}
 				var times []time.Duration
