@@ -86,10 +86,8 @@ func (e *expander) matchIn(parents []string, below, wildcard string, foldersOnly
 // withPlainBrackets escapes what the library, unlike bash, takes for a range, as in [!-a], or a class, as in [[:a].
 func withPlainBrackets(wildcard string) string {
 	escapes := []string{"[!-", `[!\-`, "[^-", `[^\-`}
-	for _, mark := range []string{":", ".", "="} {
-		if !strings.Contains(wildcard, mark+"]") {
-			escapes = append(escapes, "["+mark, `[\`+mark)
-		}
+	if !strings.Contains(wildcard, ":]") {
+		escapes = append(escapes, "[:", `[\:`)
 	}
 	return strings.NewReplacer(escapes...).Replace(wildcard)
 }
