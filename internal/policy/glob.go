@@ -56,7 +56,8 @@ func (e *expander) glob(config *expand.Config, word *syntax.Word) ([]string, err
 
 // matchIn returns the paths whose names fit a wildcard, in the folder below each of parents.
 func (e *expander) matchIn(parents []string, below, wildcard string, foldersOnly bool) (matches []string) {
-	source, err := pattern.Regexp(withPlainBrackets(wildcard), pattern.EntireString)
+	// The library would take the ^ of [^-#] for the start of a range.
+	source, err := pattern.Regexp(strings.NewReplacer("[!-", `[!\-`, "[^-", `[^\-`).Replace(wildcard), pattern.EntireString)
 	if err != nil {
 		return nil
 	}
@@ -81,15 +82,6 @@ func (e *expander) matchIn(parents []string, below, wildcard string, foldersOnly
 		}
 	}
 	return matches
-}
-
-// withPlainBrackets escapes what the library, unlike bash, takes for a range, as in [!-a], or a class, as in [[:a].
-func withPlainBrackets(wildcard string) string {
-	escapes := []string{"[!-", `[!\-`, "[^-", `[^\-`}
-	if !strings.Contains(wildcard, ":]") {
-		escapes = append(escapes, "[:", `[\:`)
-	}
-	return strings.NewReplacer(escapes...).Replace(wildcard)
 }
 
 // visible resolves a path, or returns "" if it is missing or the policy hides it.
