@@ -24,7 +24,7 @@ func unmatched(config *expand.Config, word *syntax.Word) ([]string, error) {
 // written. The library's own walk would let *.* match .git, and miss what is in '[id]'/*.
 func (e *expander) glob(config *expand.Config, word *syntax.Word) ([]string, error) {
 	written, err := unmatched(config, word)
-	if err != nil || len(written) != 1 || len(written[0]) > maxPatternBytes {
+	if err != nil || len(written) != 1 || len(written[0]) > maxPatternBytes || !strings.ContainsAny(written[0], "*?[") {
 		return written, err
 	}
 	whole, err := expand.Pattern(config, word)

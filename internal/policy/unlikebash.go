@@ -22,7 +22,7 @@ func checkLikeBash(node syntax.Node, line string) error {
 			return refuse("C3", `a line continuation may not directly follow \\, $ or *; join the lines, or use single quotes`)
 		}
 	case *syntax.SglQuoted:
-		if escapes := strings.ReplaceAll(node.Value, `\\`, " "); node.Dollar && (strings.Contains(escapes, `\x{`) || strings.Contains(escapes, `\c`)) {
+		if node.Dollar && hasOddEscape(node.Value) {
 			return refuse("C3", `\c and \x{ are not supported in $'...'; write the byte as in \x01`)
 		}
 	case *syntax.Redirect:
@@ -73,6 +73,11 @@ func hasOddContinuation(text string) bool {
 		}
 	}
 	return false
+}
+
+func hasOddEscape(text string) bool {
+	text = strings.ReplaceAll(text, `\\`, " ")
+	return strings.Contains(text, `\x{`) || strings.Contains(text, `\c`)
 }
 
 // unquotedText returns a word with a quotation mark in place of each part that is not plain text.
