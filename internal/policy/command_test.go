@@ -134,7 +134,8 @@ func TestC3ShellPolicyRefusesOtherSyntaxAndSaysWhatWorks(t *testing.T) {
 		"join plain commands": "cat <(ls)\nf() { ls; }\nif true; then ls; fi\n[[ -f x ]]\nls !(a)\neval ls\nset -e; ls\nsource x\nls || exit 1\ncoproc ls",
 		"without it":          "time npm test", "--version": "command -v node", "before the command": "export CI=1", "write the value out": "X=1; ls",
 		"single quotes": "echo $USER\necho \"costs $5\"", "not valid": "echo 'open", "use <<": "cat <<-E⏎E", "in quotes": "DEBUG={a,b} ls", "one directory": "cd -",
-		"partly quoted": "cat <<E'O'F⏎$PWD⏎EOF",
+		"partly quoted": "cat <<E'O'F⏎$PWD⏎EOF", "write the byte": `echo $'\ca'` + "\n" + `echo $'\x{41}'`,
+		"variable's name": "echo $PWD{a,b}\necho {$PWD,a}b", "two ways": "echo {a},b}\necho {..{a,b}}", "write the path out": "echo ~{,}\necho {a,~}",
 	} {
 		vectors(t, p, policy.Deny, "C3", advice, lines)
 	}
