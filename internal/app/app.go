@@ -11,8 +11,10 @@ import (
 	"baihu/internal/egress"
 	"baihu/internal/gate"
 	"baihu/internal/llm/provider"
+	"baihu/internal/memory"
 	"baihu/internal/policy"
 	"baihu/internal/sandbox"
+	"baihu/internal/schedule"
 	"baihu/internal/secret"
 	"baihu/internal/skill"
 	"baihu/internal/store"
@@ -37,8 +39,12 @@ func NewGate(cfg *config.Config, db *store.Store) (*gate.Gate, error) {
 		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg),
 		Sandbox: sandbox.New(SandboxOptions(cfg, space)), Audit: audit.New(db, cfg.Home),
 	}
-	addExtensions(g)
-	return g, addAssistant(g)
+	g.Skills, g.ServerSandbox = skill.Open(space.Paths.BaihuHome), SandboxOptions(cfg, space)
+	g.Memory = memory.Memory{Store: db, Embedder: newEmbedder(g)}
+	g.Schedules = schedule.Book{Store: db, Home: cfg.Home}
+	g.Owners = func() []store.DirectChat { return owners(g) }
+	g.Zone, err = schedule.Zone(cfg.TimeZone)
+	return g, err
 }
 
 // SandboxOptions describe the sandbox of a configuration.

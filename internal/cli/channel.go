@@ -18,8 +18,8 @@ import (
 	"baihu/internal/store"
 )
 
-func (s *session) channelCommands() []*cobra.Command {
-	return []*cobra.Command{group("channel", "Manage the chat channels",
+func (s *session) channelCommand() *cobra.Command {
+	return group("channel", "Manage the chat channels",
 		s.channelAddCommand(),
 		listCommand("list", "List the channels that are set up", "NAME ALLOWED UNDELIVERED STATE", fromStore(s, s.channelStates),
 			func(c channelState) []any { return []any{c.Name, strings.Join(c.Allowed, ","), c.Undelivered, c.State} }),
@@ -29,7 +29,7 @@ func (s *session) channelCommands() []*cobra.Command {
 		},
 		kindCommand("remove", "Remove a channel, with its credentials", func(_ *cobra.Command, kind services.Kind) error {
 			return s.editConfig(config.UnsetSection(kind.Section()))
-		}))}
+		}))
 }
 
 // kindCommand makes a command whose argument names a service.

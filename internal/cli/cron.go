@@ -175,7 +175,7 @@ func (s *session) cronNextCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			*zoneName = cfg.Assistant.TimeZone
+			*zoneName = cfg.TimeZone
 		}
 		zone, err := schedule.Zone(*zoneName)
 		if err != nil {

@@ -59,12 +59,12 @@ func (s *session) listServers() (listed []listedServer, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(g.Config.Extensions.Servers)) {
+	for _, name := range slices.Sorted(maps.Keys(g.Config.MCP)) {
 		_, pinned, err := g.Pins(name)
 		if err != nil {
 			return nil, err
 		}
-		server := g.Config.Extensions.Servers[name]
+		server := g.Config.MCP[name]
 		l := listedServer{name, g.Redactor.Redact(server.URL + policy.Quote(server.Command)), []string{}}
 		for _, tool := range pinned {
 			l.Tools = append(l.Tools, tool.Name)
@@ -88,7 +88,7 @@ func (s *session) mcpAddCommand() *cobra.Command {
 		if err = errors.Join(err, config.CheckServerName(name)); err != nil {
 			return err
 		}
-		if old := cfg.Extensions.Servers[name]; old != nil && old.URL+strings.Join(old.Command, "") != "" {
+		if old := cfg.MCP[name]; old != nil && old.URL+strings.Join(old.Command, "") != "" {
 			return hint.With(fmt.Errorf("there is a server named %s already", name), "choose another name, or run: baihu mcp remove %s", name)
 		}
 		// The server will not be started in this folder.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -90,7 +89,7 @@ func (s *session) rootCommand() *cobra.Command {
 		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(), s.diffCommand(), s.undoCommand(),
 		s.healthCommand(), s.serviceCommand(), s.backupCommand(), s.restoreCommand(), s.migrateCommand(),
 	)
-	root.AddCommand(slices.Concat(s.channelCommands(), s.assistantCommands(), s.extensionCommands())...)
+	root.AddCommand(s.channelCommand(), s.memoryCommand(), s.cronCommand(), s.skillsCommand(), s.mcpCommand())
 	return root
 }
 
@@ -185,3 +184,11 @@ func printTable(heading string, rows [][]any) error {
 }
 
 const timeLayout = "2006-01-02 15:04"
+
+// listWithArguments is [listCommand] for a command that takes arguments.
+func listWithArguments[T any](use, short, heading string, accept cobra.PositionalArgs, load func(args []string) ([]T, error), row func(T) []any) *cobra.Command {
+	var given []string
+	command := listCommand(use, short, heading, func() ([]T, error) { return load(given) }, row)
+	command.Args, command.PreRun = accept, func(_ *cobra.Command, args []string) { given = args }
+	return command
+}

@@ -17,23 +17,27 @@ type Config struct {
 	// Model is the service to ask first. Its Provider is empty if none is configured.
 	Model     Model
 	Fallbacks []Model
+	// Embedding has only a provider, a name, a key, an address and an input price.
+	Embedding Model
 
-	Agent      Agent
-	Autonomy   Autonomy
-	Network    Network
-	Sandbox    Sandbox
-	Undo       Undo
-	Gateway    Gateway
-	Tunnel     Tunnel
-	Channels   Channels
-	Assistant  Assistant
-	Extensions Extensions
+	Agent     Agent
+	Autonomy  Autonomy
+	Network   Network
+	Sandbox   Sandbox
+	Undo      Undo
+	Gateway   Gateway
+	Tunnel    Tunnel
+	Channels  Channels
+	Heartbeat Heartbeat
+	Web       Web
+	// MCP holds the [mcp.NAME] sections.
+	MCP map[string]*MCPServer
+	// TimeZone is that of schedules: an IANA name, or "" for the machine's zone.
+	TimeZone string
 
 	// fallbackNames is reliability.fallback_providers, which Load folds into Fallbacks.
 	fallbackNames []string
-	// unbound holds what Get shows for the keys that have no field here.
-	unbound map[string]string
-	secrets []secret.Value
+	secrets       []secret.Value
 }
 
 // Secrets returns every credential in the file, in use or not, and BAIHU_API_KEY.
@@ -158,6 +162,6 @@ func defaults(home string) *Config {
 		Gateway: Gateway{Host: "127.0.0.1", Port: 8080},
 		Tunnel:  Tunnel{Provider: "none"},
 
-		Assistant: defaultAssistant(),
+		Heartbeat: Heartbeat{Enabled: true, IntervalMinutes: 30},
 	}
 }

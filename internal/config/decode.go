@@ -114,7 +114,6 @@ func (r *reading) section(table *node, f field) {
 	for _, n := range table.children {
 		child, known := f.child(n.name)
 		child.strict = child.strict || f.strict
-		child.unbound = child.unbound || f.unbound
 		switch {
 		case !known:
 			r.unknown(n, f)
@@ -133,12 +132,6 @@ func (r *reading) value(n *node, f field) {
 	}
 	if f.alwaysOn != "" && n.text == "false" {
 		r.warn(n, "%s = false has no effect: %s", n.key(), f.alwaysOn)
-	}
-	if f.unbound {
-		if r.config.unbound == nil {
-			r.config.unbound = map[string]string{}
-		}
-		r.config.unbound[n.key()] = show(n.name, f.into)
 	}
 }
 

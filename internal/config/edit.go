@@ -284,3 +284,34 @@ func RotateKey(home string) (int, error) {
 	}
 	return len(r.credentials), t.commit(r)
 }
+
+// AddToList adds an entry to the list at key, unless it is there.
+func AddToList(key, entry string) Change {
+	return Change{func(d *document) (*document, error) {
+		path, _, err := new(Config).schema().lookup(key)
+		if err != nil {
+			return nil, err
+		}
+		var entries []string
+		if list := d.root.get(path...); list != nil {
+			for _, item := range list.children {
+				entries = append(entries, item.stored())
+			}
+		}
+		if slices.Contains(entries, entry) {
+			return d, nil
+		}
+		return d.setList(path, append(entries, entry))
+	}}
+}
+
+// UnsetSection takes a section and all its keys out of the file. It may be absent already.
+func UnsetSection(key string) Change {
+	return Change{func(d *document) (*document, error) {
+		path, err := splitKey(key)
+		if err != nil {
+			return nil, err
+		}
+		return d.removeSection(path...)
+	}}
+}

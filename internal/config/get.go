@@ -9,16 +9,12 @@ import (
 // Get returns the value in force of a key such as autonomy.level, for showing to the owner.
 // A list is written as in TOML, a credential as secret.Placeholder, and a key with no value as "".
 func (c *Config) Get(key string) (string, error) {
-	path, f, err := c.schema().lookup(key)
+	_, f, err := c.schema().lookup(key)
 	if err != nil {
 		return "", err
 	}
-	text, ok := c.unbound[joinKey(path)]
-	if !ok {
-		text = show(f.name, f.into)
-	}
 	// Any value may have been stored encrypted, such as an argument of an MCP server.
-	return secret.NewRedactor(c.secrets...).Redact(text), nil
+	return secret.NewRedactor(c.secrets...).Redact(show(f.name, f.into)), nil
 }
 
 func show(name string, value any) string {

@@ -27,8 +27,6 @@ type field struct {
 	array bool
 	// strict makes an unknown key in the section an error.
 	strict bool
-	// unbound marks a section that is checked but has no place in Config.
-	unbound bool
 	// lacking lists the Rust program's keys and sections for features that baihu does not have,
 	// and idle those that never changed what it did.
 	lacking, idle []string
@@ -36,11 +34,12 @@ type field struct {
 
 // schema describes the file, with each key's value going into c.
 func (c *Config) schema() field {
-	sections := slices.Concat(modelFields(&c.Model, "default_"), c.Channels.schema(), c.Assistant.schema(), c.Extensions.schema())
+	sections := slices.Concat(modelFields(&c.Model, "default_"), c.Channels.schema(), c.scheduleFields())
 	return field{
 		lacking: []string{"observability", "runtime", "composio", "browser", "identity"},
 		idle:    []string{"config_path"},
 		fields: append(sections,
+			memorySchema(&c.Embedding), mcpSchema(&c.MCP), c.Web.schema(),
 			field{name: "workspace_dir", into: &c.WorkspaceDir},
 			field{name: "fallback", array: true, entry: c.fallbackEntry},
 			field{name: "undo", fields: []field{count("max_file_mb", &c.Undo.MaxFileMB, 1), count("max_total_mb", &c.Undo.MaxTotalMB, 1)}},
@@ -178,4 +177,18 @@ func Keys() []string {
 	var keys []string
 	new(Config).schema().eachKey("", func(key string, _ field) { keys = append(keys, key) })
 	return keys
+}
+
+// member returns the entry of a section whose names the owner chooses, adding initial if it is new.
+func member[T any](section *map[string]*T, name string, initial T) *T {
+	if name == "*" { // Only the keys are being listed.
+		return &initial
+	}
+	if *section == nil {
+		*section = map[string]*T{}
+	}
+	if (*section)[name] == nil {
+		(*section)[name] = &initial
+	}
+	return (*section)[name]
 }

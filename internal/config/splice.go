@@ -222,3 +222,19 @@ func (d *document) cut(item *node) []splice {
 	}
 	return append(splices, splice{start, end, ""})
 }
+
+// removeSection takes out every value and header at or below path, however the file spells them.
+func (d *document) removeSection(path ...string) (_ *document, err error) {
+	for err == nil && d.root.get(path...) != nil {
+		n := d.root.get(path...)
+		for n.holder == nil && len(n.children) > 0 {
+			n = n.children[0]
+		}
+		if n.holder != nil {
+			d, err = d.remove(n)
+		} else {
+			d, err = d.apply(splice{d.lineStart(n.at), d.nextLine(n.end), ""})
+		}
+	}
+	return d, err
+}

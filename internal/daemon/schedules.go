@@ -76,7 +76,7 @@ func (r jobRunner) Task(ctx context.Context, task schedule.Task) (schedule.TaskR
 }
 
 func (r jobRunner) HeartbeatEvery() time.Duration {
-	if heartbeat := r.settings.Load().config.Assistant.Heartbeat; heartbeat.Enabled {
+	if heartbeat := r.settings.Load().config.Heartbeat; heartbeat.Enabled {
 		return time.Duration(heartbeat.IntervalMinutes) * time.Minute
 	}
 	return 0
@@ -88,7 +88,7 @@ const maxChecklistBytes = 16 << 10
 func (r jobRunner) Checklist() (text string, to store.Address) {
 	g := r.gate()
 	text, err := g.ReadInstruction("HEARTBEAT.md")
-	if to = store.ParseAddress(g.Config.Assistant.Heartbeat.To); text != "" && to.Channel == "" {
+	if to = store.ParseAddress(g.Config.Heartbeat.To); text != "" && to.Channel == "" {
 		to, err = g.DefaultChat()
 	}
 	if err != nil {

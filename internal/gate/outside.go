@@ -27,7 +27,7 @@ type OutsideTool struct {
 // OutsideTools returns the tools of every MCP server. Only a server that has no pinned ones is started.
 // The owner is told of one that fails, and the others work on.
 func (t *Turn) OutsideTools(ctx context.Context) (tools []OutsideTool) {
-	names := slices.Sorted(maps.Keys(t.Config.Extensions.Servers))
+	names := slices.Sorted(maps.Keys(t.Config.MCP))
 	pinned, failures := make([][]mcp.Definition, len(names)), make([]error, len(names))
 	var listing sync.WaitGroup
 	for i, name := range names {
@@ -40,7 +40,7 @@ func (t *Turn) OutsideTools(ctx context.Context) (tools []OutsideTool) {
 			t.caller.Notify(serverError(name, failures[i]).Error())
 		}
 		for _, definition := range pinned[i] {
-			effect := t.Config.Extensions.Servers[name].Tool(definition.Name).Effect
+			effect := t.Config.MCP[name].Tool(definition.Name).Effect
 			tools = append(tools, OutsideTool{name, definition, shownName(name+"__"+definition.Name, taken), policy.Effect(effect)})
 		}
 	}

@@ -51,7 +51,7 @@ type link struct {
 }
 
 func (g *Gate) server(name string) (*server, error) {
-	settings := g.Config.Extensions.Servers[name]
+	settings := g.Config.MCP[name]
 	if err := config.CheckServerName(name); err != nil {
 		return nil, err
 	} else if settings == nil {

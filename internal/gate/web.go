@@ -62,7 +62,7 @@ func (t *Turn) Fetch(ctx context.Context, w WebRequest) (Page, error) {
 	request := policy.Request{Tool: w.Tool, Method: w.Method, URL: address, Carries: w.Body != "" || len(w.Headers) > 0 || w.Secret != ""}
 	decision := t.reachable(&request, func() policy.Decision {
 		if w.Secret != "" {
-			stored := t.Config.Extensions.Secrets[w.Secret]
+			stored := t.Config.Web.Secrets[w.Secret]
 			if stored == nil || !stored.Token.IsSet() {
 				return refusal("S6", "there is no secret %.100q; the owner can store one with: baihu secret set web.secrets.NAME.token", w.Secret).Decision
 			}
@@ -169,7 +169,7 @@ func (t *Turn) setHeaders(header http.Header, w WebRequest) {
 		return
 	}
 	header.Del("Range") // A part of an echoed secret would not be recognised.
-	stored := t.Config.Extensions.Secrets[w.Secret]
+	stored := t.Config.Web.Secrets[w.Secret]
 	value := stored.Token.Reveal()
 	if strings.EqualFold(stored.Header, "Authorization") && !strings.Contains(value, " ") {
 		value = "Bearer " + value
@@ -210,7 +210,7 @@ func (t *Turn) Search(ctx context.Context, query string) ([]web.Result, error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, webTimeout, errWebTimeout)
 	defer cancel()
-	results, err := web.Search(ctx, t.Dialer.Client(), t.Config.Extensions.Search, query)
+	results, err := web.Search(ctx, t.Dialer.Client(), t.Config.Web.Search, query)
 	if err != nil {
 		return nil, withAdvice(err)
 	}

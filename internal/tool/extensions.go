@@ -8,7 +8,7 @@ import (
 )
 
 func extensionTools(ctx context.Context, turn *gate.Turn) []Tool {
-	return slices.Concat(webTools(turn.Config.Extensions), skillTools(turn), outsideTools(ctx, turn))
+	return slices.Concat(webTools(turn.Config.Web), skillTools(turn), outsideTools(ctx, turn))
 }
 
 // NewWorkspaceSet returns the shell and file tools alone, for a client that brings its own model.

@@ -15,7 +15,7 @@ import (
 	"baihu/internal/safetext"
 )
 
-func webTools(settings config.Extensions) []Tool {
+func webTools(settings config.Web) []Tool {
 	description, secret := "Call an HTTP API.", ""
 	for _, name := range slices.Sorted(maps.Keys(settings.Secrets)) {
 		description += fmt.Sprintf(" The secret %q signs in to %s.", name, strings.Join(settings.Secrets[name].Hosts, ", "))

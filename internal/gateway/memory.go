@@ -6,7 +6,6 @@ import (
 
 	"baihu/internal/gate"
 	"baihu/internal/memory"
-	"baihu/internal/schedule"
 	"baihu/internal/store"
 )
 
@@ -42,33 +41,4 @@ func eraseNote(x *exchange, actions *gate.Gate) error {
 		return missing("note")
 	}
 	return x.removed(actions.Memory.Erase([]int64{versions[0].ID}))
-}
-
-func (g *Gateway) listSchedules(x *exchange) error {
-	type described struct {
-		store.Job
-		When    string     `json:"when"`
-		LastRun *store.Run `json:"last_run,omitempty"`
-	}
-	jobs, err := g.store.Jobs()
-	schedules := make([]described, len(jobs))
-	for i, job := range jobs {
-		runs, err := g.store.Runs(job.ID, 1)
-		if schedules[i] = (described{Job: job, When: schedule.When(job)}); err != nil {
-			return err
-		} else if len(runs) > 0 {
-			schedules[i].LastRun = &runs[0]
-		}
-	}
-	return sendList(x, "schedules", schedules, err)
-}
-
-func removeSchedule(x *exchange, actions *gate.Gate) error {
-	job, found, err := actions.Store.Job(x.id("id"))
-	if err != nil {
-		return err
-	} else if !found || job.Kind == store.Heartbeat {
-		return missing("schedule")
-	}
-	return x.removed(actions.Schedules.Remove(job, ""))
 }

@@ -1,35 +1,11 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 
 	"baihu/internal/hint"
 	"baihu/internal/secret"
 )
-
-// Extensions holds the settings of the web tools and MCP.
-type Extensions struct {
-	Search Search
-	// Secrets are the [web.secrets.NAME] sections, and Servers the [mcp.NAME] ones.
-	Secrets map[string]*WebSecret
-	Servers map[string]*MCPServer
-}
-
-// Search is the [web.search] section.
-type Search struct {
-	// Provider is brave, tavily, searxng or "".
-	Provider string
-	APIKey   secret.Value
-	APIURL   string
-}
-
-// WebSecret is a credential that http_request can use by name.
-type WebSecret struct {
-	Token  secret.Value
-	Hosts  []string
-	Header string
-}
 
 // MCPServer is a program to start or a URL to call.
 type MCPServer struct {
@@ -63,39 +39,8 @@ func (s *MCPServer) Tool(name string) MCPTool {
 	return MCPTool{Effect: "write"}
 }
 
-// member returns the entry of a section whose names the owner chooses, adding initial if it is new.
-func member[T any](section *map[string]*T, name string, initial T) *T {
-	if name == "*" { // Only the keys are being listed.
-		return &initial
-	}
-	if *section == nil {
-		*section = map[string]*T{}
-	}
-	if (*section)[name] == nil {
-		(*section)[name] = &initial
-	}
-	return (*section)[name]
-}
-
-func (e *Extensions) schema() []field {
-	return []field{
-		{name: "mcp", entry: func(name string) field { return member(&e.Servers, name, MCPServer{TimeoutSeconds: 60}).schema() }},
-		{name: "web", fields: []field{
-			{name: "search", fields: []field{
-				{name: "provider", into: &e.Search.Provider, check: oneOf("brave", "tavily", "searxng")},
-				{name: "api_key", into: &e.Search.APIKey},
-				{name: "api_url", into: &e.Search.APIURL, check: webURL},
-			}},
-			{name: "secrets", entry: func(name string) field {
-				s := member(&e.Secrets, name, WebSecret{Header: "Authorization"})
-				return field{fields: []field{
-					{name: "token", into: &s.Token},
-					{name: "hosts", into: &s.Hosts, check: hostPattern},
-					{name: "header", into: &s.Header, check: headerName},
-				}}
-			}},
-		}},
-	}
+func mcpSchema(servers *map[string]*MCPServer) field {
+	return field{name: "mcp", entry: func(name string) field { return member(servers, name, MCPServer{TimeoutSeconds: 60}).schema() }}
 }
 
 func (s *MCPServer) schema() field {
@@ -125,13 +70,6 @@ func (s *MCPServer) schema() field {
 	}}
 }
 
-func headerName(text string) (string, error) {
-	if !isWord(text) {
-		return "", errors.New(`must be the name of a header, such as "X-Api-Key"`)
-	}
-	return text, nil
-}
-
 // CheckServerName accepts the names that can be a part of a tool's name and a folder's.
 func CheckServerName(name string) error {
 	const longest = 32
@@ -154,20 +92,4 @@ func RemoveServer(name string) Change {
 		}
 		return d.removeSection("mcp", name)
 	}}
-}
-
-// removeSection takes out every value and header at or below path, however the file spells them.
-func (d *document) removeSection(path ...string) (_ *document, err error) {
-	for err == nil && d.root.get(path...) != nil {
-		n := d.root.get(path...)
-		for n.holder == nil && len(n.children) > 0 {
-			n = n.children[0]
-		}
-		if n.holder != nil {
-			d, err = d.remove(n)
-		} else {
-			d, err = d.apply(splice{d.lineStart(n.at), d.nextLine(n.end), ""})
-		}
-	}
-	return d, err
 }
