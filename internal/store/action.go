@@ -2,14 +2,6 @@ package store
 
 import "time"
 
-const actionSchema = `
--- The last hour's actions, numbered without gaps.
-CREATE TABLE actions (
-	id   INTEGER PRIMARY KEY,
-	time INTEGER NOT NULL
-) STRICT;
-`
-
 const actionWindow = time.Hour
 
 // TakeAction counts an action unless limit of them were counted in the hour before now (A5). If so,

@@ -5,28 +5,6 @@ import (
 	"time"
 )
 
-const channelSchema = `
--- What came from a chat and did not go straight to the inbox. The message is NULL once it is dealt with.
-CREATE TABLE arrivals (
-	id      INTEGER PRIMARY KEY AUTOINCREMENT,
-	time    INTEGER NOT NULL,
-	key     TEXT NOT NULL UNIQUE,
-	channel TEXT NOT NULL,
-	line    TEXT NOT NULL,
-	message TEXT
-) STRICT;
-CREATE INDEX arrivals_waiting ON arrivals (channel, line) WHERE message IS NOT NULL;
-
--- Small facts that a channel needs after a restart, or shares with the command line.
-CREATE TABLE channel_notes (
-	channel TEXT NOT NULL,
-	kind    TEXT NOT NULL,
-	name    TEXT NOT NULL,
-	value   TEXT NOT NULL,
-	PRIMARY KEY (channel, kind, name)
-) STRICT, WITHOUT ROWID;
-`
-
 // Arrival is a chat message that waits for its attachments, or behind one that does.
 type Arrival struct {
 	ID      int64

@@ -7,40 +7,6 @@ import (
 	"time"
 )
 
-// checkpointMigrations are to a workspace's database of checkpoints what migrations are to the main one.
-var checkpointMigrations = []string{`
--- Pieces of files and of manifests, by their SHA-256.
-CREATE TABLE blobs (
-	hash    BLOB NOT NULL UNIQUE,
-	content BLOB NOT NULL
-) STRICT;
-
--- before and after are the hashes of a manifest's pieces. after is NULL while the turn is under way.
-CREATE TABLE changes (
-	id           INTEGER PRIMARY KEY,
-	turn         TEXT NOT NULL UNIQUE,
-	time         INTEGER NOT NULL,
-	conversation TEXT NOT NULL,
-	sender       TEXT NOT NULL,
-	before       BLOB NOT NULL,
-	after        BLOB,
-	files        INTEGER NOT NULL DEFAULT 0,
-	-- The turn that this one took back, if it is an undo.
-	undoes       TEXT NOT NULL,
-	undone       INTEGER NOT NULL DEFAULT 0
-) STRICT;
-
--- The newest manifest, which spares the next checkpoint reading the files that have not changed.
-CREATE TABLE latest (
-	id       INTEGER PRIMARY KEY CHECK (id = 1),
-	manifest BLOB NOT NULL
-) STRICT;
-`, `
--- While a turn is under way, the paths that before covers, each ended by a NUL. NULL is the whole workspace.
-ALTER TABLE changes ADD COLUMN scope BLOB;
-CREATE INDEX changes_open ON changes (id) WHERE after IS NULL;
-`}
-
 // Checkpoints is a workspace's database of checkpoints. It is apart from the main one so that storing
 // a large workspace holds up no conversation. Its caller keeps other processes out while it writes.
 type Checkpoints struct{ s *Store }
@@ -50,7 +16,7 @@ func CheckpointsPath(dir string) string { return filepath.Join(dir, "checkpoints
 
 // OpenCheckpoints opens the database in a workspace's state directory.
 func OpenCheckpoints(dir string) (Checkpoints, error) {
-	s, err := open(&Store{path: CheckpointsPath(dir), migrations: checkpointMigrations})
+	s, err := open(&Store{path: CheckpointsPath(dir), migrations: "migrations/checkpoints"})
 	return Checkpoints{s}, err
 }
 

@@ -9,38 +9,6 @@ import (
 	"baihu/internal/llm"
 )
 
-const conversationSchema = `
-CREATE TABLE conversations (
-	id             INTEGER PRIMARY KEY,
-	name           TEXT NOT NULL UNIQUE,
-	title          TEXT NOT NULL DEFAULT '',
-	updated        INTEGER NOT NULL,
-	audience       TEXT NOT NULL DEFAULT '',
-	sender         TEXT NOT NULL DEFAULT '',
-	-- The summary stands in for the messages up to and including summarised_to.
-	summary        TEXT NOT NULL DEFAULT '',
-	summarised_to  INTEGER NOT NULL DEFAULT 0,
-	-- What the model last said the conversation takes up.
-	context_tokens INTEGER NOT NULL DEFAULT 0,
-	input_tokens    INTEGER NOT NULL DEFAULT 0,
-	output_tokens   INTEGER NOT NULL DEFAULT 0,
-	unpriced_tokens INTEGER NOT NULL DEFAULT 0,
-	micro_usd       INTEGER NOT NULL DEFAULT 0
-) STRICT;
-CREATE INDEX conversations_by_use ON conversations (updated);
-
-CREATE TABLE messages (
-	id           INTEGER PRIMARY KEY,
-	conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-	time         INTEGER NOT NULL,
-	body         TEXT NOT NULL,
-	-- How many bytes at the start of the text the owner typed.
-	typed        INTEGER NOT NULL,
-	recalled     TEXT NOT NULL DEFAULT ''
-) STRICT;
-CREATE INDEX messages_by_conversation ON messages (conversation);
-`
-
 // Message is a stored message.
 type Message struct {
 	ID   int64

@@ -6,29 +6,6 @@ import (
 	"baihu/internal/policy"
 )
 
-const extensionSchema = `
-CREATE INDEX messages_typed ON messages (conversation) WHERE typed > 0;
-
--- The URLs that a conversation has come by, as hashes.
-CREATE TABLE sightings (
-	conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-	url          BLOB NOT NULL,
-	kind         INTEGER NOT NULL,
-	PRIMARY KEY (conversation, url)
-) STRICT, WITHOUT ROWID;
-
--- The conversations that have called a tool marked sensitive.
-CREATE TABLE sensitive (conversation INTEGER PRIMARY KEY REFERENCES conversations ON DELETE CASCADE) STRICT;
-
--- The tool definitions that an MCP server is held to.
-CREATE TABLE pins (
-	server TEXT PRIMARY KEY,
-	-- A hash of the command or URL that they came from.
-	origin TEXT NOT NULL,
-	tools  TEXT NOT NULL
-) STRICT;
-`
-
 const namedConversation = "(SELECT id FROM conversations WHERE name = ?)"
 
 const selectTyped = "SELECT substr(CAST(coalesce(body ->> 'text', '') AS BLOB), 1, typed) FROM "

@@ -6,17 +6,6 @@ import (
 	"baihu/internal/policy"
 )
 
-const grantSchema = `
-CREATE TABLE grants (
-	id        INTEGER PRIMARY KEY AUTOINCREMENT,
-	workspace TEXT NOT NULL,
-	kind      TEXT NOT NULL,
-	subject   TEXT NOT NULL,
-	time      INTEGER NOT NULL,
-	UNIQUE (workspace, kind, subject)
-) STRICT;
-`
-
 // Grant is a stored standing approval.
 type Grant struct {
 	ID        int64            `json:"id"`

@@ -6,29 +6,6 @@ import (
 	"time"
 )
 
-const inboxSchema = `
--- Messages that were accepted. One is finished when it has a result.
-CREATE TABLE inbox (
-	id           INTEGER PRIMARY KEY AUTOINCREMENT,
-	time         INTEGER NOT NULL,
-	conversation TEXT NOT NULL,
-	-- The sender's own name for the message, by which a second delivery is known, and a hash of it.
-	key          TEXT,
-	digest       TEXT NOT NULL,
-	request      TEXT NOT NULL,
-	-- Its row in messages, once its turn has begun.
-	question     INTEGER NOT NULL DEFAULT 0,
-	restarts     INTEGER NOT NULL DEFAULT 0,
-	stopped      INTEGER NOT NULL DEFAULT 0,
-	result       TEXT,
-	-- Its row in outbox, if the result was sent to a chat.
-	reply        INTEGER NOT NULL DEFAULT 0
-) STRICT;
-CREATE UNIQUE INDEX inbox_by_key ON inbox (key) WHERE key IS NOT NULL;
-CREATE INDEX inbox_by_conversation ON inbox (conversation);
-CREATE INDEX inbox_unfinished ON inbox (id) WHERE result IS NULL;
-`
-
 // InboxItem is a message that was accepted. Package inbox gives Request and Result their meaning.
 type InboxItem struct {
 	ID           int64

@@ -6,34 +6,6 @@ import (
 	"time"
 )
 
-const noteSchema = `
--- Each row is a version. A note's ID is the number of its first one.
-CREATE TABLE notes (
-	version      INTEGER PRIMARY KEY AUTOINCREMENT,
-	id           INTEGER NOT NULL,
-	key          TEXT NOT NULL,
-	text         TEXT NOT NULL,
-	digest       BLOB NOT NULL,
-	time         INTEGER NOT NULL,
-	author       TEXT NOT NULL,
-	sender       TEXT NOT NULL,
-	conversation TEXT NOT NULL,
-	state        TEXT NOT NULL
-) STRICT;
-CREATE INDEX notes_by_id ON notes (id);
-CREATE INDEX notes_by_key ON notes (key) WHERE key != '';
-CREATE INDEX notes_by_digest ON notes (digest);
-
-CREATE TABLE note_vectors (
-	version INTEGER PRIMARY KEY,
-	model   TEXT NOT NULL,
-	sketch  BLOB NOT NULL,
-	vector  BLOB NOT NULL
-) STRICT;
--- A search reads the sketches without passing over the vectors.
-CREATE INDEX note_sketches ON note_vectors (model, version, sketch);
-`
-
 // NoteState says whether a version is in use.
 type NoteState string
 

@@ -5,29 +5,6 @@ import (
 	"time"
 )
 
-const outboxSchema = `
--- Messages to send through a channel.
-CREATE TABLE outbox (
-	id         INTEGER PRIMARY KEY AUTOINCREMENT,
-	time       INTEGER NOT NULL,
-	channel    TEXT NOT NULL,
-	chat       TEXT NOT NULL,
-	content    TEXT NOT NULL,
-	state      TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'sent', 'failed', 'held')),
-	parts_sent INTEGER NOT NULL DEFAULT 0,
-	attempts   INTEGER NOT NULL DEFAULT 0,
-	error      TEXT NOT NULL DEFAULT ''
-) STRICT;
-CREATE INDEX outbox_waiting ON outbox (channel, chat) WHERE state = 'waiting';
-CREATE INDEX outbox_held ON outbox (channel, chat) WHERE state = 'held';
-
--- Apart from the outbox, whose rows are rewritten as they go out.
-CREATE TABLE outbox_files (
-	delivery INTEGER PRIMARY KEY REFERENCES outbox ON DELETE CASCADE,
-	data     BLOB NOT NULL
-) STRICT;
-`
-
 // Address is a chat of a channel. What Chat holds is the channel's business.
 type Address struct {
 	Channel string `json:"channel"`

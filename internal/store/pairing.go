@@ -2,24 +2,6 @@ package store
 
 import "time"
 
-const pairingSchema = `
-CREATE TABLE pairing (
-	id           INTEGER PRIMARY KEY CHECK (id = 1),
-	code         TEXT NOT NULL,
-	expires      INTEGER NOT NULL,
-	failures     INTEGER NOT NULL,
-	locked_until INTEGER NOT NULL
-) STRICT;
-INSERT INTO pairing VALUES (1, '', 0, 0, 0);
-
--- Only names. Which tokens count is in config.toml.
-CREATE TABLE clients (
-	id   TEXT PRIMARY KEY,
-	name TEXT NOT NULL,
-	time INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
-`
-
 // Pairing is the state of the gateway's pairing code.
 type Pairing struct {
 	// Code is "" if there is none.

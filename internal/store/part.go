@@ -2,16 +2,6 @@ package store
 
 import "time"
 
-const partSchema = `
--- The running daemon's parts, for other processes to read.
-CREATE TABLE parts (
-	name    TEXT PRIMARY KEY,
-	healthy INTEGER NOT NULL,
-	detail  TEXT NOT NULL,
-	since   INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
-`
-
 // Part is the health of one part of the daemon.
 type Part struct {
 	Name    string    `json:"name"`

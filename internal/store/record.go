@@ -5,28 +5,6 @@ import (
 	"time"
 )
 
-const recordSchema = `
-CREATE TABLE audit (
-	id           INTEGER PRIMARY KEY,
-	time         INTEGER NOT NULL,
-	turn         TEXT NOT NULL,
-	conversation TEXT NOT NULL,
-	sender       TEXT NOT NULL,
-	tool         TEXT NOT NULL,
-	target       TEXT NOT NULL,
-	outcome      TEXT NOT NULL,
-	rule         TEXT NOT NULL,
-	reason       TEXT NOT NULL,
-	tokens       INTEGER NOT NULL,
-	micro_usd    INTEGER NOT NULL,
-	mac          BLOB NOT NULL
-) STRICT;
-CREATE INDEX audit_by_turn ON audit (turn);
-CREATE INDEX audit_by_conversation ON audit (conversation);
-CREATE INDEX audit_by_tool ON audit (tool);
-CREATE INDEX audit_by_outcome ON audit (outcome) WHERE outcome = 'refused' OR outcome = 'approved';
-`
-
 // Outcome is what the gate did with an action.
 type Outcome string
 

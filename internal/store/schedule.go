@@ -7,47 +7,6 @@ import (
 	"time"
 )
 
-const scheduleSchema = `
-CREATE TABLE jobs (
-	id        INTEGER PRIMARY KEY AUTOINCREMENT,
-	kind      TEXT NOT NULL,
-	text      TEXT NOT NULL,
-	cron      TEXT NOT NULL,
-	every     INTEGER NOT NULL,
-	zone      TEXT NOT NULL,
-	on_change INTEGER NOT NULL,
-	address   TEXT NOT NULL,
-	author    TEXT NOT NULL,
-	sender    TEXT NOT NULL,
-	workspace TEXT NOT NULL,
-	approved  TEXT NOT NULL,
-	due       INTEGER NOT NULL,
-	planned   INTEGER NOT NULL,
-	running   INTEGER NOT NULL DEFAULT 0,
-	digest    TEXT NOT NULL DEFAULT ''
-) STRICT;
-CREATE INDEX jobs_by_due ON jobs (due) WHERE NOT running;
-
--- A run outlives its job.
-CREATE TABLE runs (
-	id       INTEGER PRIMARY KEY AUTOINCREMENT,
-	job      INTEGER NOT NULL,
-	kind     TEXT NOT NULL,
-	address  TEXT NOT NULL,
-	due      INTEGER NOT NULL,
-	started  INTEGER NOT NULL,
-	outcome  TEXT NOT NULL,
-	output   TEXT NOT NULL DEFAULT '',
-	-- Its row in outbox, and the state of that row when it was cleared away.
-	delivery INTEGER NOT NULL DEFAULT 0,
-	arrived  TEXT NOT NULL DEFAULT ''
-) STRICT;
-CREATE INDEX runs_by_job ON runs (job);
-CREATE INDEX runs_by_delivery ON runs (delivery);
-CREATE INDEX runs_by_address ON runs (address, started) WHERE delivery != 0;
-CREATE TRIGGER keep_arrival AFTER DELETE ON outbox BEGIN UPDATE runs SET arrived = old.state WHERE delivery = old.id; END;
-`
-
 // String is CHANNEL:CHAT, or "" for the zero address.
 func (a Address) String() string {
 	if a.Channel == "" {

@@ -1,40 +1,68 @@
 package store
 
 import (
+	"embed"
 	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
 
 	"baihu/internal/hint"
 )
 
-// migrations[n] takes the schema from version n to n+1. One that has been released never changes.
-// Times are Unix milliseconds.
-var migrations = []string{
-	conversationSchema + spendingSchema + actionSchema + grantSchema + inboxSchema + outboxSchema + pairingSchema + partSchema +
-		recordSchema + channelSchema + assistantSchema + extensionSchema,
+// migrationFiles has a folder for each database. NNNN_name.sql brings it to format NNNN, and the first
+// file creates it. One that has been released never changes.
+//
+//go:embed migrations
+var migrationFiles embed.FS
+
+// formatOf returns the format that a migration leads to.
+func formatOf(file fs.DirEntry) int {
+	digits, _, _ := strings.Cut(file.Name(), "_")
+	format, _ := strconv.Atoi(digits) // A test checks the names.
+	return format
 }
 
 func (s *Store) migrate() error {
-	var version int
-	readVersion := func(t *tx) error {
-		if _, err := t.row(columns{&version}, "PRAGMA user_version"); err != nil || version <= len(s.migrations) {
-			return err
-		}
-		return hint.With(fmt.Errorf("%s has format %d, and this baihu knows only up to %d", s.path, version, len(s.migrations)),
-			"it was written by a newer baihu; upgrade this one")
+	files, err := migrationFiles.ReadDir(s.migrations)
+	if err != nil {
+		return err
 	}
-	if err := s.read(readVersion); err != nil || version == len(s.migrations) {
+	oldest, newest := formatOf(files[0]), formatOf(files[len(files)-1])
+	var format int
+	readFormat := func(t *tx) error {
+		_, err := t.row(columns{&format}, "PRAGMA user_version")
+		switch {
+		case err != nil:
+			return err
+		case format > newest:
+			return hint.With(fmt.Errorf("%s has format %d, and this baihu knows only up to %d", s.path, format, newest),
+				"it was written by a newer baihu; upgrade this one")
+		case format != 0 && format < oldest:
+			return hint.With(fmt.Errorf("%s has format %d, which no release of baihu wrote", s.path, format), "move it away to start afresh")
+		}
+		return nil
+	}
+	if err := s.read(readFormat); err != nil || format == newest {
 		return err
 	}
 	return s.write(func(t *tx) error {
 		// Another process may have done it meanwhile.
-		if err := readVersion(t); err != nil {
+		if err := readFormat(t); err != nil {
 			return err
 		}
-		for ; version < len(s.migrations); version++ {
-			if err := t.script(s.migrations[version] + fmt.Sprintf("PRAGMA user_version = %d", version+1)); err != nil {
+		for _, file := range files {
+			if formatOf(file) <= format {
+				continue
+			}
+			statements, err := migrationFiles.ReadFile(s.migrations + "/" + file.Name())
+			if err != nil {
+				return err
+			}
+			if err := t.script(string(statements)); err != nil {
 				return err
 			}
 		}
-		return nil
+		return t.script(fmt.Sprintf("PRAGMA user_version = %d", newest))
 	})
 }

@@ -7,16 +7,6 @@ import (
 	"baihu/internal/llm"
 )
 
-const spendingSchema = `
-CREATE TABLE spending (
-	day             TEXT PRIMARY KEY,
-	input_tokens    INTEGER NOT NULL,
-	output_tokens   INTEGER NOT NULL,
-	unpriced_tokens INTEGER NOT NULL,
-	micro_usd       INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
-`
-
 // Spending is what model calls have consumed.
 type Spending struct {
 	InputTokens  int64 `json:"input_tokens"`

@@ -30,7 +30,8 @@ var ErrDiskFull = errors.New("the disk is full")
 // Store is the open database. It is safe for concurrent use.
 type Store struct {
 	home, path string
-	migrations []string
+	// migrations is a folder of [migrationFiles].
+	migrations string
 	db         *sql.DB
 
 	// mu guards the one connection.
@@ -46,7 +47,7 @@ func Path(home string) string { return filepath.Join(home, policy.StateFolder, "
 
 // Open opens the database in home, creating it or bringing its schema up to date.
 func Open(home string) (*Store, error) {
-	return open(&Store{home: home, path: Path(home), migrations: migrations})
+	return open(&Store{home: home, path: Path(home), migrations: "migrations/baihu"})
 }
 
 // OpenUntilExit is [Open] for a short process, which need not close it. Closing would copy the log

@@ -1,1 +1,0 @@
-echo $1 >>node_modules/ledger

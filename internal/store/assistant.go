@@ -1,3 +1,0 @@
-package store
-
-const assistantSchema = noteSchema + scheduleSchema
