@@ -14,6 +14,7 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 
 	"baihu/e2e/harness"
+	"baihu/internal/app"
 	"baihu/internal/gateway"
 )
 
@@ -76,7 +77,7 @@ func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 			described[method+" "+path] = operation
 		}
 	}
-	for _, route := range gateway.Routes() {
+	for _, route := range gateway.Routes(app.Channels()) {
 		name := route.Method + " " + strings.NewReplacer("{$}", "", "...}", "}").Replace(route.Path)
 		if operation := described[name]; operation == nil {
 			t.Errorf("%s is in gateway.Routes(); add it under paths in docs/openapi.yaml, with `security: []` if it needs no token", name)

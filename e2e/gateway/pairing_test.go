@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"baihu/e2e/harness"
+	"baihu/internal/app"
 	"baihu/internal/gateway"
 	"baihu/internal/pairing"
 )
@@ -111,7 +112,7 @@ func TestG4EveryOtherRouteNeedsAToken(t *testing.T) {
 	if got := s.Do("GET", "/health", "", "Authorization", "").Want(200).Body; got != `{"status":"ok"}` {
 		t.Errorf("/health says %s", got)
 	}
-	routes := gateway.Routes()
+	routes := gateway.Routes(app.Channels())
 	for _, path := range []string{"/nothing", "/api", "/api/", "/v1", "/debug/pprof/", "/health/x", "//metrics", "/health/../metrics", "/%68ealth/x"} {
 		routes = append(routes, gateway.Route{Method: "GET", Path: path})
 	}

@@ -30,7 +30,7 @@ func must(t testing.TB, errs ...error) {
 
 func newHome(t testing.TB) (string, *store.Store) {
 	home := t.TempDir()
-	_, err := config.Edit(home, config.SetSecret("api_key", secret.New("sk-decoy")))
+	_, err := config.Edit(config.Options{Getenv: homeIs(home)}, config.SetSecret("api_key", secret.New("sk-decoy")))
 	must(t, err, os.Mkdir(filepath.Join(home, "workspace"), 0o700), os.WriteFile(filepath.Join(home, "workspace", "a"), []byte("text"), 0o600))
 	return home, openStore(t, home)
 }
@@ -57,7 +57,7 @@ func TestBackupsAreWholeWhileRecordsAreAddedAndTheKeyRotates(t *testing.T) {
 	trail := audit.New(openStore(t, home), home)
 	for _, change := range []func() error{
 		func() error { return trail.Append(store.Record{Tool: "shell", Outcome: "allowed"}, nil) },
-		func() error { _, err := config.RotateKey(home); return err },
+		func() error { _, err := config.RotateKey(config.Options{Getenv: homeIs(home)}); return err },
 	} {
 		group.Go(func() {
 			for !done.Load() {

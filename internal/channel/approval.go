@@ -44,14 +44,14 @@ func (b *bot) questionParts(q inbox.Approval) []Outgoing {
 	if q.Always == "" {
 		buttons = []Button{buttons[0], buttons[2]}
 	}
-	texts := b.traits.Dialect.Split(questionLines(q), b.traits.Limit)
+	texts := b.Dialect.Split(questionLines(q), b.Limit)
 	switch {
 	case len(texts) > maxQuestionParts:
 		return []Outgoing{{
 			Text:    b.oneLine("🔐 An action needs approval, but is too long to show here. It can be allowed only where all of it is shown, through the gateway."),
 			Buttons: buttons[len(buttons)-1:],
 		}}
-	case len(texts) > 1 || markup.Length(texts[0]) > b.traits.ButtonLimit-outcomeRoom:
+	case len(texts) > 1 || markup.Length(texts[0]) > b.ButtonLimit-outcomeRoom:
 		texts = append(texts, b.oneLine(fmt.Sprintf("Allow what the last %d message(s) show?", len(texts))))
 	}
 	parts := make([]Outgoing, len(texts))
@@ -143,7 +143,7 @@ func (b *bot) Tapped(tap Tap) {
 }
 
 func (b *bot) decide(tap Tap) (notice string) {
-	if role := b.traits.roleOf(b.Allowed(), tap.Sender); role != owner {
+	if role := b.roleOf(b.allowed(), tap.Sender); role != owner {
 		b.Log.Warn("an answer from someone who is not an owner was refused", "sender", tap.Sender)
 		if role == guest {
 			return "Only the owner can answer that."

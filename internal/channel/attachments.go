@@ -135,7 +135,7 @@ func (b *bot) fetchNext(ctx context.Context, line string) error {
 
 // attach adds a file to a message as words, a picture or a document.
 func (b *bot) attach(ctx context.Context, in *agent.Input, attachment Attachment, foreign bool, limit int64) (size int64, err error) {
-	if attachment.Voice && b.Config().Channels.Transcription.APIURL == "" {
+	if attachment.Voice && b.Config().Transcription.APIURL == "" {
 		return 0, errors.New("voice notes need `transcription.api_url` in the configuration")
 	}
 	var data []byte
@@ -164,7 +164,7 @@ func (b *bot) attach(ctx context.Context, in *agent.Input, attachment Attachment
 }
 
 func (b *bot) transcribe(ctx context.Context, name string, audio []byte) (string, error) {
-	settings := b.Config().Channels.Transcription
+	settings := b.Config().Transcription
 	request := api.Request{
 		URL:  api.Base(settings.APIURL, "", "/v1") + "/audio/transcriptions",
 		Form: url.Values{"model": {cmp.Or(settings.Model, "whisper-1")}}, File: &api.Upload{Field: "file", Name: name, Data: audio},

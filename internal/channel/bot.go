@@ -19,17 +19,17 @@ import (
 
 // Options are a channel's links to the rest of the daemon.
 type Options struct {
-	Name    string
+	Kind
 	Service Service
 	Store   *store.Store
 	Inbox   *inbox.Inbox
 	Outbox  *outbox.Outbox
+	Relay   *Relay
 	Dialer  *egress.Dialer
 	Log     *slog.Logger
 	Redact  func(string) string
-	// Config and Allowed return what the file says at this moment.
-	Config  func() *config.Config
-	Allowed func() []string
+	// Config returns the configuration that is in force at this moment.
+	Config func() *config.Config
 	// Health hears of a problem or, if that is nil, of what the channel is doing.
 	Health func(problem error, detail string)
 }
@@ -37,7 +37,6 @@ type Options struct {
 // bot is a running channel.
 type bot struct {
 	Options
-	traits Traits
 	// editor is nil if the service is none.
 	editor Editor
 	ctx    context.Context
@@ -59,14 +58,14 @@ type bot struct {
 func Run(ctx context.Context, options Options) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	b := &bot{
-		Options: options, traits: options.Service.Traits(), ctx: ctx, hangUp: func(error) {}, fetchers: map[string]*fetcher{},
+		Options: options, ctx: ctx, hangUp: func(error) {}, fetchers: map[string]*fetcher{},
 		questions: map[string]*question{}, latest: map[string]string{}, speaking: map[string]chan struct{}{},
 	}
 	defer b.tasks.Wait()
 	defer cancel(nil)
 	b.editor, _ = b.Service.(Editor)
 	b.Log = b.Log.With("channel", b.Name)
-	for _, flaw := range b.traits.Flaws(b.Name, b.Allowed()) {
+	for _, flaw := range b.Flaws(b.allowed()) {
 		b.Log.Warn(flaw)
 	}
 	lines, err := b.Store.WaitingLines(b.Name)
@@ -119,6 +118,8 @@ func Advise(name string, err error) error {
 
 // Ready implements [Listener].
 func (b *bot) Ready(detail string) { b.Health(nil, detail) }
+
+func (b *bot) allowed() []string { return b.Config().Channel(b.Name).Allowed }
 
 func (b *bot) address(chat string) store.Address { return store.Address{Channel: b.Name, Chat: chat} }
 

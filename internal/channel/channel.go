@@ -8,12 +8,10 @@ import (
 	"time"
 
 	"baihu/internal/backoff"
-	"baihu/internal/channel/markup"
 )
 
 // Service is an adapter. Its errors hold an [api.Failure] where the service gave a reason.
 type Service interface {
-	Traits() Traits
 	// Check tries the credentials, without disturbing a listener.
 	Check(context.Context) (Report, error)
 	// Listen passes on what comes until the connection fails or ctx ends. It acknowledges a message
@@ -35,17 +33,6 @@ type Editor interface {
 	Delete(ctx context.Context, chat, id string) error
 }
 
-// Traits are a service's fixed rules.
-type Traits struct {
-	Dialect markup.Dialect
-	// Limit is the longest message, and ButtonLimit the longest with buttons.
-	Limit, ButtonLimit int
-	// CommandSign starts a command in the help.
-	CommandSign string
-	// ID returns an allowlist's entry as the service spells a sender, or "" if it can be no sender's ID.
-	ID func(entry string) string
-}
-
 // Report is what a check has found.
 type Report struct {
 	// Bot is the name that users see.
@@ -64,6 +51,8 @@ type Listener interface {
 	Tapped(Tap)
 	// Bounced says that the message sent with this Ref did not arrive after all. The key names the report.
 	Bounced(key, ref string, cause error) error
+	// TakeDeliveries passes the signed bodies of the kind's [Webhook] to take, until stop has returned.
+	TakeDeliveries(take func(body []byte) error) (stop func())
 }
 
 // ErrReconnect ends a Listen whose service has asked for a new connection, as it does now and then.

@@ -68,7 +68,7 @@ func (b *bot) obey(name string, a arrival, generation int) (answer string, _ err
 	}
 	answer = "Write to me as you would to a person. These are my commands:\n"
 	for _, c := range allowed {
-		answer += "\n- " + b.traits.CommandSign + c.Name + ": " + c.Help
+		answer += "\n- " + b.CommandSign + c.Name + ": " + c.Help
 	}
 	return answer, nil
 }

@@ -41,11 +41,11 @@ func (b *bot) deliver(ctx context.Context, d store.Delivery, sent func(parts int
 }
 
 func (b *bot) sendParts(ctx context.Context, d store.Delivery, sent func(parts int) error) error {
-	parts := b.traits.Dialect.Split(markup.Parse(d.Text), b.traits.Limit)
+	parts := b.Dialect.Split(markup.Parse(d.Text), b.Limit)
 	if d.FileName != "" {
 		parts = append([]string{""}, parts...)
 	} else if len(parts) == 0 {
-		parts = b.traits.Dialect.Split(markup.Plain(d.Text), b.traits.Limit)
+		parts = b.Dialect.Split(markup.Plain(d.Text), b.Limit)
 	}
 	for i := d.PartsSent; i < len(parts); i++ {
 		// The time tells it from the same ID in another database.
@@ -121,5 +121,5 @@ func (b *bot) takeFloor(chat string) (release func()) {
 
 // oneLine marks up a short text of baihu's own.
 func (b *bot) oneLine(text string) string {
-	return b.traits.Dialect.Split(markup.Plain(text), b.traits.Limit)[0]
+	return b.Dialect.Split(markup.Plain(text), b.Limit)[0]
 }

@@ -55,7 +55,7 @@ func (b *bot) Receive(m Message) error {
 	if isCode, err := b.redeem(m); isCode || err != nil {
 		return err
 	}
-	role := b.traits.roleOf(b.Allowed(), m.Sender)
+	role := b.roleOf(b.allowed(), m.Sender)
 	if role == stranger {
 		b.Log.Warn("a sender who is not on the allowlist was refused", "sender", m.Sender)
 		return nil

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/app"
 	"baihu/internal/channel"
-	"baihu/internal/channel/services"
 	"baihu/internal/config"
 	"baihu/internal/daemon"
 	"baihu/internal/egress"
@@ -27,21 +27,21 @@ func (s *session) channelCommand() *cobra.Command {
 			Use: "doctor", Short: "Try each channel's credentials, and name what is missing", Args: cobra.NoArgs,
 			RunE: func(command *cobra.Command, _ []string) error { return s.examineChannels(command.Context()) },
 		},
-		kindCommand("remove", "Remove a channel, with its credentials", func(_ *cobra.Command, kind services.Kind) error {
-			return s.editConfig(config.UnsetSection(kind.Section()))
+		kindCommand("remove", "Remove a channel, with its credentials", func(_ *cobra.Command, kind channel.Kind) error {
+			return s.editConfig(config.UnsetSection(kind.Path()))
 		}))
 }
 
 // kindCommand makes a command whose argument names a service.
-func kindCommand(name, short string, run func(*cobra.Command, services.Kind) error) *cobra.Command {
+func kindCommand(name, short string, run func(*cobra.Command, channel.Kind) error) *cobra.Command {
 	var names []string
-	for _, kind := range services.All() {
+	for _, kind := range app.Channels() {
 		names = append(names, kind.Name)
 	}
 	return &cobra.Command{
 		Use: name + " " + strings.Join(names, "|"), Short: short, ValidArgs: names, Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
 		RunE: func(command *cobra.Command, args []string) error {
-			return run(command, services.All()[slices.Index(names, args[0])])
+			return run(command, app.Channels()[slices.Index(names, args[0])])
 		},
 	}
 }
@@ -53,7 +53,7 @@ type channelState struct {
 	State       string   `json:"state"`
 	Undelivered int      `json:"undelivered"`
 
-	kind    services.Kind
+	kind    channel.Kind
 	running bool
 	// lastError is why the newest of the undelivered messages is.
 	lastError string
@@ -75,11 +75,11 @@ func (s *session) channelStates(db *store.Store) (states []channelState, _ error
 	if err != nil {
 		return nil, err
 	}
-	for _, kind := range services.All() {
-		if !kind.Settings(cfg).IsSet() {
+	for _, kind := range app.Channels() {
+		if !cfg.Channel(kind.Name).IsSet() {
 			continue
 		}
-		state := channelState{Name: kind.Name, Allowed: append([]string{}, kind.Settings(cfg).Allowed...), State: "not running; start `baihu daemon`", kind: kind}
+		state := channelState{Name: kind.Name, Allowed: append([]string{}, cfg.Channel(kind.Name).Allowed...), State: "not running; start `baihu daemon`", kind: kind}
 		if part, running := partNamed(parts, kind.Name); running {
 			state.running, state.Healthy, state.State = true, part.Healthy, part.Detail
 		}
@@ -96,17 +96,17 @@ func (s *session) channelStates(db *store.Store) (states []channelState, _ error
 }
 
 // checkChannel tries settings, which need not have been saved.
-func checkChannel(ctx context.Context, cfg *config.Config, kind services.Kind, settings config.Channel) (channel.Service, channel.Report, error) {
+func checkChannel(ctx context.Context, cfg *config.Config, kind channel.Kind, settings config.Channel) (channel.Report, error) {
 	dialer, err := egress.New(cfg.Network)
 	if err != nil {
-		return nil, channel.Report{}, err
+		return channel.Report{}, err
 	}
 	service, err := kind.Open(settings, dialer)
 	if err != nil {
-		return nil, channel.Report{}, err
+		return channel.Report{}, err
 	}
 	report, err := service.Check(ctx)
-	return service, report, channel.Advise(kind.Name, err)
+	return report, channel.Advise(kind.Name, err)
 }
 
 func (s *session) examineChannels(ctx context.Context) error {
@@ -133,8 +133,8 @@ func (s *session) examineChannels(ctx context.Context) error {
 }
 
 func (s *session) examineChannel(ctx context.Context, state channelState) channel.Report {
-	settings := *state.kind.Settings(s.config)
-	service, report, err := checkChannel(ctx, s.config, state.kind, settings)
+	settings := s.config.Channel(state.Name)
+	report, err := checkChannel(ctx, s.config, state.kind, settings)
 	switch {
 	case err != nil:
 		report.Problems = append(report.Problems, strings.TrimSuffix(err.Error()+"; "+hint.Of(err), "; "))
@@ -143,9 +143,7 @@ func (s *session) examineChannel(ctx context.Context, state channelState) channe
 	case !state.Healthy:
 		report.Problems = append(report.Problems, state.State)
 	}
-	if service != nil {
-		report.Problems = append(report.Problems, service.Traits().Flaws(state.Name, settings.Allowed)...)
-	}
+	report.Problems = append(report.Problems, state.kind.Flaws(settings.Allowed)...)
 	if state.Undelivered > 0 {
 		report.Notes = append(report.Notes, fmt.Sprintf("%d message(s) are undelivered, the last because: %s", state.Undelivered, state.lastError))
 	}

@@ -13,7 +13,6 @@ import (
 
 	"baihu/internal/backoff"
 	"baihu/internal/channel"
-	"baihu/internal/channel/services"
 	"baihu/internal/config"
 	"baihu/internal/daemon"
 	"baihu/internal/hint"
@@ -22,7 +21,7 @@ import (
 )
 
 func (s *session) channelAddCommand() *cobra.Command {
-	command := kindCommand("add", "Set a channel up, or add an owner to it", func(command *cobra.Command, kind services.Kind) error {
+	command := kindCommand("add", "Set a channel up, or add an owner to it", func(command *cobra.Command, kind channel.Kind) error {
 		ctx, release := stoppable(command.Context(), anyStop...)
 		defer release()
 		report, err := s.saveChannel(ctx, kind)
@@ -37,21 +36,25 @@ func (s *session) channelAddCommand() *cobra.Command {
 }
 
 // askNeeds fills settings in, and returns the same as changes to the file.
-func (s *session) askNeeds(ctx context.Context, kind services.Kind, settings *config.Channel) (changes []config.Change, err error) {
+func (s *session) askNeeds(ctx context.Context, kind channel.Kind, settings *config.Channel) (changes []config.Change, err error) {
 	var piped string
 	if !s.input.Interactive() {
 		if piped, err = s.readPiped(); err != nil {
 			return nil, err
 		}
 	}
-	for _, need := range kind.Needs(settings) {
+	for _, need := range kind.Keys {
+		if need.Source == "" {
+			continue
+		}
+		stored := settings.Secret(need.Name).IsSet()
 		var answer string
 		answer, piped, _ = strings.Cut(piped, "\n")
-		prompt := fmt.Sprintf("%s (%s): ", need.Key, need.Source)
-		if need.IsSet() {
-			prompt = need.Key + " (Enter keeps the stored one): "
+		prompt := fmt.Sprintf("%s (%s): ", need.Name, need.Source)
+		if stored {
+			prompt = need.Name + " (Enter keeps the stored one): "
 		}
-		if s.input.Interactive() && need.Secret == nil {
+		if s.input.Interactive() && !config.IsCredentialName(need.Name) {
 			answer, err = s.input.Ask(ctx, prompt)
 		} else if s.input.Interactive() {
 			var hidden secret.Value
@@ -61,54 +64,71 @@ func (s *session) askNeeds(ctx context.Context, kind services.Kind, settings *co
 		switch answer = strings.TrimSpace(answer); {
 		case err != nil:
 			return nil, err
-		case answer == "" && need.IsSet():
+		case answer == "" && stored:
 			continue
 		case answer == "":
-			return nil, hint.With(fmt.Errorf("no %s was given", need.Key), "docs/channels/%s.md says where to find it; from a pipe, give one value a line", kind.Name)
-		case need.Secret != nil:
-			*need.Secret = secret.New(answer)
-		default:
-			*need.Text = answer
+			return nil, hint.With(fmt.Errorf("no %s was given", need.Name), "docs/channels/%s.md says where to find it; from a pipe, give one value a line", kind.Name)
 		}
-		changes = append(changes, config.Set(kind.Section()+"."+need.Key, answer))
+		*settings = settings.With(need.Name, answer)
+		changes = append(changes, config.Set(kind.Path()+"."+need.Name, answer))
 	}
 	return changes, nil
 }
 
 // saveChannel stores credentials only once the service has accepted them.
-func (s *session) saveChannel(ctx context.Context, kind services.Kind) (report channel.Report, _ error) {
+func (s *session) saveChannel(ctx context.Context, kind channel.Kind) (report channel.Report, _ error) {
 	cfg, err := s.loadConfig()
 	if err != nil {
 		return report, err
 	}
-	settings := *kind.Settings(cfg)
+	settings := cfg.Channel(kind.Name)
 	changes, err := s.askNeeds(ctx, kind, &settings)
 	if err != nil {
 		return report, err
 	}
-	s.redactor = secret.NewRedactor(append(cfg.Secrets(), settings.Token, settings.AppToken, settings.AppSecret)...)
-	if _, report, err = checkChannel(ctx, cfg, kind, settings); err != nil {
+	secrets := cfg.Secrets()
+	for _, key := range kind.Keys {
+		if config.IsCredentialName(key.Name) {
+			secrets = append(secrets, settings.Secret(key.Name))
+		}
+	}
+	s.redactor = secret.NewRedactor(secrets...)
+	if report, err = checkChannel(ctx, cfg, kind, settings); err != nil {
 		return report, fmt.Errorf("nothing was stored: %w", err)
 	}
-	verifyToken := "the stored verify_token"
-	if kind.Name == "whatsapp" && !settings.VerifyToken.IsSet() {
-		verifyToken = rand.Text()
-		changes = append(changes, config.Set(kind.Section()+".verify_token", verifyToken))
-	}
-	if err := s.editConfig(changes...); err != nil {
+	generated, shown := generateKeys(kind, settings)
+	if err := s.editConfig(append(changes, generated...)...); err != nil {
 		return report, err
 	}
 	s.out.Line("The credentials work for %s, and are stored encrypted.", report.Bot)
 	s.printFindings(kind.Name, report)
-	if kind.Name == "whatsapp" {
-		s.out.Line("In the app's WhatsApp configuration, give the gateway's public address with /whatsapp as the callback URL, and subscribe to messages.")
-		s.out.Line("verify token: %s", verifyToken)
+	if kind.NextStep != "" {
+		s.out.Line("%s", kind.NextStep)
+	}
+	for _, line := range shown {
+		s.out.Line("%s", line)
 	}
 	return report, nil
 }
 
+// generateKeys chooses the values that the owner gives to the service, and a line to show for each.
+func generateKeys(kind channel.Kind, settings config.Channel) (changes []config.Change, shown []string) {
+	for _, key := range kind.Keys {
+		if !key.Generated {
+			continue
+		}
+		value := "the stored " + key.Name
+		if !settings.Secret(key.Name).IsSet() {
+			value = rand.Text()
+			changes = append(changes, config.Set(kind.Path()+"."+key.Name, value))
+		}
+		shown = append(shown, strings.ReplaceAll(key.Name, "_", " ")+": "+value)
+	}
+	return changes, shown
+}
+
 // meetOwner adds whoever sends a one-time code to the allowlist.
-func (s *session) meetOwner(ctx context.Context, kind services.Kind, report channel.Report) error {
+func (s *session) meetOwner(ctx context.Context, kind channel.Kind, report channel.Report) error {
 	db, err := s.openStore()
 	if err != nil {
 		return err
@@ -136,7 +156,7 @@ func (s *session) meetOwner(ctx context.Context, kind services.Kind, report chan
 	}
 	sender, err := s.awaitSender(ctx, db, kind, invitation)
 	if err == nil {
-		err = s.editConfig(config.AddToList(kind.Section()+"."+kind.Allowlist, sender))
+		err = s.editConfig(config.AddToList(kind.Path()+"."+kind.Allowlist, sender))
 	}
 	if err != nil {
 		return err
@@ -149,9 +169,9 @@ func (s *session) meetOwner(ctx context.Context, kind services.Kind, report chan
 
 // runDaemon runs a whole daemon until stop is called, so that other messages that come meanwhile are
 // answered and not dropped. The context ends if the daemon does.
-func (s *session) runDaemon(parent context.Context, kind services.Kind) (_ context.Context, stop func()) {
+func (s *session) runDaemon(parent context.Context, kind channel.Kind) (_ context.Context, stop func()) {
 	options := daemon.Options{Config: s.options, Out: io.Discard, Log: io.Discard, Hurry: parent}
-	if kind.Name != "whatsapp" {
+	if kind.Webhook == nil {
 		options.Host, options.Port = new("127.0.0.1"), new(0)
 	}
 	ctx, cancel := context.WithCancelCause(parent)
@@ -164,7 +184,7 @@ func (s *session) runDaemon(parent context.Context, kind services.Kind) (_ conte
 }
 
 // awaitSender shows meanwhile how the channel and the tunnel are doing.
-func (s *session) awaitSender(ctx context.Context, db *store.Store, kind services.Kind, invitation channel.Invitation) (string, error) {
+func (s *session) awaitSender(ctx context.Context, db *store.Store, kind channel.Kind, invitation channel.Invitation) (string, error) {
 	const pollInterval, startPatience = 50 * time.Millisecond, 30 * time.Second
 	shown := map[string]string{}
 	for lastSeen := time.Now(); backoff.Sleep(ctx, pollInterval); {
@@ -179,7 +199,7 @@ func (s *session) awaitSender(ctx context.Context, db *store.Store, kind service
 			if part.Name == kind.Name {
 				lastSeen = time.Now()
 			}
-			matters := part.Name == kind.Name || kind.Name == "whatsapp" && (part.Name == "gateway" || part.Name == "tunnel")
+			matters := part.Name == kind.Name || kind.Webhook != nil && (part.Name == "gateway" || part.Name == "tunnel")
 			if matters && shown[part.Name] != part.Detail {
 				shown[part.Name] = part.Detail
 				s.notify(part.Name + ": " + part.Detail)

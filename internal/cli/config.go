@@ -13,7 +13,7 @@ func (s *session) configCommand() *cobra.Command {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
-		return config.Keys(), cobra.ShellCompDirectiveNoFileComp
+		return config.Keys(s.options.Channels), cobra.ShellCompDirectiveNoFileComp
 	}
 	return group("config", "Read and change config.toml",
 		&cobra.Command{

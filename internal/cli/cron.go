@@ -34,7 +34,7 @@ func (s *session) cronAddCommand() *cobra.Command {
 		Use: "add", Short: "Add a schedule", Args: cobra.NoArgs,
 		Example: "  baihu cron add --at 15:30 --reminder 'Call the dentist'\n" +
 			"  baihu cron add --every 10m --command 'grep -c ERROR app.log' --on-change\n" +
-			"  baihu cron add --cron '0 7 * * mon-fri' --task 'Brief me on my day' --to telegram:123456789",
+			"  baihu cron add --cron '0 7 * * mon-fri' --task 'Brief me on my day' --to CHANNEL:CHAT",
 	}
 	var request schedule.Request
 	flags := command.Flags()
@@ -94,7 +94,7 @@ func chooseChat(g *gate.Gate, to string) (store.Address, error) {
 	case "none":
 		return store.Address{}, nil
 	}
-	if _, err := config.ChatAddress(to); err != nil {
+	if _, err := g.Config.ChatAddress(to); err != nil {
 		return store.Address{}, fmt.Errorf("--to %w", err)
 	}
 	return store.ParseAddress(to), nil

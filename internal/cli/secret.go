@@ -44,11 +44,7 @@ func (s *session) secretCommand() *cobra.Command {
 		&cobra.Command{
 			Use: "rotate", Short: "Encrypt every credential with a new key", Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error {
-				home, err := config.HomeDir(os.Getenv)
-				if err != nil {
-					return err
-				}
-				count, err := config.RotateKey(home)
+				count, err := config.RotateKey(s.options)
 				if err == nil {
 					s.out.Line("The key is new, and %d credential(s) are encrypted with it.", count)
 				}

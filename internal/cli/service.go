@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/app"
 	"baihu/internal/backoff"
 	"baihu/internal/config"
 	"baihu/internal/hint"
@@ -76,7 +77,7 @@ func (s *session) describeDaemon() (d service.Daemon, err error) {
 		}
 		return ""
 	}
-	alone, _, err := config.Load(config.Options{Getenv: getenv})
+	alone, _, err := config.Load(app.ConfigOptions(getenv))
 	if err != nil {
 		return d, err
 	}

@@ -29,7 +29,7 @@ type session struct {
 
 func newSession() *session {
 	return &session{
-		options: config.Options{Getenv: os.Getenv},
+		options: app.ConfigOptions(os.Getenv),
 		out:     terminal.NewOutput(os.Stdout), progress: terminal.NewOutput(os.Stderr),
 		input: terminal.NewInput(os.Stdin, os.Stderr),
 	}
@@ -68,11 +68,7 @@ func (s *session) loadConfig() (*config.Config, error) {
 
 // editConfig does not load the file first, so that it can mend a broken one.
 func (s *session) editConfig(changes ...config.Change) error {
-	home, err := config.HomeDir(os.Getenv)
-	if err != nil {
-		return err
-	}
-	warnings, err := config.Edit(home, changes...)
+	warnings, err := config.Edit(s.options, changes...)
 	s.warn(warnings...)
 	return err
 }

@@ -1,29 +1,120 @@
 package config
 
 import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
 	"baihu/internal/secret"
 )
 
-// Channels holds the settings of the chat channels.
-type Channels struct {
-	Telegram, Discord, Slack, WhatsApp Channel
-	Transcription                      Transcription
+// ChannelSection describes a chat service's section below [channels_config].
+type ChannelSection struct {
+	Name string
+	// Keys hold text, and the first is the service's token. Every section has api_url besides.
+	Keys []string
+	// Allowlist is the name of the key that lists who is admitted.
+	Allowlist string
+	// ID returns an allowlist's entry as the service spells a sender, or "" if it can be no sender's ID.
+	ID func(entry string) string
 }
 
-// Channel is a section below [channels_config]. Each service has only some of the fields.
+// Channel is what such a section says.
 type Channel struct {
-	// Token is bot_token, or WhatsApp's access_token.
-	Token                            secret.Value
-	AppToken, AppSecret, VerifyToken secret.Value
-	PhoneNumberID                    string
-	// Only is the one Discord server or Slack channel to answer in, beside direct messages.
-	Only    string
 	Allowed []string
 	APIURL  string
+
+	section ChannelSection
+	values  map[string]*secret.Value
+}
+
+// Channel returns the settings of a service, which are empty if it is unknown.
+func (c *Config) Channel(name string) Channel {
+	if i := slices.IndexFunc(c.channels, func(known Channel) bool { return known.section.Name == name }); i >= 0 {
+		return c.channels[i]
+	}
+	return Channel{}
+}
+
+// Secret returns the value of a key.
+func (c Channel) Secret(key string) secret.Value {
+	if value := c.values[key]; value != nil {
+		return *value
+	}
+	return secret.Value{}
+}
+
+// Text returns the value of a key that is no credential.
+func (c Channel) Text(key string) string { return c.Secret(key).Reveal() }
+
+// With returns a copy in which key has another value.
+func (c Channel) With(key, text string) Channel {
+	values := map[string]*secret.Value{}
+	maps.Copy(values, c.values)
+	values[key] = new(secret.New(text))
+	c.values = values
+	return c
 }
 
 // IsSet reports whether the owner has begun to set the channel up.
-func (c Channel) IsSet() bool { return c.Token.IsSet() || len(c.Allowed) > 0 }
+func (c Channel) IsSet() bool {
+	return len(c.Allowed) > 0 || len(c.section.Keys) > 0 && c.Secret(c.section.Keys[0]).IsSet()
+}
+
+func emptyChannels(sections []ChannelSection) []Channel {
+	channels := make([]Channel, len(sections))
+	for i, section := range sections {
+		channels[i] = Channel{section: section, values: map[string]*secret.Value{}}
+		for _, key := range section.Keys {
+			channels[i].values[key] = new(secret.Value)
+		}
+	}
+	return channels
+}
+
+func (c *Config) channelSections() (sections []ChannelSection) {
+	for _, channel := range c.channels {
+		sections = append(sections, channel.section)
+	}
+	return sections
+}
+
+func (c *Config) channelsSchema() field {
+	all := field{name: "channels_config", strict: true, lacking: []string{"webhook", "imessage", "matrix"}, idle: []string{"cli"}}
+	for i := range c.channels {
+		all.fields = append(all.fields, c.channels[i].schema())
+	}
+	return all
+}
+
+func (c *Channel) schema() field {
+	section := field{name: c.section.Name}
+	for _, key := range c.section.Keys {
+		section.fields = append(section.fields, field{name: key, into: c.values[key], id: true})
+	}
+	section.fields = append(section.fields,
+		field{name: c.section.Allowlist, into: &c.Allowed, id: true}, field{name: "api_url", into: &c.APIURL, check: webURL})
+	return section
+}
+
+// channelNames lists the services for a message.
+func (c *Config) channelNames() string {
+	var names []string
+	for _, channel := range c.channels {
+		names = append(names, channel.section.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// ChatAddress checks CHANNEL:CHAT. Its error completes a sentence that starts with the setting's name.
+func (c *Config) ChatAddress(text string) (string, error) {
+	name, chat, _ := strings.Cut(text, ":")
+	if text != "" && (c.Channel(name).section.Name == "" || chat == "") {
+		return "", errors.New("must be a channel and a chat, written CHANNEL:CHAT with one of " + c.channelNames())
+	}
+	return text, nil
+}
 
 // Transcription is the [transcription] section. It is off while APIURL is empty.
 type Transcription struct {
@@ -31,29 +122,10 @@ type Transcription struct {
 	APIKey        secret.Value
 }
 
-func (c *Channels) schema() []field {
-	text := func(name string, into any) field { return field{name: name, into: into, id: true} }
-	channel := func(name string, into *Channel, token, allowlist string, fields ...field) field {
-		return field{name: name, fields: append(fields,
-			text(token, &into.Token), text(allowlist, &into.Allowed), field{name: "api_url", into: &into.APIURL, check: webURL})}
-	}
-	return []field{{
-		name: "channels_config", strict: true,
-		lacking: []string{"webhook", "imessage", "matrix"},
-		idle:    []string{"cli"},
-		fields: []field{
-			channel("telegram", &c.Telegram, "bot_token", "allowed_users"),
-			channel("discord", &c.Discord, "bot_token", "allowed_users", text("guild_id", &c.Discord.Only)),
-			channel("slack", &c.Slack, "bot_token", "allowed_users", text("app_token", &c.Slack.AppToken), text("channel_id", &c.Slack.Only)),
-			channel("whatsapp", &c.WhatsApp, "access_token", "allowed_numbers", text("app_secret", &c.WhatsApp.AppSecret),
-				text("verify_token", &c.WhatsApp.VerifyToken), text("phone_number_id", &c.WhatsApp.PhoneNumberID)),
-		},
-	}, {
-		name: "transcription",
-		fields: []field{
-			{name: "api_url", into: &c.Transcription.APIURL, check: webURL},
-			{name: "api_key", into: &c.Transcription.APIKey},
-			{name: "model", into: &c.Transcription.Model},
-		},
+func (t *Transcription) schema() field {
+	return field{name: "transcription", fields: []field{
+		{name: "api_url", into: &t.APIURL, check: webURL},
+		{name: "api_key", into: &t.APIKey},
+		{name: "model", into: &t.Model},
 	}}
 }

@@ -12,7 +12,7 @@ func TestUnsetSection(t *testing.T) {
 	} {
 		d, err := parse([]byte(before))
 		if err == nil {
-			d, err = UnsetSection("channels_config.slack").apply(d)
+			d, err = UnsetSection("channels_config.slack").apply(d, field{})
 		}
 		if err != nil {
 			t.Errorf("%q: %v", before, err)

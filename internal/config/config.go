@@ -20,21 +20,23 @@ type Config struct {
 	// Embedding has only a provider, a name, a key, an address and an input price.
 	Embedding Model
 
-	Agent     Agent
-	Autonomy  Autonomy
-	Network   Network
-	Sandbox   Sandbox
-	Undo      Undo
-	Gateway   Gateway
-	Tunnel    Tunnel
-	Channels  Channels
-	Heartbeat Heartbeat
-	Web       Web
+	Agent         Agent
+	Autonomy      Autonomy
+	Network       Network
+	Sandbox       Sandbox
+	Undo          Undo
+	Gateway       Gateway
+	Tunnel        Tunnel
+	Transcription Transcription
+	Heartbeat     Heartbeat
+	Web           Web
 	// MCP holds the [mcp.NAME] sections.
 	MCP map[string]*MCPServer
 	// TimeZone is that of schedules: an IANA name, or "" for the machine's zone.
 	TimeZone string
 
+	channels []Channel
+	people   map[string]*person
 	// fallbackNames is reliability.fallback_providers, which Load folds into Fallbacks.
 	fallbackNames []string
 	secrets       []secret.Value
@@ -146,10 +148,11 @@ type CustomTunnel struct {
 	URLPattern string
 }
 
-func defaults(home string) *Config {
+func defaults(home string, channels []ChannelSection) *Config {
 	return &Config{
-		Home:  home,
-		Agent: Agent{MaxSteps: 100},
+		Home:     home,
+		channels: emptyChannels(channels),
+		Agent:    Agent{MaxSteps: 100},
 		Autonomy: Autonomy{
 			Level:              "supervised",
 			WorkspaceOnly:      true,

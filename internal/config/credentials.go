@@ -21,9 +21,9 @@ type credential struct {
 	unreadable bool
 }
 
-// isCredentialName goes by the name alone, so that it also finds the credentials of sections that
-// baihu does not know, and of a misspelled key.
-func isCredentialName(name string) bool {
+// IsCredentialName reports whether a key's value is stored encrypted. It goes by the name alone, so that
+// it also finds the credentials of sections that baihu does not know, and of a misspelled key.
+func IsCredentialName(name string) bool {
 	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
 	endings := []string{"token", "secret", "password", "passphrase", "authorization", "_key", "apikey", "api_keys", "paired_tokens"}
 	return name == "key" || distance(name, "api_key") <= 2 ||
@@ -59,7 +59,7 @@ func (n *node) hasCredentialName() bool {
 	for n.parent.isArray() {
 		n = n.parent
 	}
-	return isCredentialName(n.name)
+	return IsCredentialName(n.name)
 }
 
 // stored returns a credential as the file has it, less any spaces that were pasted with it.

@@ -113,8 +113,8 @@ func TestS5MissingKeyIsNeverReplaced(t *testing.T) {
 	must(t, os.Remove(secret.KeyPath(home)))
 	text := contentOf(t, Path(home))
 	_, _, loadErr := Load(in(home))
-	_, setErr := Edit(home, SetSecret("api_key", secret.New("new-credential")))
-	_, rotateErr := RotateKey(home)
+	_, setErr := Edit(in(home), SetSecret("api_key", secret.New("new-credential")))
+	_, rotateErr := RotateKey(in(home))
 	for _, err := range []error{loadErr, setErr, rotateErr} {
 		wantText(t, err, "cannot decrypt", ".secret_key is missing")
 	}
@@ -158,7 +158,7 @@ func TestSymlinkedFileStaysASymlink(t *testing.T) {
 func TestRotationReplacesTheKeyAndEveryValue(t *testing.T) {
 	home := encryptedHome(t)
 	oldKey, layout := contentOf(t, secret.KeyPath(home)), masked(t, home)
-	count, err := RotateKey(home)
+	count, err := RotateKey(in(home))
 	must(t, err)
 	if keys, _ := filepath.Glob(secret.KeyPath(home) + "*"); count != 2 || len(keys) != 1 || contentOf(t, keys[0]) == oldKey || masked(t, home) != layout {
 		t.Errorf("count %d, keys %v, file %s", count, keys, masked(t, home))
@@ -169,7 +169,7 @@ func TestRotationReplacesTheKeyAndEveryValue(t *testing.T) {
 func TestRotationSurvivesACrashAtEachStep(t *testing.T) {
 	home := encryptedHome(t)
 	oldKey, oldFile := contentOf(t, secret.KeyPath(home)), contentOf(t, Path(home))
-	_, err := RotateKey(home)
+	_, err := RotateKey(in(home))
 	must(t, err)
 	newKey, newFile := contentOf(t, secret.KeyPath(home)), contentOf(t, Path(home))
 
@@ -180,8 +180,8 @@ func TestRotationSurvivesACrashAtEachStep(t *testing.T) {
 	} {
 		for _, next := range []func(home string) error{
 			checkBothCredentials,
-			func(home string) error { _, err := Edit(home, Set("tunnel.cloudflare.token", "third")); return err },
-			func(home string) error { _, err := RotateKey(home); return err },
+			func(home string) error { _, err := Edit(in(home), Set("tunnel.cloudflare.token", "third")); return err },
+			func(home string) error { _, err := RotateKey(in(home)); return err },
 		} {
 			home := homeWith(t, state.file)
 			must(t, os.WriteFile(secret.KeyPath(home), []byte(oldKey), 0o600))
@@ -207,11 +207,11 @@ func TestLoadsEditsAndRotationsAtOnce(t *testing.T) {
 			}
 		})
 	}
-	repeat(rounds, func(int) error { _, err := RotateKey(home); return err })
+	repeat(rounds, func(int) error { _, err := RotateKey(in(home)); return err })
 	for worker := range 2 {
 		repeat(10*rounds, func(int) error { return checkBothCredentials(home) })
 		repeat(rounds, func(i int) error {
-			_, err := Edit(home, Set(fmt.Sprintf("mcp.s%d-%d.command", worker, i), "server"))
+			_, err := Edit(in(home), Set(fmt.Sprintf("mcp.s%d-%d.command", worker, i), "server"))
 			return err
 		})
 	}

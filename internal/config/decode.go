@@ -42,7 +42,7 @@ type reading struct {
 
 // decode reads f, decrypting with the home's key or, if there is one, the key of a rotation.
 func decode(f *file, pending *secret.Key) *reading {
-	r := &reading{file: f, config: defaults(f.home)}
+	r := &reading{file: f, config: defaults(f.home, f.channels)}
 	c, root := r.config, f.doc.root
 	r.openCredentials(pending)
 	if list := root.get("fallback"); list != nil {
@@ -54,6 +54,7 @@ func decode(f *file, pending *secret.Key) *reading {
 	if root.get("autonomy", "max_tokens_per_day") == nil {
 		c.Autonomy.MaxTokensPerDay = tokensPerCent * int64(c.Autonomy.MaxCostPerDayCents)
 	}
+	r.checkPeople(root.get("people"))
 	r.pairPrices(root, &c.Model)
 	if list := root.get("fallback"); list != nil && list.isArray() {
 		for i, entry := range list.children {
@@ -114,6 +115,9 @@ func (r *reading) section(table *node, f field) {
 	for _, n := range table.children {
 		child, known := f.child(n.name)
 		child.strict = child.strict || f.strict
+		if child.found != nil {
+			child.found()
+		}
 		switch {
 		case !known:
 			r.unknown(n, f)

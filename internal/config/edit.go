@@ -29,13 +29,13 @@ const firstRunFile = `# baihu's settings. Every key is optional; docs/configurat
 
 // Change is one alteration of the file, for Edit.
 type Change struct {
-	apply func(*document) (*document, error)
+	apply func(_ *document, schema field) (*document, error)
 }
 
 // Set gives a key a value as typed on a command line. A list is a TOML array or comma-separated.
 func Set(key, text string) Change {
-	return Change{func(d *document) (*document, error) {
-		path, f, err := new(Config).schema().lookup(key)
+	return Change{func(d *document, schema field) (*document, error) {
+		path, f, err := schema.lookup(key)
 		if err != nil {
 			return nil, err
 		}
@@ -53,34 +53,34 @@ func Set(key, text string) Change {
 
 // SetSecret is Set for a key that holds a credential, and refuses any other.
 func SetSecret(key string, value secret.Value) Change {
-	return Change{func(d *document) (*document, error) {
-		_, f, err := new(Config).schema().lookup(key)
+	return Change{func(d *document, schema field) (*document, error) {
+		_, f, err := schema.lookup(key)
 		switch {
 		case err != nil:
 			return nil, err
 		case strings.TrimSpace(value.Reveal()) == "":
 			return nil, hint.With(fmt.Errorf("the value for %s is empty", key), "to take it out, run `baihu secret remove %s`", key)
-		case !isCredentialName(f.name) && passwordIn(value.Reveal()) == "":
+		case !IsCredentialName(f.name) && passwordIn(value.Reveal()) == "":
 			return nil, hint.With(fmt.Errorf("%s is not a credential", key), "use `baihu config set`")
 		}
-		return Set(key, value.Reveal()).apply(d)
+		return Set(key, value.Reveal()).apply(d, schema)
 	}}
 }
 
 // Unset takes a key out of the file, so that its default applies. It may be absent already.
 func Unset(key string) Change {
-	return Change{func(d *document) (*document, error) {
+	return Change{func(d *document, schema field) (*document, error) {
 		if n := d.lookup(key); n != nil {
 			return d.remove(n)
 		}
-		_, _, err := new(Config).schema().lookup(key)
+		_, _, err := schema.lookup(key)
 		return d, err
 	}}
 }
 
 // RemoveSecret takes out a credential that ListSecrets names.
 func RemoveSecret(key string) Change {
-	return Change{func(d *document) (*document, error) {
+	return Change{func(d *document, _ field) (*document, error) {
 		n := d.lookup(key)
 		if n == nil || !n.isCredential() {
 			return nil, hint.With(fmt.Errorf("no credential is stored as %s", quote(key)), "`baihu secret list` shows their names")
@@ -150,17 +150,30 @@ func splitList(text string) (texts []string, ok bool) {
 	return texts, true
 }
 
-// Edit makes all of changes to the file of a home directory, or none. Comments and order stay, and
+// Edit makes all of changes to the file, or none. Comments and order stay, and
 // credentials are encrypted. A missing file is created, short and commented, even with no changes.
 // The result must be valid, or at least have fewer faults than the file had. Edit returns the
 // warnings that the changes gave rise to.
-func Edit(home string, changes ...Change) (warnings []string, err error) {
-	keeper, err := secret.Lock(home)
+func Edit(options Options, changes ...Change) (warnings []string, err error) {
+	from, err := options.source()
+	if err != nil {
+		return nil, err
+	}
+	return from.edit(changes)
+}
+
+// Edit is [Edit] for the file that c was read from. c itself does not change.
+func (c *Config) Edit(changes ...Change) (warnings []string, err error) {
+	return source{c.Home, c.channelSections()}.edit(changes)
+}
+
+func (from source) edit(changes []Change) (warnings []string, err error) {
+	keeper, err := secret.Lock(from.home)
 	if err != nil {
 		return nil, err
 	}
 	defer keeper.Unlock()
-	t, err := begin(keeper, home)
+	t, err := begin(keeper, from)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +186,7 @@ func Edit(home string, changes ...Change) (warnings []string, err error) {
 	faultOfFile := before.err()
 	previous := before.config
 	for _, change := range changes {
-		if t.file.doc, err = change.apply(t.file.doc); err != nil {
+		if t.file.doc, err = change.apply(t.file.doc, before.schema); err != nil {
 			return nil, err
 		}
 		next := t.decode().config
@@ -249,7 +262,7 @@ func editWarnings(before, after *reading) []string {
 
 // ListSecrets returns the keys of the credentials in the file. It needs no key file.
 func ListSecrets(home string) ([]string, error) {
-	f, err := readFile(home)
+	f, err := readFile(source{home: home})
 	if err != nil {
 		return nil, err
 	}
@@ -262,13 +275,17 @@ func ListSecrets(home string) ([]string, error) {
 
 // RotateKey encrypts every credential with a new key, destroys the old one, and returns how many
 // there are. If it is interrupted, the next process to need the file completes it.
-func RotateKey(home string) (int, error) {
-	keeper, err := secret.Lock(home)
+func RotateKey(options Options) (int, error) {
+	from, err := options.source()
+	if err != nil {
+		return 0, err
+	}
+	keeper, err := secret.Lock(from.home)
 	if err != nil {
 		return 0, err
 	}
 	defer keeper.Unlock()
-	t, err := begin(keeper, home)
+	t, err := begin(keeper, from)
 	if err != nil {
 		return 0, err
 	}
@@ -287,8 +304,8 @@ func RotateKey(home string) (int, error) {
 
 // AddToList adds an entry to the list at key, unless it is there.
 func AddToList(key, entry string) Change {
-	return Change{func(d *document) (*document, error) {
-		path, _, err := new(Config).schema().lookup(key)
+	return Change{func(d *document, schema field) (*document, error) {
+		path, _, err := schema.lookup(key)
 		if err != nil {
 			return nil, err
 		}
@@ -307,7 +324,7 @@ func AddToList(key, entry string) Change {
 
 // UnsetSection takes a section and all its keys out of the file. It may be absent already.
 func UnsetSection(key string) Change {
-	return Change{func(d *document) (*document, error) {
+	return Change{func(d *document, _ field) (*document, error) {
 		path, err := splitKey(key)
 		if err != nil {
 			return nil, err

@@ -12,7 +12,7 @@ import (
 
 func edit(t testing.TB, home string, changes ...Change) string {
 	t.Helper()
-	warnings, err := Edit(home, changes...)
+	warnings, err := Edit(in(home), changes...)
 	must(t, err)
 	return strings.Join(warnings, "\n")
 }
@@ -87,7 +87,7 @@ func TestRefusedEditChangesNothing(t *testing.T) {
 		"no credential is stored":                  RemoveSecret("default_model"),
 	} {
 		home := homeWith(t, text)
-		_, err := Edit(home, Set("default_provider", "groq"), change)
+		_, err := Edit(in(home), Set("default_provider", "groq"), change)
 		if wantText(t, err, want); contentOf(t, Path(home)) != text {
 			t.Errorf("%s: the file was changed", want)
 		}
@@ -96,9 +96,9 @@ func TestRefusedEditChangesNothing(t *testing.T) {
 
 func TestBrokenFileTakesOnlyRepairs(t *testing.T) {
 	home := homeWith(t, "[autonomy]\nlevel = 'yolo'\n[agent]\nmax_steps = 0\n")
-	_, err := Edit(home, Set("default_model", "m"))
+	_, err := Edit(in(home), Set("default_model", "m"))
 	wantText(t, err, "line 2: autonomy.level")
-	_, err = Edit(home, Set("autonomy.level", "ful"), Set("agent.max_steps", "5"))
+	_, err = Edit(in(home), Set("autonomy.level", "ful"), Set("agent.max_steps", "5"))
 	wantText(t, err, `not "ful"`)
 	edit(t, home, Set("agent.max_steps", "5"))
 	edit(t, home, Set("autonomy.level", "full"))
@@ -143,7 +143,7 @@ func TestEditWarnsOnlyOfWhatItCaused(t *testing.T) {
 func TestS6AKeyDoesNotPassToAnotherProvider(t *testing.T) {
 	home := homeWith(t, "default_provider = 'anthropic'\napi_key = 'k'\n[[fallback]]\nprovider = 'xai'\napi_key = 'x'\n")
 	for _, key := range []string{"default_provider", "fallback.0.provider"} {
-		if _, err := Edit(home, Set(key, "groq")); err == nil || !strings.Contains(err.Error(), "would be sent to groq") {
+		if _, err := Edit(in(home), Set(key, "groq")); err == nil || !strings.Contains(err.Error(), "would be sent to groq") {
 			t.Errorf("%s: got %v", key, err)
 		}
 	}
@@ -180,7 +180,7 @@ func TestManualListsExactlyTheKnownKeys(t *testing.T) {
 			wantValues(t, c, map[string]string{strings.ReplaceAll(key, "*", "0"): strings.TrimSuffix(value, "`")})
 		}
 	}
-	known := Keys()
+	known := Keys(BuiltInChannels)
 	if missing, extra := without(slices.Clone(known), documented), without(documented, known); len(missing)+len(extra) > 0 {
 		t.Errorf("not documented: %q; not known: %q", missing, extra)
 	}

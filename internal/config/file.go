@@ -28,12 +28,19 @@ const (
 // Path returns the path of the configuration file of a home directory.
 func Path(home string) string { return filepath.Join(home, "config.toml") }
 
+// source says where the file is, and which chat services it may have sections for.
+type source struct {
+	home     string
+	channels []ChannelSection
+}
+
 // file is config.toml, as read or as it is about to be written.
 type file struct {
-	home, path string
-	doc        *document
-	exists     bool
-	marked     bool
+	source
+	path   string
+	doc    *document
+	exists bool
+	marked bool
 	// saved is the text on the disk.
 	saved []byte
 }
@@ -41,8 +48,8 @@ type file struct {
 func (f *file) place(line int) string { return fmt.Sprintf("%s, line %d", f.path, line) }
 
 // readFile gives an empty document for a missing file.
-func readFile(home string) (*file, error) {
-	f := &file{home: home, path: Path(home)}
+func readFile(from source) (*file, error) {
+	f := &file{source: from, path: Path(from.home)}
 	raw, err := f.readBytes()
 	if err != nil {
 		return nil, err
@@ -125,9 +132,9 @@ type transaction struct {
 }
 
 // begin reads the file afresh, now that keeper is held.
-func begin(keeper *secret.Keeper, home string) (t *transaction, err error) {
+func begin(keeper *secret.Keeper, from source) (t *transaction, err error) {
 	t = &transaction{keeper: keeper}
-	if t.file, err = readFile(home); err != nil {
+	if t.file, err = readFile(from); err != nil {
 		return nil, err
 	}
 	t.pending, err = keeper.PendingKey()

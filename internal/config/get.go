@@ -19,7 +19,7 @@ func (c *Config) Get(key string) (string, error) {
 
 func show(name string, value any) string {
 	hide := func(text string) string {
-		if text != "" && (isCredentialName(name) || passwordIn(text) != "") {
+		if text != "" && (IsCredentialName(name) || passwordIn(text) != "") {
 			return secret.Placeholder
 		}
 		return text

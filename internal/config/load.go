@@ -14,12 +14,19 @@ import (
 	"baihu/internal/secret"
 )
 
-// Options are what overrides the file for one run.
+// Options say how to read the file, and what overrides it for one run.
 type Options struct {
 	// Getenv reads the environment. It must not be nil.
 	Getenv func(string) string
 	// Workspace, Provider and Model are the flags of those names.
 	Workspace, Provider, Model string
+	// Channels are the chat services that the file may set up.
+	Channels []ChannelSection
+}
+
+func (o Options) source() (source, error) {
+	home, err := HomeDir(o.Getenv)
+	return source{home, o.Channels}, err
 }
 
 // HomeDir returns the absolute path of baihu's own directory, which may not exist yet.
@@ -55,12 +62,12 @@ func expandHome(path string, getenv func(string) string) (string, error) {
 // Load returns the configuration in force, and warnings for the owner. It writes only to encrypt
 // credentials that are not yet, and to close a file that is open to other users.
 func Load(options Options) (*Config, []string, error) {
-	home, err := HomeDir(options.Getenv)
+	from, err := options.source()
 	if err != nil {
 		return nil, nil, err
 	}
-	warnings := makePrivate(Path(home))
-	r, err := readAndMigrate(home)
+	warnings := makePrivate(Path(from.home))
+	r, err := readAndMigrate(from)
 	if err != nil {
 		return nil, warnings, err
 	}
@@ -76,8 +83,8 @@ func Load(options Options) (*Config, []string, error) {
 	return c, warnings, nil
 }
 
-func readAndMigrate(home string) (*reading, error) {
-	f, err := readFile(home)
+func readAndMigrate(from source) (*reading, error) {
+	f, err := readFile(from)
 	if err != nil {
 		return nil, err
 	}
@@ -86,11 +93,11 @@ func readAndMigrate(home string) (*reading, error) {
 	if !r.hasUnreadable() && (len(r.problems) > 0 || len(r.exposed()) == 0) {
 		return r, nil
 	}
-	keeper, err := secret.Lock(home)
+	keeper, err := secret.Lock(from.home)
 	if err == nil {
 		defer keeper.Unlock()
 		var t *transaction
-		if t, err = begin(keeper, home); err != nil {
+		if t, err = begin(keeper, from); err != nil {
 			return nil, err
 		}
 		again := t.decode()

@@ -44,7 +44,7 @@ func in(home string, pairs ...string) Options {
 		name, value, _ := strings.Cut(pair, "=")
 		env[name] = value
 	}
-	return Options{Getenv: func(name string) string { return env[name] }}
+	return Options{Getenv: func(name string) string { return env[name] }, Channels: BuiltInChannels}
 }
 
 func load(t testing.TB, options Options) (*Config, string) {
@@ -318,10 +318,18 @@ func TestDanglingLinkIsNotAMissingFile(t *testing.T) {
 
 func BenchmarkLoad(b *testing.B) {
 	home := b.TempDir()
-	_, err := Edit(home, Set("default_provider", "anthropic"), Set("api_key", "sk-benchmark"))
+	_, err := Edit(in(home), Set("default_provider", "anthropic"), Set("api_key", "sk-benchmark"))
 	must(b, err)
 	options := in(home)
 	for b.Loop() {
 		load(b, options)
+	}
+}
+
+func TestOnlyTheFileAddsNamedSections(t *testing.T) {
+	c, _ := load(t, in(homeWith(t, "colour = 'red'\n[extra]\nsize = 1\n[mcp.real]\nurl = 'https://example.com'")))
+	wantValues(t, c, map[string]string{"mcp.asked.timeout_seconds": "60", "web.secrets.asked.header": "Authorization", "mcp.real.tools.asked.effect": "write"})
+	if len(c.MCP) != 1 || len(c.MCP["real"].Tools) > 0 || len(c.Web.Secrets) > 0 || len(c.people) > 0 {
+		t.Errorf("servers %v, secrets %v, people %v", c.MCP, c.Web.Secrets, c.people)
 	}
 }

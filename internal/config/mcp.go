@@ -40,14 +40,12 @@ func (s *MCPServer) Tool(name string) MCPTool {
 }
 
 func mcpSchema(servers *map[string]*MCPServer) field {
-	return field{name: "mcp", entry: func(name string) field { return member(servers, name, MCPServer{TimeoutSeconds: 60}).schema() }}
+	return field{name: "mcp", entry: members(servers, MCPServer{TimeoutSeconds: 60}, (*MCPServer).schema)}
 }
 
 func (s *MCPServer) schema() field {
 	values := func(section *map[string]*secret.Value) func(string) field {
-		return func(name string) field {
-			return field{name: name, into: member(section, name, secret.Value{}), id: true}
-		}
+		return members(section, secret.Value{}, func(value *secret.Value) field { return field{into: value, id: true} })
 	}
 	return field{fields: []field{
 		{name: "command", into: &s.Command, id: true},
@@ -59,14 +57,13 @@ func (s *MCPServer) schema() field {
 		{name: "token", into: &s.Token},
 		{name: "headers", entry: values(&s.Headers)},
 		count("timeout_seconds", &s.TimeoutSeconds, 1),
-		{name: "tools", entry: func(name string) field {
-			t := member(&s.Tools, name, MCPTool{Effect: "write"})
+		{name: "tools", entry: members(&s.Tools, MCPTool{Effect: "write"}, func(t *MCPTool) field {
 			return field{fields: []field{
 				{name: "effect", into: &t.Effect, check: oneOf("read", "write", "spend", "delete")},
 				{name: "sensitive", into: &t.Sensitive},
 				{name: "destinations", into: &t.Destinations, check: notEmpty},
 			}}
-		}},
+		})},
 	}}
 }
 
@@ -81,12 +78,12 @@ func CheckServerName(name string) error {
 
 // SetServerList gives a list of an MCP server exactly these entries.
 func SetServerList(server, key string, entries []string) Change {
-	return Change{func(d *document) (*document, error) { return d.setList([]string{"mcp", server, key}, entries) }}
+	return Change{func(d *document, _ field) (*document, error) { return d.setList([]string{"mcp", server, key}, entries) }}
 }
 
 // RemoveServer takes out an MCP server's section, with those below it.
 func RemoveServer(name string) Change {
-	return Change{func(d *document) (*document, error) {
+	return Change{func(d *document, _ field) (*document, error) {
 		if d.root.get("mcp", name) == nil {
 			return nil, hint.With(fmt.Errorf("there is no MCP server %q", name), "baihu mcp list shows their names")
 		}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	// The container image has no time zone data, and neither has Windows.
@@ -26,7 +25,7 @@ func (c *Config) scheduleFields() []field {
 		fields: []field{
 			{name: "enabled", into: &c.Heartbeat.Enabled},
 			{name: "interval_minutes", into: &c.Heartbeat.IntervalMinutes, min: 1, max: minutesInAYear},
-			{name: "to", into: &c.Heartbeat.To, check: ChatAddress},
+			{name: "to", into: &c.Heartbeat.To, check: c.ChatAddress},
 		},
 	}}
 }
@@ -34,15 +33,6 @@ func (c *Config) scheduleFields() []field {
 func timeZone(text string) (string, error) {
 	if _, err := time.LoadLocation(text); err != nil {
 		return "", errors.New(`must be a time zone such as "Asia/Shanghai" or "UTC"`)
-	}
-	return text, nil
-}
-
-// ChatAddress checks CHANNEL:CHAT. Its error completes a sentence that starts with the setting's name.
-func ChatAddress(text string) (string, error) {
-	channel, chat, _ := strings.Cut(text, ":")
-	if section, known := new(Channels).schema()[0].child(channel); text != "" && (!known || section.fields == nil || chat == "") {
-		return "", errors.New(`must be a channel and a chat, such as "telegram:123456789"`)
 	}
 	return text, nil
 }

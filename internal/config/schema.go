@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -25,6 +26,8 @@ type field struct {
 	// entry describes the members of a section whose names the owner chooses, or of an array of tables.
 	entry func(name string) field
 	array bool
+	// found, if set, is called when the file has the key or section.
+	found func()
 	// strict makes an unknown key in the section an error.
 	strict bool
 	// lacking lists the Rust program's keys and sections for features that baihu does not have,
@@ -34,11 +37,12 @@ type field struct {
 
 // schema describes the file, with each key's value going into c.
 func (c *Config) schema() field {
-	sections := slices.Concat(modelFields(&c.Model, "default_"), c.Channels.schema(), c.scheduleFields())
+	sections := slices.Concat(modelFields(&c.Model, "default_"), c.scheduleFields())
 	return field{
 		lacking: []string{"observability", "runtime", "composio", "browser", "identity"},
 		idle:    []string{"config_path"},
 		fields: append(sections,
+			c.channelsSchema(), c.peopleSchema(), c.Transcription.schema(),
 			memorySchema(&c.Embedding), mcpSchema(&c.MCP), c.Web.schema(),
 			field{name: "workspace_dir", into: &c.WorkspaceDir},
 			field{name: "fallback", array: true, entry: c.fallbackEntry},
@@ -173,22 +177,24 @@ func (f field) eachKey(prefix string, visit func(key string, f field)) {
 }
 
 // Keys returns every known key, with * for a name or number that the owner chooses.
-func Keys() []string {
+func Keys(channels []ChannelSection) []string {
 	var keys []string
-	new(Config).schema().eachKey("", func(key string, _ field) { keys = append(keys, key) })
+	defaults("", channels).schema().eachKey("", func(key string, _ field) { keys = append(keys, key) })
 	return keys
 }
 
-// member returns the entry of a section whose names the owner chooses, adding initial if it is new.
-func member[T any](section *map[string]*T, name string, initial T) *T {
-	if name == "*" { // Only the keys are being listed.
-		return &initial
+// members describes the entries of a section whose names the owner chooses. Asking about a name adds
+// nothing: an entry joins the section only when the file is found to have it.
+func members[T any](section *map[string]*T, initial T, describe func(*T) field) func(string) field {
+	return func(name string) field {
+		member := cmp.Or((*section)[name], new(initial))
+		f := describe(member)
+		f.name, f.found = name, func() {
+			if *section == nil {
+				*section = map[string]*T{}
+			}
+			(*section)[name] = member
+		}
+		return f
 	}
-	if *section == nil {
-		*section = map[string]*T{}
-	}
-	if (*section)[name] == nil {
-		(*section)[name] = &initial
-	}
-	return (*section)[name]
 }

@@ -113,7 +113,7 @@ func FuzzDocument(f *testing.F) {
 		if err != nil {
 			return
 		}
-		_ = decode(&file{home: home, doc: d}, nil).err()
+		_ = decode(&file{source: source{home, BuiltInChannels}, doc: d}, nil).err()
 		var values []*node
 		d.root.walk(func(n *node) {
 			if n.holder != nil && !n.parent.isArray() {

@@ -35,14 +35,13 @@ func (w *Web) schema() field {
 			{name: "api_key", into: &w.Search.APIKey},
 			{name: "api_url", into: &w.Search.APIURL, check: webURL},
 		}},
-		{name: "secrets", entry: func(name string) field {
-			s := member(&w.Secrets, name, WebSecret{Header: "Authorization"})
+		{name: "secrets", entry: members(&w.Secrets, WebSecret{Header: "Authorization"}, func(s *WebSecret) field {
 			return field{fields: []field{
 				{name: "token", into: &s.Token},
 				{name: "hosts", into: &s.Hosts, check: hostPattern},
 				{name: "header", into: &s.Header, check: headerName},
 			}}
-		}},
+		})},
 	}}
 }
 

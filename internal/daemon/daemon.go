@@ -13,7 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"baihu/internal/app"
 	"baihu/internal/backoff"
+	"baihu/internal/channel"
 	"baihu/internal/config"
 	"baihu/internal/gate"
 	"baihu/internal/gateway"
@@ -48,17 +50,17 @@ const (
 
 // Daemon is a running service.
 type Daemon struct {
-	options  Options
-	log      *slog.Logger
-	store    *store.Store
-	inbox    *inbox.Inbox
-	outbox   *outbox.Outbox
-	server   *gateway.Server
-	gateway  *gateway.Gateway
-	health   *health
-	parts    *supervisor
-	meter    meter
-	channels channels
+	options Options
+	log     *slog.Logger
+	store   *store.Store
+	inbox   *inbox.Inbox
+	outbox  *outbox.Outbox
+	server  *gateway.Server
+	gateway *gateway.Gateway
+	health  *health
+	parts   *supervisor
+	meter   meter
+	relay   channel.Relay
 	// started holds back the turns of an earlier run until the fields above are set.
 	started chan struct{}
 
@@ -150,7 +152,7 @@ func (d *Daemon) start(cfg *config.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	d.gateway = gateway.New(d, d.store, d.inbox, d.log)
+	d.gateway = gateway.New(d, app.Channels(), d.store, d.inbox, d.log)
 	d.health.set("gateway", nil, "listening on "+d.server.URL)
 	d.health.set("config", nil, "loaded")
 	d.health.set("model", first.checkModel(), "not asked yet")

@@ -1,51 +1,57 @@
 package gateway
 
 import (
-	"crypto/subtle"
 	"errors"
+	"fmt"
 	"net/http"
 
-	"baihu/internal/channel/whatsapp"
+	"baihu/internal/channel"
 )
 
 // maxDeliveryBytes is small, since anyone can send that much before a signature can be checked.
 const maxDeliveryBytes = 1 << 20
 
-func channelRoutes() []Route {
-	return []Route{
-		{Method: http.MethodGet, Path: "/whatsapp", Open: true, handle: (*Gateway).verifyWhatsApp},
-		{Method: http.MethodPost, Path: "/whatsapp", Open: true, handle: (*Gateway).receiveWhatsApp},
+func channelRoutes(kinds []channel.Kind) (routes []Route) {
+	for _, kind := range kinds {
+		if kind.Webhook == nil {
+			continue
+		}
+		if kind.Webhook.Challenge != nil {
+			routes = append(routes, Route{http.MethodGet, kind.Webhook.Path, true, func(_ *Gateway, x *exchange) error { return answerChallenge(x, kind) }})
+		}
+		routes = append(routes, Route{http.MethodPost, kind.Webhook.Path, true, func(g *Gateway, x *exchange) error { return g.takeDelivery(x, kind) }})
 	}
+	return routes
 }
 
-// verifyWhatsApp shows Meta that the address is the owner's.
-func (*Gateway) verifyWhatsApp(x *exchange) error {
-	query, token := x.r.URL.Query(), x.access.Config.Channels.WhatsApp.VerifyToken
-	if !token.IsSet() || query.Get("hub.mode") != "subscribe" || subtle.ConstantTimeCompare([]byte(query.Get("hub.verify_token")), []byte(token.Reveal())) != 1 {
-		return problem{http.StatusForbidden, "invalid_verify_token", "hub.mode must be subscribe, and hub.verify_token the configured one"}
+func answerChallenge(x *exchange, kind channel.Kind) error {
+	answer, err := kind.Webhook.Challenge(x.access.Config.Channel(kind.Name), x.r.URL.Query())
+	if err != nil {
+		return problem{http.StatusForbidden, "invalid_verify_token", err.Error()}
 	}
 	x.begin(http.StatusOK, "text/plain; charset=utf-8")
-	_, err := x.Write([]byte(query.Get("hub.challenge")))
+	_, err = x.Write([]byte(answer))
 	return err
 }
 
-func (g *Gateway) receiveWhatsApp(x *exchange) error {
-	unsigned := problem{http.StatusForbidden, "invalid_signature", "X-Hub-Signature-256 is missing, or was not made with the configured app_secret"}
-	appSecret, signature := x.access.Config.Channels.WhatsApp.AppSecret, x.r.Header.Get("X-Hub-Signature-256")
-	if !appSecret.IsSet() || signature == "" {
+func (g *Gateway) takeDelivery(x *exchange, kind channel.Kind) error {
+	hook := kind.Webhook
+	unsigned := problem{http.StatusForbidden, "invalid_signature", fmt.Sprintf("%s is missing, or was not made with the configured %s", hook.SignatureHeader, hook.SigningKey)}
+	key, signature := x.access.Config.Channel(kind.Name).Secret(hook.SigningKey), x.r.Header.Get(hook.SignatureHeader)
+	if !key.IsSet() || signature == "" {
 		return unsigned
 	}
 	body, err := g.readBody(x, maxDeliveryBytes)
 	if err != nil {
 		return err
 	}
-	if !whatsapp.Signed(appSecret, body, signature) {
+	if !hook.Signed(key, body, signature) {
 		return unsigned
 	}
-	switch err := g.daemon.DeliverWhatsApp(body); {
-	case errors.Is(err, whatsapp.ErrNotListening):
+	switch err := g.daemon.Deliver(kind.Name, body); {
+	case errors.Is(err, channel.ErrNotListening):
 		return problem{http.StatusServiceUnavailable, "channel_down", err.Error()}
-	case errors.Is(err, whatsapp.ErrMalformed):
+	case errors.Is(err, channel.ErrMalformed):
 		return badRequest("%v", err)
 	case err != nil:
 		return err

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"baihu/internal/channel"
 	"baihu/internal/config"
 	"baihu/internal/gate"
 	"baihu/internal/inbox"
@@ -29,8 +30,8 @@ type Daemon interface {
 	// Gate returns the gate of the configuration in force, which stays open until release.
 	Gate() (_ *gate.Gate, release func())
 	WriteMetrics(io.Writer)
-	// DeliverWhatsApp takes the body of a webhook whose signature has been checked.
-	DeliverWhatsApp(body []byte) error
+	// Deliver takes the body of a channel's webhook, whose signature has been checked.
+	Deliver(channel string, body []byte) error
 }
 
 // Access says who may come in.
@@ -70,9 +71,9 @@ type Route struct {
 }
 
 // Routes is the whole table.
-func Routes() []Route {
+func Routes(channels []channel.Kind) []Route {
 	const get, post = http.MethodGet, http.MethodPost
-	return slices.Concat(channelRoutes(), consoleRoutes(), []Route{
+	return slices.Concat(channelRoutes(channels), consoleRoutes(), []Route{
 		{get, "/health", true, (*Gateway).health},
 		{post, "/pair", true, (*Gateway).pair},
 		{post, "/webhook", false, (*Gateway).webhook},
@@ -101,9 +102,9 @@ func withGate(handle func(*exchange, *gate.Gate) error) func(*Gateway, *exchange
 }
 
 // New returns a gateway.
-func New(daemon Daemon, db *store.Store, in *inbox.Inbox, log *slog.Logger) *Gateway {
+func New(daemon Daemon, channels []channel.Kind, db *store.Store, in *inbox.Inbox, log *slog.Logger) *Gateway {
 	g := &Gateway{daemon: daemon, store: db, inbox: in, log: log, mux: http.NewServeMux()}
-	for _, route := range Routes() {
+	for _, route := range Routes(channels) {
 		g.mux.Handle(route.Method+" "+route.Path, g.handler(route))
 	}
 	g.mux.Handle("/", g.handler(Route{handle: (*Gateway).notFound}))

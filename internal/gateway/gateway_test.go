@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"baihu/internal/agent"
+	"baihu/internal/app"
 	"baihu/internal/config"
 	"baihu/internal/gate"
 	"baihu/internal/inbox"
@@ -27,7 +28,7 @@ func (a *fixedAccess) Access() *Access            { return (*Access)(a) }
 func (*fixedAccess) ConfigFault() error           { return nil }
 func (*fixedAccess) Gate() (*gate.Gate, func())   { return nil, func() {} }
 func (*fixedAccess) WriteMetrics(io.Writer)       {}
-func (*fixedAccess) DeliverWhatsApp([]byte) error { return nil }
+func (*fixedAccess) Deliver(string, []byte) error { return nil }
 
 func newGateway(t testing.TB) *Gateway {
 	db, err := store.Open(t.TempDir())
@@ -45,7 +46,7 @@ func newGateway(t testing.TB) *Gateway {
 	t.Cleanup(func() { in.Drain(t.Context()); db.Close() })
 	cfg := &config.Config{}
 	cfg.Gateway.PairedTokens = []secret.Value{secret.New("token")}
-	return New(&fixedAccess{Config: cfg, Tokens: pairing.NewTokens(cfg)}, db, in, log)
+	return New(&fixedAccess{Config: cfg, Tokens: pairing.NewTokens(cfg)}, app.Channels(), db, in, log)
 }
 
 // recorder takes deadlines, as a connection does.

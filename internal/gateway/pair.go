@@ -37,7 +37,7 @@ func (g *Gateway) pair(x *exchange) error {
 	var token secret.Value
 	// An empty file would take the token, and with it put the defaults in force.
 	if err = g.daemon.ConfigFault(); err == nil {
-		token, err = pairing.AddClient(g.store, x.access.Config.Home, name)
+		token, err = pairing.AddClient(g.store, x.access.Config, name)
 	}
 	if err != nil {
 		// The code comes back with the time that it had left, unless a new one has replaced it.

@@ -71,12 +71,12 @@ func UseCode(db *store.Store, guess string, now time.Time) error {
 }
 
 // AddClient makes a token, and stores it encrypted in the configuration (S4).
-func AddClient(db *store.Store, home, name string) (secret.Value, error) {
+func AddClient(db *store.Store, cfg *config.Config, name string) (secret.Value, error) {
 	token := secret.New("bh_" + rand.Text() + rand.Text())
 	if err := db.AddClient(store.Client{ID: ClientID(token), Name: name, Paired: time.Now()}); err != nil {
 		return secret.Value{}, err
 	}
-	_, err := config.Edit(home, config.AddToken(token))
+	_, err := cfg.Edit(config.AddToken(token))
 	return token, err
 }
 
@@ -108,7 +108,7 @@ func Revoke(cfg *config.Config, id string) error {
 	if !slices.ContainsFunc(cfg.Gateway.PairedTokens, matches) {
 		return ErrNoClient
 	}
-	_, err := config.Edit(cfg.Home, config.RemoveTokens(cfg.Home, matches))
+	_, err := cfg.Edit(config.RemoveTokens(cfg.Home, matches))
 	return err
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"baihu/internal/channel"
 	"baihu/internal/channel/api"
-	"baihu/internal/channel/markup"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 )
@@ -23,15 +22,9 @@ type Service struct {
 	session session
 }
 
-// New contacts nothing.
-func New(cfg config.Channel, dialer *egress.Dialer) channel.Service {
+func newService(cfg config.Channel, dialer *egress.Dialer) channel.Service {
 	client := &api.Client{Name: "Discord", UserAgent: "DiscordBot (baihu, 1)", Dialer: dialer, Explain: explain}
 	return &Service{client: client, base: api.Base(cfg.APIURL, "https://discord.com", "/api/v10"), config: cfg}
-}
-
-// Traits implements [channel.Service].
-func (*Service) Traits() channel.Traits {
-	return channel.Traits{Dialect: markup.Discord, Limit: 2000, ButtonLimit: 2000, CommandSign: "/", ID: channel.NumericID}
 }
 
 func explain(body []byte, failure *api.Failure) {
@@ -45,7 +38,7 @@ func explain(body []byte, failure *api.Failure) {
 }
 
 func (s *Service) call(ctx context.Context, method, path string, request api.Request, result any) error {
-	request.Method, request.URL, request.Authorization = method, s.base+path, "Bot "+s.config.Token.Reveal()
+	request.Method, request.URL, request.Authorization = method, s.base+path, "Bot "+s.config.Secret(botToken).Reveal()
 	_, err := s.client.Call(ctx, request, result)
 	return err
 }
@@ -84,7 +77,7 @@ func (s *Service) Check(ctx context.Context) (report channel.Report, _ error) {
 	}
 	joined := false
 	for _, guild := range guilds {
-		joined = joined || s.config.Only == "" || guild.ID == s.config.Only
+		joined = joined || s.config.Text(onlyGuild) == "" || guild.ID == s.config.Text(onlyGuild)
 	}
 	if !joined {
 		// View channels, send messages, attach files, read history, and send in threads.

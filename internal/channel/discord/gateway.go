@@ -104,7 +104,7 @@ func (c *connection) prepare(ctx context.Context) (address string, _ error) {
 	if err := c.call(ctx, http.MethodGet, "/gateway/bot", api.Request{}, &gateway); err != nil {
 		return "", err
 	}
-	token := c.config.Token.Reveal()
+	token := c.config.Secret(botToken).Reveal()
 	if c.session.ID != "" {
 		c.sequence.Store(c.session.sequence)
 		c.greeting = command{opResume, struct {
@@ -215,7 +215,7 @@ func (c *connection) dispatch(event string, data json.RawMessage) error {
 		c.listener.Ready("connected as @" + c.session.Me.Username)
 	case "MESSAGE_CREATE":
 		var m message
-		if json.Unmarshal(data, &m) == nil && m.isFromPerson() && (m.Guild == "" || c.config.Only == "" || m.Guild == c.config.Only) {
+		if json.Unmarshal(data, &m) == nil && m.isFromPerson() && (m.Guild == "" || c.config.Text(onlyGuild) == "" || m.Guild == c.config.Text(onlyGuild)) {
 			return c.listener.Receive(m.translate(c.session.Me.ID))
 		}
 	case "INTERACTION_CREATE":

@@ -36,7 +36,7 @@ type event struct {
 
 func (s *Service) socketAddress(ctx context.Context) (string, error) {
 	request := s.request("apps.connections.open", nil)
-	request.Authorization = "Bearer " + s.config.AppToken.Reveal()
+	request.Authorization = "Bearer " + s.config.Secret(appToken).Reveal()
 	var opened struct{ URL string }
 	if _, err := s.client.Call(ctx, request, &opened); err != nil {
 		return "", fmt.Errorf("app_token, which needs the scope connections:write, does not work: %w", err)
@@ -97,7 +97,7 @@ func (s *Service) dispatch(e envelope, me string, listener channel.Listener) err
 		if json.Unmarshal(e.Payload, &payload) != nil || !payload.Event.isFromPerson() {
 			return nil
 		}
-		if m := payload.Event.translate(me); !m.Group || s.config.Only == "" || payload.Event.Channel == s.config.Only {
+		if m := payload.Event.translate(me); !m.Group || s.config.Text(onlyChannel) == "" || payload.Event.Channel == s.config.Text(onlyChannel) {
 			return listener.Receive(m)
 		}
 	case "interactive":

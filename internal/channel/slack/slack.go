@@ -14,7 +14,6 @@ import (
 
 	"baihu/internal/channel"
 	"baihu/internal/channel/api"
-	"baihu/internal/channel/markup"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 )
@@ -26,22 +25,9 @@ type Service struct {
 	config config.Channel
 }
 
-// New contacts nothing.
-func New(cfg config.Channel, dialer *egress.Dialer) channel.Service {
+func newService(cfg config.Channel, dialer *egress.Dialer) channel.Service {
 	client := &api.Client{Name: "Slack", Dialer: dialer, Explain: explain}
 	return &Service{client: client, base: api.Base(cfg.APIURL, "https://slack.com", "/api"), config: cfg}
-}
-
-// Traits implements [channel.Service].
-func (*Service) Traits() channel.Traits {
-	return channel.Traits{Dialect: markup.Slack, Limit: 4000, ButtonLimit: 3000, CommandSign: "!", ID: memberID}
-}
-
-func memberID(entry string) string {
-	if len(entry) < 2 || entry[0] != 'U' && entry[0] != 'W' || strings.Trim(entry, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") != "" {
-		return ""
-	}
-	return entry
 }
 
 // explain reads the failures that Slack reports with the status 200.
@@ -63,7 +49,7 @@ func explain(body []byte, failure *api.Failure) {
 }
 
 func (s *Service) request(method string, form url.Values) api.Request {
-	return api.Request{URL: s.base + "/" + method, Authorization: "Bearer " + s.config.Token.Reveal(), Chat: form.Get("channel"), Form: form}
+	return api.Request{URL: s.base + "/" + method, Authorization: "Bearer " + s.config.Secret(botToken).Reveal(), Chat: form.Get("channel"), Form: form}
 }
 
 func (s *Service) call(ctx context.Context, method string, form url.Values, result any) error {
@@ -210,7 +196,7 @@ func (s *Service) Download(ctx context.Context, attachment channel.Attachment, l
 	if err != nil || !strings.HasPrefix(s.base+"/", address.Scheme+"://"+address.Host+"/") && (address.Scheme != "https" || address.Host != "files.slack.com") {
 		return nil, &api.Failure{Kind: api.Rejected, Message: "it is not stored in Slack"}
 	}
-	data, header, err := s.client.Download(ctx, attachment.Ref, "Bearer "+s.config.Token.Reveal(), limit)
+	data, header, err := s.client.Download(ctx, attachment.Ref, "Bearer "+s.config.Secret(botToken).Reveal(), limit)
 	if err == nil && isLoginPage(header, len(data), attachment.Size) {
 		return nil, &api.Failure{Kind: api.Rejected, Message: "Slack showed its login page; the scope files:read may be missing"}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"baihu/internal/channel"
 	"baihu/internal/channel/api"
-	"baihu/internal/channel/markup"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 	"baihu/internal/secret"
@@ -26,15 +25,9 @@ type Service struct {
 	contested bool
 }
 
-// New contacts nothing.
-func New(cfg config.Channel, dialer *egress.Dialer) channel.Service {
+func newService(cfg config.Channel, dialer *egress.Dialer) channel.Service {
 	client := &api.Client{Name: "Telegram", Dialer: dialer, Explain: explain}
-	return &Service{client: client, base: api.Base(cfg.APIURL, "https://api.telegram.org", ""), token: cfg.Token}
-}
-
-// Traits implements [channel.Service].
-func (*Service) Traits() channel.Traits {
-	return channel.Traits{Dialect: markup.Telegram, Limit: 4096, ButtonLimit: 4096, CommandSign: "/", ID: channel.NumericID}
+	return &Service{client: client, base: api.Base(cfg.APIURL, "https://api.telegram.org", ""), token: cfg.Secret(botToken)}
 }
 
 func explain(body []byte, failure *api.Failure) {

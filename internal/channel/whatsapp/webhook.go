@@ -9,25 +9,30 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 
 	"baihu/internal/channel"
 	"baihu/internal/channel/api"
+	"baihu/internal/config"
 	"baihu/internal/secret"
 )
 
-// Signed reports whether signature, the X-Hub-Signature-256 of a delivery, is right for its body (H4).
-func Signed(appSecret secret.Value, body []byte, signature string) bool {
-	mac := hmac.New(sha256.New, []byte(appSecret.Reveal()))
+// signed reports whether signature, the X-Hub-Signature-256 of a delivery, is right for its body (H4).
+func signed(key secret.Value, body []byte, signature string) bool {
+	mac := hmac.New(sha256.New, []byte(key.Reveal()))
 	mac.Write(body)
-	return appSecret.IsSet() && hmac.Equal([]byte(signature), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
+	return key.IsSet() && hmac.Equal([]byte(signature), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
 }
 
-// The ways in which a delivery is turned away.
-var (
-	ErrNotListening = errors.New("the WhatsApp channel is not running")
-	ErrMalformed    = errors.New("the delivery is not in the Cloud API's format")
-)
+// answerChallenge shows Meta that the address is the owner's.
+func answerChallenge(settings config.Channel, query url.Values) (string, error) {
+	token := settings.Secret(verifyToken)
+	if !token.IsSet() || query.Get("hub.mode") != "subscribe" || !hmac.Equal([]byte(query.Get("hub.verify_token")), []byte(token.Reveal())) {
+		return "", errors.New("hub.mode must be subscribe, and hub.verify_token the configured one")
+	}
+	return query.Get("hub.challenge"), nil
+}
 
 type delivery struct {
 	Entry []struct {
@@ -66,42 +71,31 @@ type media struct {
 	Voice                 bool
 }
 
-// Listen lets [Service.Deliver] pass messages on. Until then Meta keeps them, and tries again.
+// Listen takes the webhook's deliveries. Until then Meta keeps them, and tries again.
 func (s *Service) Listen(ctx context.Context, listener channel.Listener) error {
 	report, err := s.Check(ctx)
 	if err != nil {
 		return err
 	}
-	set := func(listener channel.Listener) {
-		s.listening.Lock()
-		defer s.listening.Unlock()
-		s.listener = listener
-	}
-	set(listener)
-	defer set(nil)
-	listener.Ready("taking deliveries for " + report.Bot + " at /whatsapp")
+	stop := listener.TakeDeliveries(func(body []byte) error { return s.deliver(listener, body) })
+	defer stop()
+	listener.Ready("taking deliveries for " + report.Bot + " at " + webhookPath)
 	<-ctx.Done()
 	return context.Cause(ctx)
 }
 
-// Deliver takes the body of a webhook, which the caller has found to be [Signed].
-func (s *Service) Deliver(body []byte) error {
+func (s *Service) deliver(listener channel.Listener, body []byte) error {
 	var d delivery
 	if json.Unmarshal(body, &d) != nil {
-		return ErrMalformed
-	}
-	s.listening.RLock()
-	defer s.listening.RUnlock()
-	if s.listener == nil {
-		return ErrNotListening
+		return channel.ErrMalformed
 	}
 	for _, entry := range d.Entry {
 		for _, c := range entry.Changes {
 			// One app's webhook serves all its numbers.
-			if c.Value.Metadata.Phone != s.config.PhoneNumberID {
+			if c.Value.Metadata.Phone != s.config.Text(phoneNumberID) {
 				continue
 			}
-			if err := s.dispatch(c.Value); err != nil {
+			if err := s.dispatch(listener, c.Value); err != nil {
 				return fmt.Errorf("a WhatsApp delivery could not be stored: %w", err)
 			}
 		}
@@ -109,7 +103,7 @@ func (s *Service) Deliver(body []byte) error {
 	return nil
 }
 
-func (s *Service) dispatch(c change) (err error) {
+func (s *Service) dispatch(listener channel.Listener, c change) (err error) {
 	for _, status := range c.Statuses {
 		if status.Status == "failed" && len(status.Errors) > 0 {
 			failure := &api.Failure{Kind: api.Rejected}
@@ -117,7 +111,7 @@ func (s *Service) dispatch(c change) (err error) {
 			if status.Errors[0].amend(failure); failure.Kind == api.Passing {
 				failure.Kind = api.Closed
 			}
-			err = errors.Join(err, s.listener.Bounced(status.ID, status.Ref, failure))
+			err = errors.Join(err, listener.Bounced(status.ID, status.Ref, failure))
 		}
 	}
 	for _, m := range c.Messages {
@@ -128,14 +122,14 @@ func (s *Service) dispatch(c change) (err error) {
 		switch {
 		case err != nil, m.From == "", m.Type == "reaction", m.Type == "system":
 		case m.Interactive.Reply != nil:
-			s.listener.Tapped(channel.Tap{Sender: m.From, Data: m.Interactive.Reply.Data, Answer: func(ctx context.Context, notice string) (err error) {
+			listener.Tapped(channel.Tap{Sender: m.From, Data: m.Interactive.Reply.Data, Answer: func(ctx context.Context, notice string) (err error) {
 				if notice != "" {
 					_, err = s.Send(ctx, m.From, channel.Outgoing{Text: notice})
 				}
 				return err
 			}})
 		default:
-			err = s.listener.Receive(m.translate())
+			err = listener.Receive(m.translate())
 		}
 	}
 	return err

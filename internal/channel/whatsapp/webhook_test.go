@@ -44,10 +44,9 @@ func TestSenderWithAUsernameIsHeardAndAnswered(t *testing.T) {
 		{id, "15550100123", `"whatsapp","recipient":"` + id + `","type"`},
 		{"+1 555.010.0123", "15550100123", `"whatsapp","to":"15550100123","type"`},
 	} {
-		s, got := New(config.Channel{PhoneNumberID: "4242", APIURL: server.URL, Allowed: []string{c.allowed}}, dialer).(*Service), &inbox{}
-		s.listener = got
-		err := s.Deliver(deliveryOf(`"messages":[{"id":"a","from":"` + c.from + `","from_user_id":"` + id + `","type":"text","text":{"body":"hi"}}]`))
-		if err != nil || len(got.messages) != 1 || got.messages[0].Sender != s.Traits().ID(c.allowed) {
+		s, got := newService(config.Channel{APIURL: server.URL, Allowed: []string{c.allowed}}.With(phoneNumberID, "4242"), dialer).(*Service), &inbox{}
+		err := s.deliver(got, deliveryOf(`"messages":[{"id":"a","from":"`+c.from+`","from_user_id":"`+id+`","type":"text","text":{"body":"hi"}}]`))
+		if err != nil || len(got.messages) != 1 || got.messages[0].Sender != senderID(c.allowed) {
 			t.Fatalf("%+v gives %+v, %v", c, got.messages, err)
 		}
 		if _, err := s.Send(t.Context(), got.messages[0].Chat, channel.Outgoing{Text: "hello"}); err != nil {
@@ -67,8 +66,8 @@ func TestSenderWithAUsernameIsHeardAndAnswered(t *testing.T) {
 func TestMessageThatFailsLateIsKeptIfItMayYetArrive(t *testing.T) {
 	for code, want := range map[string]api.Kind{"131056": api.Closed, "131057": api.Closed, "131026": api.Rejected} {
 		got := &inbox{}
-		s := &Service{config: config.Channel{PhoneNumberID: "4242"}, listener: got}
-		if err := s.Deliver(deliveryOf(`"statuses":[{"id":"a","status":"failed","errors":[{"code":` + code + `}]}]`)); err != nil || api.FailureOf(got.bounce).Kind != want {
+		s := &Service{config: config.Channel{}.With(phoneNumberID, "4242")}
+		if err := s.deliver(got, deliveryOf(`"statuses":[{"id":"a","status":"failed","errors":[{"code":`+code+`}]}]`)); err != nil || api.FailureOf(got.bounce).Kind != want {
 			t.Errorf("%s gives %+v, %v", code, api.FailureOf(got.bounce), err)
 		}
 	}
@@ -79,7 +78,7 @@ func FuzzDelivery(f *testing.F) {
 	f.Add(deliveryOf(`"statuses":[{"id":"a","status":"failed","errors":[{"code":131047}]}]`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		got := &inbox{}
-		err := (&Service{config: config.Channel{PhoneNumberID: "4242"}, listener: got}).Deliver(body)
+		err := (&Service{config: config.Channel{}.With(phoneNumberID, "4242")}).deliver(got, body)
 		for _, m := range got.messages {
 			if err != nil || m.Sender == "" || m.Chat != m.Sender {
 				t.Fatalf("%s gives %+v, %v", body, m, err)

@@ -10,13 +10,10 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
-	"unicode"
 
 	"baihu/internal/channel"
 	"baihu/internal/channel/api"
-	"baihu/internal/channel/markup"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 )
@@ -26,46 +23,11 @@ type Service struct {
 	client *api.Client
 	base   string
 	config config.Channel
-
-	// listening guards listener, and is held while a delivery is passed to it.
-	listening sync.RWMutex
-	listener  channel.Listener
 }
 
-// New contacts nothing.
-func New(cfg config.Channel, dialer *egress.Dialer) channel.Service {
+func newService(cfg config.Channel, dialer *egress.Dialer) channel.Service {
 	client := &api.Client{Name: "WhatsApp", Dialer: dialer, Explain: explain}
 	return &Service{client: client, base: api.Base(cfg.APIURL, "https://graph.facebook.com", "/v24.0"), config: cfg}
-}
-
-// Traits implements [channel.Service].
-func (*Service) Traits() channel.Traits {
-	return channel.Traits{Dialect: markup.WhatsApp, Limit: 4096, ButtonLimit: 1024, CommandSign: "/", ID: senderID}
-}
-
-func senderID(entry string) string {
-	if isUserID(entry) {
-		return entry
-	}
-	return number(entry)
-}
-
-// isUserID recognises a business-scoped user ID, such as US.13491208655302741918.
-func isUserID(id string) bool {
-	const capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	country, rest, _ := strings.Cut(id, ".")
-	return len(country) == 2 && strings.Trim(country, capitals) == "" &&
-		rest != "" && strings.Trim(rest, capitals+"abcdefghijklmnopqrstuvwxyz0123456789") == ""
-}
-
-// number drops what people write between the digits, and the invisible marks that a phone copies with them.
-func number(entry string) string {
-	return channel.NumericID(strings.Map(func(r rune) rune {
-		if strings.ContainsRune("+().", r) || unicode.In(r, unicode.White_Space, unicode.Pd, unicode.Cf) {
-			return -1
-		}
-		return r
-	}, entry))
 }
 
 // problem is an error of the Graph API, in an answer or in the report on a message.
@@ -94,7 +56,7 @@ func explain(body []byte, failure *api.Failure) {
 	}
 }
 
-func (s *Service) authorization() string { return "Bearer " + s.config.Token.Reveal() }
+func (s *Service) authorization() string { return "Bearer " + s.config.Secret(accessToken).Reveal() }
 
 func (s *Service) call(ctx context.Context, method, object, edge string, request api.Request, result any) error {
 	request.Method, request.URL, request.Authorization = method, s.base+"/"+url.PathEscape(object)+edge, s.authorization()
@@ -107,7 +69,7 @@ func (s *Service) Check(ctx context.Context) (channel.Report, error) {
 	var phone struct {
 		Number string `json:"display_phone_number"`
 	}
-	err := s.call(ctx, http.MethodGet, s.config.PhoneNumberID, "", api.Request{}, &phone)
+	err := s.call(ctx, http.MethodGet, s.config.Text(phoneNumberID), "", api.Request{}, &phone)
 	return channel.Report{Bot: phone.Number, Link: "https://wa.me/" + number(phone.Number) + "?text="}, err
 }
 
@@ -155,7 +117,7 @@ func (s *Service) post(ctx context.Context, chat string, m outgoing) error {
 	if isUserID(chat) {
 		m.To, m.Recipient = "", chat
 	}
-	return s.call(ctx, http.MethodPost, s.config.PhoneNumberID, "/messages", api.Request{Chat: chat, JSON: m}, nil)
+	return s.call(ctx, http.MethodPost, s.config.Text(phoneNumberID), "/messages", api.Request{Chat: chat, JSON: m}, nil)
 }
 
 // Send returns no ID, since a message cannot be changed.
@@ -186,7 +148,9 @@ func (s *Service) Typing(ctx context.Context, chat, id string) {
 		ID        string    `json:"message_id"`
 		Indicator indicator `json:"typing_indicator"`
 	}{"whatsapp", "read", id, indicator{"text"}}}
-	channel.Repeat(ctx, 20*time.Second, func() error { return s.call(ctx, http.MethodPost, s.config.PhoneNumberID, "/messages", request, nil) })
+	channel.Repeat(ctx, 20*time.Second, func() error {
+		return s.call(ctx, http.MethodPost, s.config.Text(phoneNumberID), "/messages", request, nil)
+	})
 }
 
 // mediaType returns one of the few types that WhatsApp takes. Anything else goes as text, under its own name.
@@ -207,7 +171,7 @@ func (s *Service) SendFile(ctx context.Context, chat string, file channel.File) 
 	upload := &api.Upload{Field: "file", Name: file.Name, MediaType: mediaType(file), Data: file.Data}
 	var media struct{ ID string }
 	form := url.Values{"messaging_product": {"whatsapp"}, "type": {upload.MediaType}}
-	if err := s.call(ctx, http.MethodPost, s.config.PhoneNumberID, "/media", api.Request{Form: form, File: upload}, &media); err != nil {
+	if err := s.call(ctx, http.MethodPost, s.config.Text(phoneNumberID), "/media", api.Request{Form: form, File: upload}, &media); err != nil {
 		return err
 	}
 	out := outgoing{Type: "document", Ref: file.Ref}
