@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,6 +16,12 @@ import (
 
 // brokeOff ends a stored reply that is not whole.
 const brokeOff = "\n[this answer broke off here]"
+
+// These stand in for an answer that never came, so that the next message is not read as part of the last.
+const (
+	noAnswer    = "[no answer was given to this]"
+	stoppedHere = "[stopped here; the rest of this request is not to be done unless it is asked for again]"
+)
 
 // accept stores a new message.
 func (t *turn) accept(ctx context.Context, in Input) error {
@@ -35,6 +42,13 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 		return tooLong(fmt.Errorf("%w: the message is about %d tokens, and the model takes %d", llm.ErrContextFull, tokens, t.model.ContextWindow()))
 	}
 	t.conversation.Audience, t.conversation.From = in.Audience(), in.From
+	t.settleWorkspace()
+	if last, ok := t.lastMessage(); ok && last.Role == llm.User && last.Text == message.Text && reflect.DeepEqual(last.Images, message.Images) {
+		if err := t.gate.Store.Withdraw(last.ID); err != nil {
+			return err
+		}
+		t.conversation.Messages = t.conversation.Messages[:len(t.conversation.Messages)-1]
+	}
 	recalled, err := t.actions.Recollect(ctx, message.Text, t.conversation.Messages, t.model.ContextWindow()*cautiousBytesPerToken/16)
 	if err != nil {
 		return err
@@ -45,6 +59,9 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 		t.notify(interrupted(calls).Error())
 	}
 	messages := lostResults(calls)
+	if last, ok := t.lastMessage(); ok && last.Role == llm.User {
+		messages = append(messages, standIn(noAnswer))
+	}
 	for _, earlier := range in.Earlier {
 		stored := store.Message{Message: earlier.Message}
 		if stored.Text = redact(stored.Text); earlier.Typed {
@@ -57,6 +74,40 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	}
 	t.question = t.conversation.Messages[len(t.conversation.Messages)-1].ID
 	return nil
+}
+
+func (t *turn) settleWorkspace() {
+	own, here := t.conversation.Workspace, t.gate.Config.WorkspaceDir
+	if own == "" {
+		t.conversation.Workspace = here
+	} else if own != here && t.conversation.Audience == store.Local {
+		t.notify("this conversation's workspace is " + own + ", but this turn works in " + here)
+	}
+}
+
+func (t *turn) lastMessage() (store.Message, bool) {
+	if count := len(t.conversation.Messages); count > 0 {
+		return t.conversation.Messages[count-1], true
+	}
+	return store.Message{}, false
+}
+
+func standIn(text string) store.Message {
+	return store.Message{Message: llm.Message{Role: llm.Assistant, Text: text}}
+}
+
+// closeStopped keeps a later turn from carrying out what was stopped.
+func (t *turn) closeStopped() error {
+	if err := t.sync(); err != nil || t.question == 0 {
+		return err
+	}
+	switch last, _ := t.lastMessage(); last.Role {
+	case llm.User:
+		return t.gate.Store.Withdraw(t.question)
+	case llm.Assistant:
+		return nil
+	}
+	return t.store(llm.Usage{}, standIn(stoppedHere))
 }
 
 func tooLong(err error) error {

@@ -164,6 +164,9 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 	t.sync = func() error { return nil }
 	t.ready = func() error { return t.sync() }
 	err = t.run(ctx, in)
+	if err != nil && ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrShutdown) {
+		err = errors.Join(err, t.closeStopped())
+	}
 	endErr := t.actions.End(ctx)
 	if err == nil {
 		err = t.sync()

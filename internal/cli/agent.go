@@ -6,14 +6,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"baihu/internal/agent"
 	"baihu/internal/app"
@@ -36,12 +34,42 @@ func (s *session) agentCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		name := cmp.Or(*conversation, newConversationName())
+		if s.workspaceGiven = s.options.Workspace != ""; *conversation != "" {
+			var err error
+			if s.options, err = s.optionsFor(name); err != nil {
+				return err
+			}
+			s.forgetConfig()
+		}
 		if !command.Flags().Changed("message") && s.input.Interactive() && !*asJSON {
 			return s.chat(command.Context(), name)
 		}
 		return s.answerOnce(command.Context(), agent.Input{Conversation: name, Typed: *message}, *asJSON)
 	}
 	return command
+}
+
+// optionsFor returns the options under which a conversation goes on: in its own workspace, unless --workspace moves it.
+func (s *session) optionsFor(conversation string) (config.Options, error) {
+	options := s.options
+	db, err := s.openStore()
+	if err != nil || s.workspaceGiven {
+		return options, err
+	}
+	own, err := db.WorkspaceOf(conversation)
+	if err != nil || own == "" {
+		return options, err
+	}
+	if _, missing := os.Stat(own); missing != nil {
+		// Only the configured workspace is made when it is missing.
+		if cfg, err := s.loadConfig(); err != nil || cfg.WorkspaceDir == own {
+			return options, err
+		}
+		return options, hint.With(fmt.Errorf("the workspace of the conversation %q cannot be opened: %w", conversation, missing),
+			"say where it is now with --workspace DIR")
+	}
+	options.Workspace = own
+	return options, nil
 }
 
 func newConversationName() string {
@@ -118,28 +146,16 @@ func (s *session) sendOnce(ctx context.Context, in agent.Input, view *turnView) 
 }
 
 func (s *session) send(ctx context.Context, model agent.Model, in agent.Input, view *turnView) (agent.Answer, error) {
+	if !utf8.ValidString(in.Typed) {
+		return agent.Answer{}, notUTF8("the message")
+	}
+	if s.workspaceGiven {
+		if err := s.store.MoveConversation(in.Conversation, s.config.WorkspaceDir); err != nil {
+			return agent.Answer{}, err
+		}
+	}
 	ctx, approver, release := s.withApprover(ctx)
 	defer release()
 	in.Approver, in.Observe = approver, view.show
 	return agent.New(s.gate, model).Answer(ctx, in)
-}
-
-// maxPipedBytes is more than any model takes.
-const maxPipedBytes = 16 << 20
-
-// readPiped returns standard input as text, unless it is a terminal.
-func (s *session) readPiped() (string, error) {
-	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
-		return "", nil
-	}
-	waiting := time.AfterFunc(3*time.Second, func() { s.notify("waiting for the end of the piped input (use </dev/null if there is none)") })
-	defer waiting.Stop()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxPipedBytes+1))
-	if err != nil {
-		return "", fmt.Errorf("cannot read the piped input: %w", err)
-	}
-	if len(text) > maxPipedBytes {
-		return "", hint.With(fmt.Errorf("the piped input is larger than %d MiB", maxPipedBytes>>20), "put it in a file in the workspace, where it can be read in pages")
-	}
-	return string(text), nil
 }

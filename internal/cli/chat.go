@@ -13,6 +13,7 @@ import (
 
 	"baihu/internal/agent"
 	"baihu/internal/checkpoint"
+	"baihu/internal/config"
 	"baihu/internal/llm/provider"
 	"baihu/internal/policy"
 	"baihu/internal/terminal"
@@ -87,7 +88,7 @@ func (c *chat) handle(ctx context.Context, line string) error {
 		if len(words) == 1 {
 			return c.open(newConversationName())
 		}
-		return c.open(strings.Join(words[1:], " "))
+		return c.resume(ctx, strings.Join(words[1:], " "))
 	case "model":
 		return c.changeModel(ctx, words[1:])
 	case "diff":
@@ -122,6 +123,21 @@ func (c *chat) say(ctx context.Context, text string) {
 	c.progress.Line("")
 }
 
+// resume opens a conversation in its own workspace.
+func (c *chat) resume(ctx context.Context, name string) error {
+	options, err := c.optionsFor(name)
+	if err != nil {
+		return err
+	}
+	if options.Workspace != c.options.Workspace && options.Workspace != c.config.WorkspaceDir {
+		if err := c.reopen(ctx, options); err != nil {
+			return err
+		}
+		c.notify("workspace " + c.gate.Workspace.Paths.Workspace)
+	}
+	return c.open(name)
+}
+
 func (c *chat) open(name string) error {
 	stored, err := c.store.Conversation(name)
 	if err != nil {
@@ -139,7 +155,7 @@ func (c *chat) open(name string) error {
 func (c *chat) sayHowToResume() {
 	if c.used {
 		command := []string{"baihu", "--conversation", c.conversation}
-		if c.options.Workspace != "" {
+		if c.workspaceGiven {
 			command = append(command, "--workspace", c.config.WorkspaceDir)
 		}
 		c.notify("resume with: " + policy.Quote(command))
@@ -153,23 +169,30 @@ func (c *chat) changeModel(ctx context.Context, args []string) error {
 		return errors.New("use /model, /model MODEL or /model PROVIDER MODEL")
 	}
 	if len(args) > 0 {
-		before := c.options
-		if c.options.Model = args[len(args)-1]; len(args) == 2 {
-			c.options.Provider = args[0]
+		options := c.options
+		if options.Model = args[len(args)-1]; len(args) == 2 {
+			options.Provider = args[0]
 		}
-		// The gate is kept until the new configuration has proved usable.
-		kept, cfg := c.gate, c.config
-		c.gate, c.config = nil, nil
-		model, err := c.openModel(ctx)
-		if err != nil {
-			c.forgetConfig()
-			c.options, c.gate, c.config = before, kept, cfg
+		if err := c.reopen(ctx, options); err != nil {
 			return err
 		}
-		kept.Close()
-		c.model = model
 	}
 	c.out.Line("%s", c.modelName())
+	return nil
+}
+
+// reopen keeps the gate and the model until those of the new options have proved usable.
+func (c *chat) reopen(ctx context.Context, options config.Options) error {
+	before, kept, cfg := c.options, c.gate, c.config
+	c.options, c.gate, c.config = options, nil, nil
+	model, err := c.openModel(ctx)
+	if err != nil {
+		c.forgetConfig()
+		c.options, c.gate, c.config = before, kept, cfg
+		return err
+	}
+	kept.Close()
+	c.model = model
 	return nil
 }
 

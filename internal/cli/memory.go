@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -62,6 +63,9 @@ func (s *session) memoryAddCommand() *cobra.Command {
 			return err
 		}
 		texts := []string{strings.Join(args, " ")}
+		if !utf8.ValidString(*key + " " + texts[0]) {
+			return notUTF8("the note")
+		}
 		if texts[0] == "-" {
 			piped, err := s.readPiped()
 			if err != nil {

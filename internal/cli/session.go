@@ -17,6 +17,8 @@ import (
 // session is one run of baihu. It opens each part when a command first needs it.
 type session struct {
 	options config.Options
+	// workspaceGiven tells --workspace from a workspace that a conversation has put in options.
+	workspaceGiven bool
 	// out is for answers, and progress for everything else.
 	out, progress *terminal.Output
 	input         *terminal.Input

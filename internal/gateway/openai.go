@@ -97,8 +97,13 @@ func (g *Gateway) chatCompletion(x *exchange) error {
 		}
 	}()
 	reply := completion{ID: "chatcmpl-" + strconv.FormatInt(id, 10), Created: time.Now().Unix(), Model: cmp.Or(request.Model, modelID)}
+	if !repeat {
+		// A client that gets no answer goes on from here, and its copy does not say that the message was stopped.
+		g.threads.remember(thread, input.Conversation)
+	}
 	remember := func(shown string) {
 		if !repeat {
+			g.threads.take(thread)
 			g.threads.remember(thread.then("assistant", shown), input.Conversation)
 		}
 	}

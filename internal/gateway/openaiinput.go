@@ -125,6 +125,9 @@ func (g *Gateway) inputOf(x *exchange, request chatRequest) (agent.Input, thread
 type thread [sha256.Size]byte
 
 func (t thread) then(role, text string) thread {
+	if strings.TrimSpace(text) == "" { // Some clients keep an empty answer, and some leave it out.
+		return t
+	}
 	return sha256.Sum256(slices.Concat(t[:], []byte(role+"\x00"+strings.TrimSpace(text))))
 }
 

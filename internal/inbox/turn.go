@@ -179,7 +179,7 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 	}()
 	switch {
 	case it.Stopped:
-		return answer, ErrStopped
+		return answer, errors.Join(ErrStopped, in.Store.Withdraw(it.Question))
 	case it.Restarts >= maxRestarts:
 		return answer, fmt.Errorf("baihu was stopped %d times while answering this message, and has given it up", it.Restarts+1)
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -42,13 +43,16 @@ type Conversation struct {
 	// Audience and From are stored with the first message, and not read back.
 	Audience Audience
 	From     string
+	// Workspace is the folder that it works in, or "" if that is not known. It is stored with a message, once.
+	Workspace string
 	// Summary stands in for all that came before Messages.
 	Summary  string
 	Messages []Message
 	// ContextTokens is the size that the model reported with its last reply, or 0.
 	ContextTokens int64
 
-	id int64
+	id           int64
+	hasWorkspace bool
 }
 
 func messageColumns(m *Message) columns {
@@ -60,14 +64,48 @@ func (s *Store) Conversation(name string) (*Conversation, error) {
 	c := &Conversation{Name: name}
 	return c, s.read(func(t *tx) error {
 		var after int64
-		found, err := t.row(columns{&c.id, &c.Summary, &after, &c.ContextTokens},
-			"SELECT id, summary, summarised_to, context_tokens FROM conversations WHERE name = ?", name)
+		found, err := t.row(columns{&c.id, &c.Summary, &after, &c.ContextTokens, &c.Workspace},
+			"SELECT id, summary, summarised_to, context_tokens, workspace FROM conversations WHERE name = ?", name)
+		c.Workspace, c.hasWorkspace = s.fromHome(c.Workspace), c.Workspace != ""
 		if found {
 			c.Messages, err = rows(t, messageColumns,
-				"SELECT id, time, body, typed, recalled FROM messages WHERE conversation = ? AND id > ? ORDER BY id", c.id, after)
+				"SELECT id, time, body, typed, recalled FROM messages WHERE conversation = ? AND id > ? AND NOT withdrawn ORDER BY id", c.id, after)
 		}
 		return err
 	})
+}
+
+// withinHome lets a workspace in baihu's home move with it, as in a restored backup.
+func (s *Store) withinHome(folder string) string {
+	if relative, err := filepath.Rel(s.home, folder); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return folder
+}
+
+// fromHome is the reverse of [Store.withinHome].
+func (s *Store) fromHome(folder string) string {
+	if filepath.IsLocal(folder) {
+		return filepath.Join(s.home, folder)
+	}
+	return folder
+}
+
+// WorkspaceOf returns the folder that a conversation works in, or "".
+func (s *Store) WorkspaceOf(conversation string) (folder string, err error) {
+	_, err = s.get(columns{&folder}, "SELECT workspace FROM conversations WHERE name = ?", conversation)
+	return s.fromHome(folder), err
+}
+
+// MoveConversation gives a stored conversation another workspace.
+func (s *Store) MoveConversation(name, folder string) error {
+	return s.exec("UPDATE conversations SET workspace = ?1 WHERE name = ?2 AND workspace != ?1", s.withinHome(folder), name)
+}
+
+// Withdraw keeps a question from the model from now on, unless something has followed it.
+func (s *Store) Withdraw(question int64) error {
+	return s.exec("UPDATE messages SET withdrawn = 1 WHERE id = ?1 AND id = "+
+		"(SELECT max(id) FROM messages WHERE conversation = (SELECT conversation FROM messages WHERE id = ?1))", question)
 }
 
 const maxTitleRunes = 80
@@ -97,8 +135,12 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 	c.ContextTokens, c.Messages = contextTokens, append(c.Messages, messages...)
 	w := s.enqueue(func(t *tx) (err error) {
 		if id == 0 {
-			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience, sender) VALUES (?, ?, ?, ?, ?)",
-				c.Name, title(messages), now.UnixMilli(), string(c.Audience), c.From); err != nil {
+			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience, sender, workspace) VALUES (?, ?, ?, ?, ?, ?)",
+				c.Name, title(messages), now.UnixMilli(), string(c.Audience), c.From, s.withinHome(c.Workspace)); err != nil {
+				return err
+			}
+		} else if !c.hasWorkspace {
+			if err := t.exec("UPDATE conversations SET workspace = ? WHERE id = ?", s.withinHome(c.Workspace), id); err != nil {
 				return err
 			}
 		}
@@ -124,7 +166,7 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 		if err := s.await(w); err != nil {
 			return err
 		}
-		c.id = id
+		c.id, c.hasWorkspace = id, true
 		copy(c.Messages[first:], messages)
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 )
 
 // tx runs statements on the connection. Each is prepared once.
@@ -135,6 +136,16 @@ type write struct {
 	err    error
 }
 
+// apply turns a panic into this change's error, so that it is rolled back and the others in its transaction are not lost.
+func (w *write) apply(t *tx) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("baihu met a fault of its own while writing: %v", cause)
+		}
+	}()
+	return w.change(t)
+}
+
 // write makes a change whole or not at all. Changes that queue up while the disk is busy share the
 // next transaction, so many conversations at once cost fewer syncs each, not more waiting.
 func (s *Store) write(change func(*tx) error) error { return s.writeThen(change, func() {}) }
@@ -184,7 +195,7 @@ func (t *tx) commit(batch []*write) (err error) {
 		}
 	}()
 	if len(batch) == 1 {
-		if err := batch[0].change(t); err != nil {
+		if err := batch[0].apply(t); err != nil {
 			return err
 		}
 		return t.exec("COMMIT")
@@ -193,7 +204,7 @@ func (t *tx) commit(batch []*write) (err error) {
 		if err := t.exec("SAVEPOINT member"); err != nil {
 			return err
 		}
-		if w.err = w.change(t); w.err != nil && t.exec("ROLLBACK TO member") != nil {
+		if w.err = w.apply(t); w.err != nil && t.exec("ROLLBACK TO member") != nil {
 			return w.err
 		}
 		if err := t.exec("RELEASE member"); err != nil {
