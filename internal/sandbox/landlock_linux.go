@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/landlock-lsm/go-landlock/landlock"
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,11 +22,11 @@ var hostFiles = []string{
 }
 
 func landlockABI() int {
-	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 {
+	abi, err := ll.LandlockGetABIVersion()
+	if err != nil {
 		return 0
 	}
-	return int(abi)
+	return abi
 }
 
 // restrictWithLandlock confines the calling thread where namespaces are not to be had.
@@ -39,7 +41,7 @@ func restrictWithLandlock(v view, s *supervisor) error {
 		return fmt.Errorf("this tier needs a 64-bit system")
 	}
 	v.Read = slices.Concat(v.Read, hostFiles)
-	if err := applyLandlock(v, abi, true); err != nil {
+	if err := applyLandlock(v, true); err != nil {
 		return err
 	}
 	listener, err := applySeccomp(supervisedRules(), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
@@ -50,64 +52,45 @@ func restrictWithLandlock(v view, s *supervisor) error {
 }
 
 const (
-	readAccess = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
+	readAccess = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSReadDir
 	// fileAccess is the rights that make sense for what is not a directory.
-	fileAccess = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
-		unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	fileAccess = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSWriteFile | ll.AccessFSTruncate
 )
 
-// applyLandlock limits the calling thread to the view. The Go library for Landlock restricts every
-// thread, and the helper's other threads must stay free to supervise.
-func applyLandlock(v view, abi int, denyTCP bool) error {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER<<1 - 1}
-	if abi >= 3 {
-		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+// applyLandlock limits the calling thread to the view, and no other: the helper's other threads must stay
+// free to supervise.
+func applyLandlock(v view, denyTCP bool) error {
+	config := landlock.Config{HandledAccessFS: landlock.V3.HandledAccessFS, Scoped: landlock.V6.Scoped}
+	if denyTCP {
+		config.HandledAccessNet = landlock.V4.HandledAccessNet
 	}
-	if abi >= 4 && denyTCP {
-		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	rules := slices.Concat(
+		pathRules(carve(v.Read, v.Hidden), readAccess),
+		pathRules(slices.Concat(v.Write, harmlessDevices), config.HandledAccessFS))
+	// The callers have checked for the version that they need, so only what is newer can be left out.
+	ruleset, flags, err := config.BestEffort().NewRulesetFD(rules...)
+	if err != nil {
+		return fmt.Errorf("creating the Landlock rules: %w", err)
 	}
-	if abi >= 6 {
-		attr.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
-	}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
-	if errno != 0 {
-		return fmt.Errorf("creating the Landlock rules: %w", errno)
-	}
-	defer unix.Close(int(ruleset))
-	for _, group := range []struct {
-		paths  []string
-		access uint64
-	}{{carve(v.Read, v.Hidden), readAccess}, {slices.Concat(v.Write, harmlessDevices), attr.Handled_access_fs}} {
-		for _, path := range group.paths {
-			if err := allowPath(ruleset, path, group.access); err != nil {
-				return fmt.Errorf("allowing %s: %w", path, err)
-			}
-		}
-	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
-		return fmt.Errorf("applying the Landlock rules: %w", errno)
+	defer unix.Close(ruleset)
+	// This also fails if the library found nothing that it could enforce.
+	if err := ll.LandlockRestrictSelf(ruleset, flags); err != nil {
+		return fmt.Errorf("applying the Landlock rules: %w", err)
 	}
 	return nil
 }
 
-func allowPath(ruleset uintptr, path string, access uint64) error {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil // What is not there needs no rule.
+func pathRules(paths []string, access landlock.AccessFSSet) (rules []landlock.Rule) {
+	for _, path := range paths {
+		switch info, err := os.Stat(path); {
+		case err != nil: // What cannot be reached needs no rule.
+		case info.IsDir():
+			rules = append(rules, landlock.PathAccess(access, path).IgnoreIfMissing())
+		default:
+			rules = append(rules, landlock.PathAccess(access&fileAccess, path).IgnoreIfMissing())
+		}
 	}
-	defer unix.Close(fd)
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
-		return err
-	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		access &= fileAccess
-	}
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
-	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
+	return rules
 }
 
 // carve replaces a directory that holds a hidden path by its other entries, since Landlock can only

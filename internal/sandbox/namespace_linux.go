@@ -42,11 +42,11 @@ func enterNamespaces(request setup, handOver func(fd int, service string)) error
 }
 
 func restrictInNamespaces(v view) error {
-	if abi := landlockABI(); abi >= 2 {
+	if landlockABI() >= 2 {
 		// A second wall, should a mount be wrong. The first version forbids renames across folders.
 		v.Write = slices.Concat(v.Write, memoryDirs)
 		v.Read, v.Hidden = []string{"/"}, nil
-		if err := applyLandlock(v, abi, false); err != nil {
+		if err := applyLandlock(v, false); err != nil {
 			return err
 		}
 	}
