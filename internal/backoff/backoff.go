@@ -2,6 +2,7 @@
 package backoff
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -24,4 +25,44 @@ func Sleep(ctx context.Context, delay time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// The pace of [Retry].
+const (
+	firstWait, longestWait = 500 * time.Millisecond, time.Minute
+	// steadyAfter is how long an attempt must last for the failures before it to be forgotten.
+	steadyAfter = 2 * time.Minute
+)
+
+// Failure is an attempt that has failed.
+type Failure struct {
+	Err error
+	// Attempt counts from 1, and Streak from the last attempt that ran steadily before it failed.
+	Attempt, Streak int
+	// Wait is the pause that is due.
+	Wait time.Duration
+}
+
+// Retry calls try until it succeeds or ctx ends, and returns its last error. next hears of each failure
+// that the end of ctx did not cause, and says how long to wait and whether to go on at all.
+func Retry(ctx context.Context, try func() error, next func(Failure) (wait time.Duration, again bool)) error {
+	var f Failure
+	for ctx.Err() == nil {
+		started := time.Now()
+		if f.Err = try(); f.Err == nil || ctx.Err() != nil {
+			return f.Err
+		}
+		if time.Since(started) > steadyAfter {
+			f.Streak = 0
+		}
+		f.Attempt++
+		f.Streak++
+		f.Wait = Delay(f.Streak, firstWait, longestWait)
+		wait, again := next(f)
+		if !again {
+			break
+		}
+		Sleep(ctx, wait)
+	}
+	return cmp.Or(f.Err, context.Cause(ctx))
 }

@@ -30,6 +30,8 @@ type Options struct {
 	Redact  func(string) string
 	// Config returns the configuration that is in force at this moment.
 	Config func() *config.Config
+	// FileInForce is false while a fault in config.toml keeps an earlier configuration in force.
+	FileInForce func() bool
 	// Health hears of a problem or, if that is nil, of what the channel is doing.
 	Health func(problem error, detail string)
 }
@@ -82,30 +84,32 @@ func Run(ctx context.Context, options Options) error {
 	return context.Cause(ctx)
 }
 
-const (
-	firstRetry, longestRetry = 500 * time.Millisecond, time.Minute
-	// steadyAfter is how long a connection must last for earlier failures to be forgotten.
-	steadyAfter = 2 * time.Minute
-)
-
 func (b *bot) keepListening() {
-	for failures := 1; b.ctx.Err() == nil; failures++ {
-		ctx, hangUp := context.WithCancelCause(b.ctx)
-		b.mu.Lock()
-		b.hangUp = hangUp
-		b.mu.Unlock()
-		started := time.Now()
-		hangUp(b.Service.Listen(ctx, b))
-		if time.Since(started) > steadyAfter {
-			failures = 1
+	_ = backoff.Retry(b.ctx, b.listen, func(f backoff.Failure) (time.Duration, bool) { // Only b.ctx ends it.
+		if errors.Is(f.Err, ErrReconnect) && f.Streak == 1 {
+			return 0, true
 		}
-		err := context.Cause(ctx)
-		if b.ctx.Err() != nil || errors.Is(err, ErrReconnect) && failures == 1 {
-			continue
-		}
-		b.Health(Advise(b.Name, err), "")
-		backoff.Sleep(b.ctx, max(api.FailureOf(err).Wait, backoff.Delay(failures, firstRetry, longestRetry)))
-	}
+		b.Health(Advise(b.Name, f.Err), "")
+		return max(f.Wait, api.FailureOf(f.Err).Wait), true
+	})
+}
+
+// listen returns why one connection ended, which is never nil.
+func (b *bot) listen() error {
+	ctx, hangUp := context.WithCancelCause(b.ctx)
+	b.mu.Lock()
+	b.hangUp = hangUp
+	b.mu.Unlock()
+	hangUp(b.Service.Listen(ctx, b))
+	return context.Cause(ctx)
+}
+
+// persist tries a call again while its failure may pass.
+func persist(ctx context.Context, attempts int, call func() error) error {
+	return backoff.Retry(ctx, call, func(f backoff.Failure) (time.Duration, bool) {
+		failure := api.FailureOf(f.Err)
+		return max(f.Wait, failure.Wait), f.Attempt < attempts && failure.Kind == api.Passing && !errors.Is(f.Err, api.ErrTooLarge)
+	})
 }
 
 // Advise adds the way out to the refusal of a credential.

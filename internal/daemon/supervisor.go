@@ -22,12 +22,6 @@ type part struct {
 	run func(ctx context.Context, healthy func(detail string)) error
 }
 
-const (
-	firstRestart, longestRestart = 500 * time.Millisecond, time.Minute
-	// steadyAfter is how long a part must run for its earlier failures to be forgotten.
-	steadyAfter = time.Minute
-)
-
 var errStarting = errors.New("starting")
 
 // supervisor keeps parts running, each on its own, so that one that fails takes no other with it.
@@ -83,18 +77,11 @@ func (s *supervisor) set(parts []part) {
 func (s *supervisor) keepRunning(ctx context.Context, p part) {
 	defer s.health.remove(p.name)
 	s.health.set(p.name, errStarting, "")
-	for failures := 1; ctx.Err() == nil; failures++ {
-		started := time.Now()
-		err := s.runOnce(ctx, p)
-		if ctx.Err() != nil {
-			return
-		}
-		if time.Since(started) > steadyAfter {
-			failures = 1
-		}
-		s.health.set(p.name, cmp.Or(err, errors.New("it ended")), "")
-		backoff.Sleep(ctx, backoff.Delay(failures, firstRestart, longestRestart))
-	}
+	run := func() error { return cmp.Or(s.runOnce(ctx, p), errors.New("it ended")) }
+	_ = backoff.Retry(ctx, run, func(f backoff.Failure) (time.Duration, bool) { // Only ctx ends it.
+		s.health.set(p.name, f.Err, "")
+		return f.Wait, true
+	})
 }
 
 func (s *supervisor) runOnce(ctx context.Context, p part) (err error) {
