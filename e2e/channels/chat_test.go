@@ -238,3 +238,20 @@ func TestATelegramAlbumIsOneMessage(t *testing.T) {
 	w.await("echo: compare")
 	w.want(strings.Count(string(w.asked("compare")[0].Body), "data:image/png"), 3, "pictures")
 }
+
+func TestStatusShowsWhatIsInForceAfterAFaultyEdit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, stands[0].start)
+	w.configure("[autonomy]\nlevel = 'full'\n", w.owner)
+	w.start()
+	mistyped := strings.NewReplacer(`default_provider = "`, `default_provider = "x`, mt.DefaultModel, "never-asked").Replace(w.bare()) + w.settings(w.owner)
+	for i, level := range []string{"readonly", "full"} {
+		w.user.Configure(mistyped + "[autonomy]\nlevel = '" + level + "'\n")
+		w.say("/status")
+		w.awaitShown("Level: readonly", i+1)
+	}
+	harness.WantText(t, w.shown(), mt.DefaultModel, "has a fault")
+	w.replies.Store("write", mt.Calls(call("file_write", object{"path": "a.txt", "content": "x"})))
+	w.say("write")
+	harness.WantText(t, w.await("result: ").text, "readonly")
+}

@@ -79,3 +79,59 @@ func TestReloadKeepsTheOldConfigurationIfTheNewIsBroken(t *testing.T) {
 	wantModel("third")
 	s.wantPart("config", false, "empty")
 }
+
+// wantLevel checks what each route reports against what a command may do.
+func (s *service) wantLevel(level string) {
+	s.t.Helper()
+	reply := s.Do("POST", "/webhook", `{"message":"run echo hi"}`).Want(200).Body
+	s.Do("GET", "/api/status", "").Want(200, `"level":"`+level+`"`, `"model":"`+modeltest.DefaultModel+`"`)
+	if refused := strings.Contains(reply, "readonly"); refused != (level == "readonly") {
+		s.t.Errorf("at the level %s a command gives %s", level, reply)
+	}
+}
+
+func TestA1FaultyEditLowersTheLevelButNeverRaisesIt(t *testing.T) {
+	for name, fault := range map[string][2]string{
+		"provider":  {`default_provider = "`, `default_provider = "x`},
+		"workspace": {"default_provider", "workspace_dir = '/etc'\ndefault_provider"},
+		"key":       {"[autonomy]", "[autonomy]\nworkspace_onyl = true"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := serve(t, "[autonomy]\nlevel = 'full'\n")
+			s.wantLevel("full")
+			s.edit(fault[0], fault[1], "'full'", "'readonly'")
+			s.wantLevel("readonly")
+			s.edit("'readonly'", "'full'")
+			s.wantLevel("readonly")
+			s.Expect("stays in force, at the level readonly")
+			if name == "provider" { // With the other faults, it names the fault and reports nothing.
+				s.wantPart("config", false, "readonly")
+				s.owner.Run("status", "--json").Want(0, `"readonly"`, modeltest.DefaultModel)
+			}
+			s.edit(fault[1], fault[0])
+			s.wantLevel("full")
+		})
+	}
+}
+
+func TestA1NothingRunsIfALowerLevelCannotBePutInForce(t *testing.T) {
+	s := serve(t, "[autonomy]\nlevel = 'full'\n")
+	if err := os.RemoveAll(s.owner.Workspace); err != nil {
+		t.Fatal(err)
+	}
+	harness.WriteFile(t, s.owner.Workspace, "no longer a folder", 0o600)
+	s.edit("'full'", "'readonly'")
+	harness.WantText(t, s.Do("POST", "/webhook", `{"message":"run echo hi"}`).Body, "nothing runs until the level readonly")
+	s.Do("GET", "/api/status", "").Want(200, `"level":"readonly"`)
+	if len(s.model.Requests()) > 0 {
+		t.Error("the model was asked")
+	}
+}
+
+func TestG4TokenIsRevokedWhileTheModelIsMistyped(t *testing.T) {
+	s := serve(t, "")
+	s.edit(`default_provider = "`, `default_provider = "x`)
+	s.Do("POST", "/webhook", `{"message":"hi"}`).Want(200)
+	s.owner.Run("config", "unset", "gateway.paired_tokens").Want(0)
+	s.Do("POST", "/webhook", `{"message":"hi"}`).Want(401)
+}

@@ -182,13 +182,17 @@ func (s *service) store() *store.Store {
 	return db
 }
 
-// edit replaces text in config.toml, and so keeps the tokens.
-func (s *service) edit(old, replacement string) {
+// edit replaces text in config.toml, and so keeps the tokens. It takes pairs of old and new, and saves once.
+func (s *service) edit(pairs ...string) {
 	s.t.Helper()
 	path := filepath.Join(s.owner.State, "config.toml")
-	toml, err := os.ReadFile(path)
-	harness.WantText(s.t, string(toml), old)
-	if harness.WriteFile(s.t, path+".new", strings.Replace(string(toml), old, replacement, 1), 0o600); err != nil || os.Rename(path+".new", path) != nil {
+	content, err := os.ReadFile(path)
+	toml := string(content)
+	for pair := range slices.Chunk(pairs, 2) {
+		harness.WantText(s.t, toml, pair[0])
+		toml = strings.Replace(toml, pair[0], pair[1], 1)
+	}
+	if harness.WriteFile(s.t, path+".new", toml, 0o600); err != nil || os.Rename(path+".new", path) != nil {
 		s.t.Fatal("config.toml could not be replaced")
 	}
 }

@@ -107,6 +107,9 @@ func (b *bot) status(a arrival) (string, error) {
 	cfg := b.Config()
 	text := fmt.Sprintf("Model: `%s`\nLevel: %s\nConversation: `%s`\nWorking on: %s",
 		cmp.Or(cfg.Model.Name, "the provider's default"), cfg.Autonomy.Level, a.Conversation, doing)
+	if !b.FileInForce() {
+		text += "\nThe last edit of `config.toml` has a fault, which `baihu status` names."
+	}
 	undelivered, err := b.Store.Undelivered(b.Name)
 	if undelivered = slices.DeleteFunc(undelivered, func(d store.Delivery) bool { return d.To.Chat != a.Chat }); len(undelivered) > 0 {
 		text += fmt.Sprintf("\nUndelivered here: %d (%s)", len(undelivered), undelivered[len(undelivered)-1].Error)

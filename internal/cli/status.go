@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -50,7 +49,6 @@ func (s *session) statusCommand() *cobra.Command {
 }
 
 func readStatus(g *gate.Gate) (status, error) {
-	parts, partsErr := daemon.Parts(g.Store)
-	shared, err := gateway.ReadStatus(g, parts)
-	return status{version(), shared}, errors.Join(partsErr, err)
+	shared, err := daemon.ReadStatus(g)
+	return status{version(), shared}, err
 }

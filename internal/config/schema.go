@@ -92,7 +92,7 @@ func (c *Config) fallbackEntry(name string) field {
 
 func (a *Autonomy) schema() field {
 	return field{name: "autonomy", strict: true, fields: []field{
-		{name: "level", into: &a.Level, check: oneOf("readonly", "supervised", "full")},
+		{name: "level", into: &a.Level, check: oneOf(levels()...)},
 		{name: "workspace_only", into: &a.WorkspaceOnly},
 		{name: "allowed_commands", into: &a.AllowedCommands, check: notEmpty},
 		{name: "forbidden_paths", into: &a.ForbiddenPaths, check: notEmpty},

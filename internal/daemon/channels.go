@@ -35,8 +35,9 @@ func (d *Daemon) runChannel(ctx context.Context, kind channel.Kind, s *settings)
 	}
 	return channel.Run(ctx, channel.Options{
 		Kind: kind, Service: service, Store: d.store, Inbox: d.inbox, Outbox: d.outbox, Relay: &d.relay, Dialer: s.gate.Dialer, Log: d.log, Redact: d.redact,
-		Config: func() *config.Config { return d.Access().Config },
-		Health: func(problem error, detail string) { d.health.set(kind.Name, problem, detail) },
+		Config:      func() *config.Config { return d.Access().Config },
+		FileInForce: func() bool { return d.health.healthy(configPart) },
+		Health:      func(problem error, detail string) { d.health.set(kind.Name, problem, detail) },
 	})
 }
 

@@ -60,16 +60,19 @@ type Daemon struct {
 	health  *health
 	parts   *supervisor
 	meter   meter
+	idle    idleTimer
 	relay   channel.Relay
 	// started holds back the turns of an earlier run until the fields above are set.
 	started chan struct{}
 
-	// reloading guards file and fileFault, and orders changes of settings and access.
+	// reloading guards file, fileFault and stuck, and orders changes of settings and access.
 	reloading sync.Mutex
 	file      fileVersion
 	fileFault error
-	settings  atomic.Pointer[settings]
-	access    atomic.Pointer[gateway.Access]
+	// stuck is why settings lags behind access, or nil if they are of one configuration.
+	stuck    error
+	settings atomic.Pointer[settings]
+	access   atomic.Pointer[gateway.Access]
 }
 
 // Run serves until ctx ends, and then drains.
@@ -154,7 +157,7 @@ func (d *Daemon) start(cfg *config.Config) (err error) {
 	}
 	d.gateway = gateway.New(d, app.Channels(), d.store, d.inbox, d.log)
 	d.health.set("gateway", nil, "listening on "+d.server.URL)
-	d.health.set("config", nil, "loaded")
+	d.health.set(configPart, nil, "loaded")
 	d.health.set("model", first.checkModel(), "not asked yet")
 
 	d.reloading.Lock() // No request may reload before the first parts are set.
@@ -213,6 +216,6 @@ func (d *Daemon) stop() {
 		backoff.Sleep(flushing, 10*time.Millisecond)
 	}
 	d.parts.stop()
-	d.meter.stop()
+	d.idle.stop()
 	d.settings.Load().close()
 }

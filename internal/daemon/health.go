@@ -56,6 +56,12 @@ func (h *health) set(name string, problem error, detail string) {
 	h.signal()
 }
 
+func (h *health) healthy(name string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.parts[name].Healthy
+}
+
 func (h *health) remove(name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -38,7 +38,10 @@ func (r jobRunner) gate() *gate.Gate {
 func (r jobRunner) Disowned(job store.Job) bool { return r.gate().Disowned(job) }
 
 func (r jobRunner) Command(ctx context.Context, job store.Job, output io.Writer) (int, error) {
-	status, err := r.gate().RunJob(ctx, job, output)
+	status, err := 0, r.catchUp()
+	if err == nil {
+		status, err = r.gate().RunJob(ctx, job, output)
+	}
 	if err != nil {
 		err = errors.New(r.redact(err.Error()))
 	}

@@ -13,40 +13,50 @@ import (
 	"baihu/internal/store"
 )
 
-// Status is the settings in force and what has been used, for `baihu status` and the console.
-type Status struct {
-	Config    string       `json:"config"`
+// Settings are the chief of those in force.
+type Settings struct {
 	Workspace string       `json:"workspace"`
 	Provider  string       `json:"provider"`
 	Model     string       `json:"model"`
 	Level     string       `json:"level"`
 	Sandbox   sandbox.Tier `json:"sandbox"`
 	// Unconfined is why every command needs approval, or "".
-	Unconfined         string         `json:"unconfined,omitempty"`
-	ActionsLastHour    int            `json:"actions_last_hour"`
-	MaxActionsPerHour  int            `json:"max_actions_per_hour"`
-	Today              store.Spending `json:"today"`
-	MaxCostPerDayCents int            `json:"max_cost_per_day_cents"`
-	MaxTokensPerDay    int64          `json:"max_tokens_per_day"`
-	DaemonRunning      bool           `json:"daemon_running"`
-	Parts              []store.Part   `json:"parts"`
+	Unconfined         string `json:"unconfined,omitempty"`
+	MaxActionsPerHour  int    `json:"max_actions_per_hour"`
+	MaxCostPerDayCents int    `json:"max_cost_per_day_cents"`
+	MaxTokensPerDay    int64  `json:"max_tokens_per_day"`
 }
 
-// ReadStatus contacts nothing, so it cannot name a model that a local server would be asked for. parts
-// is nil if no daemon runs.
-func ReadStatus(g *gate.Gate, parts []store.Part) (Status, error) {
-	cfg, model, box := g.Config, g.Config.Model, g.Sandbox.Status()
+// SettingsOf contacts nothing, so it cannot name a model that a local server would be asked for.
+func SettingsOf(g *gate.Gate) Settings {
+	autonomy, model, box := g.Config.Autonomy, g.Config.Model, g.Sandbox.Status()
 	if model.Provider == "" {
 		model.Provider, _ = provider.FromEnvironment(os.Getenv)
 	}
 	model, _ = provider.Resolve(model, os.Getenv) // Doctor says what is wrong with it.
+	return Settings{
+		Workspace: g.Workspace.Paths.Workspace, Provider: g.Redactor.Redact(model.Provider), Model: model.Name,
+		Level: autonomy.Level, Sandbox: box.Tier, Unconfined: box.Unconfined,
+		MaxActionsPerHour: autonomy.MaxActionsPerHour, MaxCostPerDayCents: autonomy.MaxCostPerDayCents, MaxTokensPerDay: autonomy.MaxTokensPerDay,
+	}
+}
+
+// Status is the settings in force and what has been used, for `baihu status` and the console.
+type Status struct {
+	Config string `json:"config"`
+	Settings
+	ActionsLastHour int            `json:"actions_last_hour"`
+	Today           store.Spending `json:"today"`
+	DaemonRunning   bool           `json:"daemon_running"`
+	Parts           []store.Part   `json:"parts"`
+}
+
+// ReadStatus takes nil for parts if no daemon runs.
+func ReadStatus(g *gate.Gate, parts []store.Part) (Status, error) {
 	actions, actionsErr := g.Store.Actions(time.Now())
 	today, spendingErr := g.Store.SpentOn(time.Now())
 	return Status{
-		Config: config.Path(cfg.Home), Workspace: g.Workspace.Paths.Workspace,
-		Provider: g.Redactor.Redact(model.Provider), Model: model.Name, Level: cfg.Autonomy.Level, Sandbox: box.Tier, Unconfined: box.Unconfined,
-		ActionsLastHour: actions, MaxActionsPerHour: cfg.Autonomy.MaxActionsPerHour,
-		Today: today, MaxCostPerDayCents: cfg.Autonomy.MaxCostPerDayCents, MaxTokensPerDay: cfg.Autonomy.MaxTokensPerDay,
+		Config: config.Path(g.Config.Home), Settings: SettingsOf(g), ActionsLastHour: actions, Today: today,
 		DaemonRunning: parts != nil, Parts: append([]store.Part{}, parts...),
 	}, errors.Join(actionsErr, spendingErr)
 }
@@ -57,6 +67,8 @@ func getStatus(x *exchange, actions *gate.Gate) error {
 	if err := errors.Join(partsErr, err); err != nil {
 		return err
 	}
+	// Where no gate could be built for a lower level, the one from before runs nothing.
+	status.Level = actions.Config.AtMost(x.access.Config.Autonomy.Level).Autonomy.Level
 	return x.send(http.StatusOK, status)
 }
 

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"runtime/debug"
 	"sync"
-	"time"
 
 	"baihu/internal/inbox"
 	"baihu/internal/store"
@@ -14,12 +12,9 @@ import (
 
 // meter counts what this process has done.
 type meter struct {
-	mu             sync.Mutex
-	done, failed   int64
-	spent          store.Spending
-	idle           *time.Timer
-	busiest        int
-	releaseStopped bool
+	mu           sync.Mutex
+	done, failed int64
+	spent        store.Spending
 }
 
 func (m *meter) count(result *inbox.Result) {
@@ -62,47 +57,4 @@ func (d *Daemon) WriteMetrics(w io.Writer) {
 		fmt.Fprintf(w, "baihu_part_healthy{part=%q} %d\n", p.Name, map[bool]int{true: 1}[p.Healthy])
 	}
 	single("go_goroutines", "gauge", "Goroutines that exist.", runtime.NumGoroutine())
-}
-
-const (
-	// idleAfter is how long after the last turn memory is given back.
-	idleAfter = 3 * time.Second
-	// burst is how many turns at once leave more connections to the model than are worth keeping.
-	burst = 4
-)
-
-// releaseMemoryWhenIdle does in seconds what Go's runtime would take minutes to.
-func (d *Daemon) releaseMemoryWhenIdle() {
-	running, _ := d.inbox.Load()
-	m := &d.meter
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.busiest = max(m.busiest, running); m.idle == nil {
-		m.idle = time.AfterFunc(idleAfter, d.releaseMemory)
-	}
-	m.idle.Reset(idleAfter)
-}
-
-func (d *Daemon) releaseMemory() {
-	m := &d.meter
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.releaseStopped {
-		return
-	}
-	if m.busiest > burst {
-		d.settings.Load().gate.Dialer.Client().CloseIdleConnections()
-		// Their goroutines take a moment to end.
-		m.idle.Reset(idleAfter / 3)
-	}
-	m.busiest = 0
-	d.store.ReleaseMemory()
-	runtime.GC() // Pooled buffers outlive one collection.
-	debug.FreeOSMemory()
-}
-
-func (m *meter) stop() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.releaseStopped = true
 }
