@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -241,7 +242,7 @@ func TestATelegramAlbumIsOneMessage(t *testing.T) {
 
 func TestStatusShowsWhatIsInForceAfterAFaultyEdit(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, stands[0].start)
+	w := newWorld(t, newTelegram)
 	w.configure("[autonomy]\nlevel = 'full'\n", w.owner)
 	w.start()
 	mistyped := strings.NewReplacer(`default_provider = "`, `default_provider = "x`, mt.DefaultModel, "never-asked").Replace(w.bare()) + w.settings(w.owner)
@@ -254,4 +255,17 @@ func TestStatusShowsWhatIsInForceAfterAFaultyEdit(t *testing.T) {
 	w.replies.Store("write", mt.Calls(call("file_write", object{"path": "a.txt", "content": "x"})))
 	w.say("write")
 	harness.WantText(t, w.await("result: ").text, "readonly")
+}
+
+func TestFileGoesOutWhileTheTurnGoesOn(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	w.user.Write("early.txt", "early")
+	w.replies.Store("send it", mt.Calls(call("send_file", object{"path": "early.txt"})))
+	w.replies.Store("early.txt (5 bytes) is on its way to the chat", mt.Reply{Hang: true})
+	w.run(w.owner)
+	w.say("send it")
+	harness.Eventually(t, "the file has come", func() bool {
+		return slices.ContainsFunc(w.all(), func(m posted) bool { return string(m.file) == "early" })
+	})
 }

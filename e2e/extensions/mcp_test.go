@@ -259,3 +259,12 @@ func TestA3OfficialClientUsesServe(t *testing.T) {
 		t.Error("the write was not undone")
 	}
 }
+
+func TestUnknownKeyIsNoServer(t *testing.T) {
+	o := newOwner(t, "")
+	o.Configure("colour = 'red'\n" + o.model.TOML(mt.OpenAI) + "[palette]\nshade = 'dark'\n")
+	run := o.say("hello")
+	harness.WantText(t, run.Stderr, "ignoring unknown key colour")
+	wantNone(t, run.Stderr, "MCP")
+	wantNone(t, o.Run("mcp", "list").Want(0).Stdout, "colour", "palette", "shade")
+}

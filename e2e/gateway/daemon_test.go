@@ -94,7 +94,7 @@ func TestA1FaultyEditLowersTheLevelButNeverRaisesIt(t *testing.T) {
 	for name, fault := range map[string][2]string{
 		"provider":  {`default_provider = "`, `default_provider = "x`},
 		"workspace": {"default_provider", "workspace_dir = '/etc'\ndefault_provider"},
-		"key":       {"[autonomy]", "[autonomy]\nworkspace_onyl = true"},
+		"key":       {"[autonomy]", "[autonomy]\nwork_space_only = true"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := serve(t, "[autonomy]\nlevel = 'full'\n")

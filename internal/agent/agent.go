@@ -89,6 +89,8 @@ type Event struct {
 	Tool   string `json:"tool,omitempty"`
 	Diff   string `json:"diff,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
+	// Posted is set if the call left something in the outbox for the turn's chat.
+	Posted bool `json:"-"`
 }
 
 // EventKind says what an event is about.

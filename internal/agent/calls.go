@@ -76,7 +76,7 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 		messages := make([]store.Message, len(group))
 		for i, call := range group {
 			messages[i] = resultMessage(call.ToolCall, call.result)
-			t.emit(Event{Kind: ResultEvent, CallID: call.ID, Tool: call.Name, Text: call.result.Text, Diff: call.result.Diff, Failed: call.result.Failed})
+			t.emit(Event{Kind: ResultEvent, CallID: call.ID, Tool: call.Name, Text: call.result.Text, Diff: call.result.Diff, Failed: call.result.Failed, Posted: call.result.Posted})
 			if stop == nil {
 				stop = errors.Join(call.fault, context.Cause(ctx))
 			}

@@ -84,7 +84,7 @@ func (b *bot) follow(running map[int64]*activity, event inbox.Event) {
 		summary := safetext.Escape(fmt.Sprintf("%.40s %.*s", happened.Tool, longestSummary, strings.Join(strings.Fields(happened.Text), " ")))
 		line := markup.Line{{Text: fmt.Sprintf("⏳ Step %d: ", a.steps)}, {Text: summary, Marks: markup.Code}}
 		a.progress.Store(&b.Dialect.Split([]markup.Line{line}, b.Limit)[0])
-	case happened.Kind == agent.ResultEvent && happened.Tool == "send_file":
+	case happened.Posted:
 		b.Outbox.Wake(event.ReplyTo)
 	}
 }

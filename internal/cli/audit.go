@@ -37,7 +37,7 @@ func (s *session) auditCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&filter.Conversation, "conversation", "", "only this conversation")
 	flags.StringVar(&filter.Turn, "turn", "", "only this turn")
-	flags.StringVar(&filter.From, "from", "", "only senders that start with this, such as telegram")
+	flags.StringVar(&filter.From, "from", "", "only senders that start with this, such as a channel's name")
 	flags.StringVar(&filter.Tool, "tool", "", "only this tool")
 	flags.StringVar((*string)(&filter.Outcome), "outcome", "", "only allowed, approved, refused or noted")
 	flags.StringVar(&filter.Text, "search", "", "only records with this text in the target or reason")

@@ -28,5 +28,5 @@ func (c *sendCall) Run(ctx context.Context, env Env) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{Text: fmt.Sprintf("%s (%d bytes) is on its way to the chat", c.Path, size)}, nil
+	return Result{Text: fmt.Sprintf("%s (%d bytes) is on its way to the chat", c.Path, size), Posted: true}, nil
 }

@@ -37,6 +37,8 @@ type Result struct {
 	Failed     bool
 	// Changed is set if files may differ now.
 	Changed bool
+	// Posted is set if something now waits in the outbox for the turn's chat.
+	Posted bool
 }
 
 // Tool is something that a model can be offered.
