@@ -120,6 +120,20 @@ func TestErasingReachesEveryCopyBesideARunningDaemon(t *testing.T) {
 	o.Run("memory", "forget").Want(2, "--all")
 }
 
+func TestErasingAConversationErasesItsSavedOutput(t *testing.T) {
+	o, _ := setUp(t, "", obedient)
+	for _, name := range []string{"erased", "kept"} {
+		project := filepath.Join(o.Home, name)
+		harness.WriteFile(t, filepath.Join(project, "log"), strings.Repeat("qz"+name+"qz\n", 20_000), 0o644)
+		o.Run("--workspace", project, "--conversation", name, "-m", `!shell {"command":"cat log"}`).Want(0, "output:")
+	}
+	harness.WriteFile(t, filepath.Join(o.State, "state/workspaces/0/output/abcdefghijkl"), "qzuntaggedqz", 0o600)
+	o.Run("memory", "forget", "--conversation", "erased").Want(0)
+	wantNone(t, stored(o), "qzerasedqz", "qzuntaggedqz")
+	harness.WantText(t, stored(o), strings.Repeat("qzkeptqz\n", 20_000))
+	o.Run("memory", "forget", "--conversation", "erased").Want(1, "there is no conversation")
+}
+
 func TestA1ReadonlyChangesNoNoteOrSchedule(t *testing.T) {
 	o, server := setUp(t, "[autonomy]\nlevel = 'readonly'\n", obedient)
 	o.Run("memory", "add", "The cat is called Mimi").Want(0)

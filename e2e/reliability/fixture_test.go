@@ -156,6 +156,12 @@ func openFixture(t *testing.T, dir string) {
 	if awaitShown(t, chat, "done later."); strings.Contains(chat.Shown(), "hello") {
 		t.Error("an old message was answered again")
 	}
+	s.Run("memory", "forget", "boiler").Want(0, "Erased")
+	for _, name := range []string{"baihu.db", "baihu.db-wal"} {
+		if content, err := os.ReadFile(filepath.Join(s.State, "state", name)); err != nil || strings.Contains(string(content), "boiler") {
+			t.Errorf("%s holds an erased note (%v)", name, err)
+		}
+	}
 	d.Signal(os.Interrupt)
 	s.wantSound()
 }

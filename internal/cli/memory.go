@@ -6,14 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/config"
 	"baihu/internal/hint"
 	"baihu/internal/memory"
 	"baihu/internal/store"
+	"baihu/internal/workspace"
 )
 
 func (s *session) memoryCommand() *cobra.Command {
@@ -214,7 +217,11 @@ func (s *session) memoryForgetCommand() *cobra.Command {
 }
 
 func (s *session) eraseConversation(name string) error {
-	found, err := s.store.EraseConversation(name)
+	home, err := config.HomeDir(os.Getenv)
+	if err != nil {
+		return err
+	}
+	found, err := memory.Memory{Store: s.store}.EraseConversation(name, func() error { return workspace.EraseOutputs(home, name) })
 	if err == nil && !found {
 		return hint.With(fmt.Errorf("there is no conversation %q", name), "baihu conversations shows the names")
 	}

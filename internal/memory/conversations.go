@@ -23,16 +23,20 @@ func audienceWord(audience store.Audience) string {
 // clippedWord marks a message that is not indexed to its end.
 const clippedWord = "§clipped§"
 
+// messageWords is the text under which a message is indexed. Erasing needs the same text again, so a
+// change to it needs a migration that empties the index.
+func messageWords(p store.Passage) string {
+	words := audienceWord(p.Audience) + " " + indexWords(p.Text[:min(len(p.Text), maxIndexedBytes)])
+	if len(p.Text) > maxIndexedBytes {
+		words += clippedWord
+	}
+	return words
+}
+
 // indexMessages brings the index up to date, and returns the ID of the newest message.
 func (m Memory) indexMessages(ctx context.Context) (newest int64, err error) {
 	for done := false; !done && err == nil; {
-		newest, done, err = m.Store.IndexMessages(func(p store.Passage) string {
-			words := audienceWord(p.Audience) + " " + indexWords(p.Text[:min(len(p.Text), maxIndexedBytes)])
-			if len(p.Text) > maxIndexedBytes {
-				words += clippedWord
-			}
-			return words
-		})
+		newest, done, err = m.Store.IndexMessages(messageWords)
 		err = cmp.Or(err, context.Cause(ctx))
 	}
 	return newest, err

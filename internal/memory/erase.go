@@ -2,13 +2,19 @@ package memory
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"baihu/internal/store"
 )
 
 // Erase removes notes for good: every version, and the copies of their text in conversations.
-func (m Memory) Erase(ids []int64) error { return m.Store.EraseNotes(ids, newScrubber) }
+func (m Memory) Erase(ids []int64) error { return m.Store.EraseNotes(ids, newScrubber, messageWords) }
+
+// EraseConversation removes a conversation for good. elsewhere removes what is kept of it outside the database.
+func (m Memory) EraseConversation(name string, elsewhere func() error) (found bool, _ error) {
+	return m.Store.EraseConversation(name, messageWords, elsewhere)
+}
 
 // distinctBytes is the length from which a text is taken to be a copy of the note wherever it appears.
 // Erasing a note that says "yes" must not take that word out of every conversation.
@@ -18,18 +24,23 @@ const distinctBytes = 12
 type scrubber struct {
 	// all is for the places where only baihu's copies of notes are, and distinct for the others.
 	all, distinct *strings.Replacer
+	words         []string
 }
 
 func newScrubber(versions []store.Note) store.Scrubber {
-	var all, distinct []string
+	var all, distinct, words []string
 	for _, n := range versions {
+		words = append(words, strings.Fields(indexWords(n.Text))...)
 		stars := strings.Repeat("*", len(n.Text))
 		if all = append(all, Line(n), "", n.Text, stars); len(n.Text) >= distinctBytes {
 			distinct = append(distinct, n.Text, stars)
 		}
 	}
-	return scrubber{strings.NewReplacer(all...), strings.NewReplacer(distinct...)}
+	slices.Sort(words)
+	return scrubber{strings.NewReplacer(all...), strings.NewReplacer(distinct...), slices.Compact(words)}
 }
+
+func (s scrubber) Words() []string { return s.words }
 
 func (s scrubber) Text(text string) string { return s.distinct.Replace(text) }
 

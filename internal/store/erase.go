@@ -3,8 +3,6 @@ package store
 import (
 	"encoding/json"
 	"errors"
-	"path/filepath"
-	"strings"
 
 	"baihu/internal/hint"
 )
@@ -15,117 +13,167 @@ type Scrubber interface {
 	Text(string) string
 	// Message reports whether it has changed the message.
 	Message(*Message) bool
+	// Words lists the notes' words, as they are indexed.
+	Words() []string
 }
 
+// halfErased is the text of a note while its traces are being removed.
+const halfErased = "(its erasure has not finished; erase it again)"
+
 // EraseNotes removes notes with all their versions and copies, and leaves no trace of them in the files.
-func (s *Store) EraseNotes(ids []int64, scrubber func([]Note) Scrubber) error {
-	return s.erase(func(t *tx) error {
-		notes := []any{idList(ids)}
-		versions, err := rows(t, (*Note).columns, selectNotes+"WHERE id"+inList, notes...)
+// words gives the text under which a message is indexed.
+func (s *Store) EraseNotes(ids []int64, scrubber func([]Note) Scrubber, words func(Passage) string) error {
+	return s.erase(words, func(s *Store) error {
+		versions, err := list(s, (*Note).columns, selectNotes+"WHERE id"+inList, idList(ids))
 		if err != nil {
 			return err
 		}
-		const ofNotes = " IN (SELECT version FROM notes WHERE id" + inList + ")"
-		err = t.steps(
-			step{"DELETE FROM note_words WHERE rowid" + ofNotes, notes},
-			step{"DELETE FROM note_vectors WHERE version" + ofNotes, notes},
-			step{"DELETE FROM notes WHERE id" + inList, notes},
-			// Until its segments are merged, the index only marks words as deleted.
-			step{query: "INSERT INTO note_words (note_words) VALUES ('optimize')"})
+		// First, so that no turn recalls them into a message that has been passed already.
+		err = eachInSlices(s, versions, func(t *tx, n Note) error {
+			if n.State != Current {
+				return nil
+			}
+			return t.retireNote(n.Version, Forgotten)
+		})
 		if err != nil {
 			return err
 		}
 		scrub := scrubber(versions)
-		return errors.Join(t.scrubMessages(scrub),
-			t.scrubColumn(scrub, "conversations", "summary", "summary = ?"),
-			t.scrubColumn(scrub, "runs", "output", "output = ?"),
-			t.scrubColumn(scrub, "inbox", "result ->> 'response'", "result = json_set(result, '$.response', ?)"),
-			t.scrubColumn(scrub, "outbox", "content ->> 'text'", "content = json_set(content, '$.text', ?)"))
-	})
+		err = errors.Join(s.scrubMessages(scrub, words), s.unindexOrphans(scrub.Words()),
+			s.scrubColumn(scrub, "conversations", "summary", "summary = ?"),
+			s.scrubColumn(scrub, "runs", "output", "output = ?"),
+			s.scrubColumn(scrub, "inbox", "result ->> 'response'", "result = json_set(result, '$.response', ?)"),
+			s.scrubColumn(scrub, "outbox", "content ->> 'text'", "content = json_set(content, '$.text', ?)"))
+		if err != nil {
+			return err
+		}
+		return execEach(s, ids, "UPDATE notes SET text = '"+halfErased+"', digest = x'' WHERE id = ?")
+	}, func(s *Store) error { return execEach(s, ids, "DELETE FROM notes WHERE id = ?") })
 }
 
-func (t *tx) scrubMessages(scrub Scrubber) error {
+func execEach(s *Store, ids []int64, query string) error {
+	return eachInSlices(s, ids, func(t *tx, id int64) error { return t.exec(query, id) })
+}
+
+func (s *Store) scrubMessages(scrub Scrubber, words func(Passage) string) error {
+	const selectAll = "SELECT id, time, body, typed, recalled FROM messages "
 	for after := int64(0); ; {
-		messages, err := rows(t, messageColumns, "SELECT id, time, body, typed, recalled FROM messages WHERE id > ? ORDER BY id LIMIT ?", after, messagesPerBatch)
+		messages, err := list(s, messageColumns, selectAll+"WHERE id > ? ORDER BY id LIMIT ?", after, messagesPerBatch)
 		if err != nil || len(messages) == 0 {
 			return err
 		}
+		var copies []int64
 		for _, m := range messages {
-			if after = m.ID; !scrub.Message(&m) {
-				continue
+			if after = m.ID; scrub.Message(&m) {
+				copies = append(copies, m.ID)
 			}
-			body, _ := json.Marshal(m.Message) // It was read from JSON.
-			err := t.steps(
-				step{"UPDATE messages SET body = ?, recalled = ? WHERE id = ?", []any{string(body), m.Recalled, m.ID}},
-				step{"UPDATE conversations SET title = ?1 WHERE id = (SELECT conversation FROM messages WHERE id = ?2) " +
-					"AND ?2 = (SELECT min(id) FROM messages WHERE conversation = conversations.id)", []any{title([]Message{m}), m.ID}})
-			if err != nil {
+		}
+		err = eachInSlices(s, copies, func(t *tx, id int64) error {
+			var m Message // It is read again, since another erasure may have changed it.
+			if found, err := t.row(messageColumns(&m), selectAll+"WHERE id = ?", id); !found || !scrub.Message(&m) {
 				return err
 			}
+			body, _ := json.Marshal(m.Message) // It was read from JSON.
+			return t.withoutMessage(id, words, func() error {
+				return t.steps(
+					step{"UPDATE messages SET body = ?, recalled = ? WHERE id = ?", []any{string(body), m.Recalled, id}},
+					step{"UPDATE conversations SET title = ?1 WHERE id = (SELECT conversation FROM messages WHERE id = ?2) " +
+						"AND ?2 = (SELECT min(id) FROM messages WHERE conversation = conversations.id)", []any{title([]Message{m}), id}})
+			})
+		})
+		if err != nil {
+			return err
 		}
 	}
 }
 
-func (t *tx) scrubColumn(scrub Scrubber, table, value, assignment string) error {
+func (s *Store) scrubColumn(scrub Scrubber, table, value, assignment string) error {
 	type cell struct {
 		id   int64
 		text string
 	}
-	cells, err := rows(t, func(c *cell) columns { return columns{&c.id, &c.text} }, "SELECT id, "+value+" FROM "+table+" WHERE "+value+" != ''")
+	cells, err := list(s, func(c *cell) columns { return columns{&c.id, &c.text} }, "SELECT id, "+value+" FROM "+table+" WHERE "+value+" != ''")
+	if err != nil {
+		return err
+	}
+	var copies []int64
 	for _, c := range cells {
-		if clean := scrub.Text(c.text); err == nil && clean != c.text {
-			err = t.exec("UPDATE "+table+" SET "+assignment+" WHERE id = ?", clean, c.id)
+		if scrub.Text(c.text) != c.text {
+			copies = append(copies, c.id)
 		}
 	}
-	return err
+	return eachInSlices(s, copies, func(t *tx, id int64) error {
+		var text string
+		if found, err := t.row(columns{&text}, "SELECT "+value+" FROM "+table+" WHERE id = ? AND "+value+" != ''", id); !found {
+			return err
+		}
+		return t.exec("UPDATE "+table+" SET "+assignment+" WHERE id = ?", scrub.Text(text), id)
+	})
 }
 
 // EraseConversation removes a conversation and the copies of its answers, and leaves no trace of them in the files.
-func (s *Store) EraseConversation(name string) (found bool, _ error) {
+// elsewhere removes what is kept of it outside the database, while no turn can add to that.
+func (s *Store) EraseConversation(name string, words func(Passage) string, elsewhere func() error) (found bool, _ error) {
 	release, err := s.Claim("conversation " + name)
 	if err != nil {
 		return false, err
 	}
 	defer release()
-	err = s.erase(func(t *tx) (err error) {
-		if found, err = t.change("DELETE FROM conversations WHERE name = ?", name); err != nil {
+	var id int64
+	if found, err = s.get(columns{&id}, "SELECT id FROM conversations WHERE name = ?", name); !found {
+		return false, err
+	}
+	err = s.erase(words, func(s *Store) error {
+		messages, err := list(s, idColumn, "SELECT id FROM messages WHERE conversation = ? ORDER BY id", id)
+		if err != nil {
 			return err
 		}
-		// The rows stay, so that a message that is delivered again is still known as a repeat.
-		return t.steps(
-			step{"UPDATE outbox SET content = '{}' WHERE state IN ('sent', 'failed') AND id IN (SELECT reply FROM inbox WHERE conversation = ?)", []any{name}},
-			step{"UPDATE inbox SET result = '{}' WHERE conversation = ? AND result IS NOT NULL", []any{name}})
+		items, err := list(s, idColumn, "SELECT id FROM inbox WHERE conversation = ? AND result IS NOT NULL", name)
+		if err != nil {
+			return err
+		}
+		return errors.Join(
+			eachInSlices(s, messages, func(t *tx, id int64) error {
+				if err := t.withoutMessage(id, words, func() error { return t.exec("DELETE FROM messages WHERE id = ?", id) }); err != nil {
+					return err
+				}
+				return t.rewindIndex()
+			}),
+			// The rows stay, so that a message that is delivered again is still known as a repeat.
+			execEach(s, items, "UPDATE outbox SET content = '{}' WHERE state IN ('sent', 'failed') AND id = (SELECT reply FROM inbox WHERE id = ?)"),
+			execEach(s, items, "UPDATE inbox SET result = '{}' WHERE id = ?"),
+			s.exec("UPDATE conversations SET title = ?, summary = '', summarised_to = 0, context_tokens = 0 WHERE id = ?", halfErased, id))
+	}, func(s *Store) error {
+		if err := elsewhere(); err != nil {
+			return err
+		}
+		return s.exec("DELETE FROM conversations WHERE id = ?", id)
 	})
 	return found, err
 }
 
-// erase makes a change, and then writes the file anew: deleted text lingers in free space and in the log.
-func (s *Store) erase(change func(*tx) error) error {
-	err := s.write(func(t *tx) error {
-		if err := t.script(wordSchema); err != nil {
-			return err
-		}
-		if err := change(t); err != nil {
-			return err
-		}
-		return t.steps(step{query: "INSERT INTO message_words (message_words) VALUES ('delete-all')"}, step{query: "UPDATE indexed SET message = 0"})
-	})
+// erase works in short transactions on a connection of its own, so that turns go on meanwhile. empty removes
+// the content. The name is only dropped once that is wiped, so that an erasure that was cut short can be run again.
+func (s *Store) erase(words func(Passage) string, empty, drop func(*Store) error) error {
+	own, err := Open(s.home)
 	if err != nil {
 		return err
 	}
-	var busy bool
-	err = s.read(func(t *tx) error {
-		// The copy is made beside the database, since a container may have nowhere else to write.
-		if err := t.script("PRAGMA temp_store_directory = '" + strings.ReplaceAll(filepath.Dir(s.path), "'", "''") + "'; VACUUM"); err != nil {
-			return err
+	defer own.Close()
+	for _, stage := range []func() error{
+		func() error { return own.write(func(t *tx) error { return t.script(wordSchema) }) },
+		func() error { return empty(own) },
+		func() error { return own.purgeIndex(NoteWords, words) },
+		func() error { return own.purgeIndex(MessageWords, words) },
+		own.wipe,
+		func() error { return drop(own) },
+	} {
+		if err := stage(); err != nil {
+			return hint.With(errors.Join(errors.New("the erasure has not finished"), err), "erase it again")
 		}
-		_, err := t.row(columns{&busy, new(int), new(int)}, "PRAGMA wal_checkpoint(TRUNCATE)")
-		return err
-	})
-	if busy {
-		err = errors.New("another program is reading the database")
 	}
-	if err != nil {
+	// This also gets a page that another writer moved behind the first pass.
+	if err := own.wipe(); err != nil {
 		return hint.With(errors.Join(errors.New("it is deleted, but traces of it may remain in the database's files"), err), "the next erasure removes them too")
 	}
 	return nil

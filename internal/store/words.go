@@ -94,16 +94,27 @@ func (s *Store) IndexMessages(words func(Passage) string) (newest int64, done bo
 		}
 		from := last
 		last = min(last+messagesPerBatch, newest)
-		passages, err := rows(t, (*Passage).columns, selectPassages+`WHERE m.id > ? AND m.id <= ? AND body NOT LIKE '{"role":"tool"%'`, from, last)
-		for _, p := range passages {
-			if err == nil && p.Text != "" {
-				err = t.exec("INSERT INTO message_words (rowid, words) VALUES (?, ?)", p.ID, words(p))
-			}
-		}
-		if err != nil {
+		if err := t.indexMessages(addWords, from, last, words); err != nil {
 			return err
 		}
 		return t.exec("UPDATE indexed SET message = ?", last)
 	})
 	return newest, last >= newest, err
+}
+
+// The index keeps no text, so it must be told a message's words to remove them.
+const (
+	addWords    = "INSERT INTO message_words (rowid, words) VALUES (?, ?)"
+	removeWords = "INSERT INTO message_words (message_words, rowid, words) VALUES ('delete', ?, ?)"
+)
+
+// indexMessages runs one of those statements for the messages after one ID, up to another.
+func (t *tx) indexMessages(statement string, after, last int64, words func(Passage) string) error {
+	passages, err := rows(t, (*Passage).columns, selectPassages+`WHERE m.id > ? AND m.id <= ? AND body NOT LIKE '{"role":"tool"%'`, after, last)
+	for _, p := range passages {
+		if err == nil && p.Text != "" {
+			err = t.exec(statement, p.ID, words(p))
+		}
+	}
+	return err
 }

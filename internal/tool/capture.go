@@ -29,7 +29,7 @@ func newCapture(env Env) *capture { return &capture{env: env} }
 func (c *capture) Write(p []byte) (int, error) {
 	limit := c.env.MaxBytes
 	if c.total <= int64(limit) && c.total+int64(len(p)) > int64(limit) {
-		if c.saved, c.savedName, c.saveErr = c.env.Workspace.CreateOutput(); c.saveErr == nil {
+		if c.saved, c.savedName, c.saveErr = c.env.Workspace.CreateOutput(c.env.Caller().Conversation); c.saveErr == nil {
 			_, c.saveErr = c.saved.Write(c.head)
 		}
 	}

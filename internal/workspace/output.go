@@ -2,12 +2,16 @@ package workspace
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"baihu/internal/policy"
 )
 
 // OutputPrefix starts the name under which the model can read a command's long output.
@@ -16,10 +20,18 @@ const OutputPrefix = "output:"
 // keptOutputs is how many saved outputs a workspace keeps.
 const keptOutputs = 32
 
-func (w *Workspace) outputDir() string { return filepath.Join(w.StateDir, "output") }
+const outputFolder = "output"
+
+func (w *Workspace) outputDir() string { return filepath.Join(w.StateDir, outputFolder) }
+
+// outputTag starts the names of a conversation's saved outputs.
+func outputTag(conversation string) string {
+	digest := sha256.Sum256([]byte(conversation))
+	return fmt.Sprintf("%x-", digest[:4])
+}
 
 // CreateOutput makes a file for output that is too long to show whole, dropping the oldest ones.
-func (w *Workspace) CreateOutput() (file *os.File, name string, err error) {
+func (w *Workspace) CreateOutput(conversation string) (file *os.File, name string, err error) {
 	dir := w.outputDir()
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, "", err
@@ -36,7 +48,7 @@ func (w *Workspace) CreateOutput() (file *os.File, name string, err error) {
 		_ = os.Remove(filepath.Join(dir, old.Name()))
 	}
 	// Unguessable, since other conversations use the same workspace.
-	id := strings.ToLower(rand.Text()[:12])
+	id := outputTag(conversation) + strings.ToLower(rand.Text()[:12])
 	file, err = os.OpenFile(filepath.Join(dir, id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, "", err
@@ -51,4 +63,16 @@ func (w *Workspace) OpenOutput(name string) (*os.File, error) {
 		return nil, errors.New("that output is not kept any more; run the command again")
 	}
 	return file, nil
+}
+
+// EraseOutputs removes a conversation's saved outputs from every workspace, and those with no tag, which may be its own.
+func EraseOutputs(baihuHome, conversation string) error {
+	workspaces := filepath.Join(baihuHome, policy.StateFolder, "workspaces")
+	saved, err := fs.Glob(os.DirFS(workspaces), "*/"+outputFolder+"/*")
+	for _, path := range saved {
+		if name := filepath.Base(path); strings.HasPrefix(name, outputTag(conversation)) || !strings.Contains(name, "-") {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(workspaces, path)))
+		}
+	}
+	return err
 }
