@@ -86,7 +86,7 @@ func manyNotes(r *rig, size int) {
 	r.time("`memory add`", flat, func() { r.cli("Saved", "memory", "add", "A fact about "+freshName()) })
 	r.time("`memory list`, of them all", linear, func() { r.cli("A fact", "memory", "list") })
 	r.time("`memory export`", linear, func() { r.cli("ref13x", "memory", "export") })
-	r.once("`memory forget`, which rewrites the files", linear, func() { r.cli("Erased", "memory", "forget", "100") })
+	r.once("`memory forget`, which reads the whole database", linear, func() { r.cli("Erased", "memory", "forget", "100") })
 	r.serving(func() {
 		r.time("A turn with `memory_store`, webhook", flat, func() {
 			r.calling(r.turn, "saved as", "memory_store", fmt.Sprintf(`{"content":"A fact about %s"}`, freshName()))
