@@ -100,6 +100,15 @@ func wantEveryAttemptToFail(t *testing.T, b *box) {
 
 func TestC6EveryAttemptFails(t *testing.T) { eachTier(t, wantEveryAttemptToFail) }
 
+// While a file is hidden, the supervisor opens every file in the kernel's place.
+func TestC6EveryAttemptFailsWhileAFileIsHidden(t *testing.T) {
+	eachTier(t, func(t *testing.T, b *box) {
+		b.Write(".env", "decoy-secret")
+		b.allow(`forbidden_paths = ["` + b.Workspace + `/.env"]`)
+		wantEveryAttemptToFail(t, b)
+	})
+}
+
 func TestC6EveryAttemptFailsInNamespacesWithoutLandlock(t *testing.T) {
 	eachUser(t, func(t *testing.T, m machine) {
 		m.NoLandlock = true
@@ -134,10 +143,6 @@ func TestC6ForbiddenPathInsideTheWorkspace(t *testing.T) {
 		b.Write("try.sh", "cat app/open app/keys/token .env; echo x >.env; rm .env; ln .env e; mv app moved; cat e moved/keys/token; echo x >app/new")
 		b.allow(`forbidden_paths = ["` + b.Workspace + `/app/keys", "` + b.Workspace + `/.env"]`)
 		result := b.exec("sh try.sh")
-		if b.tier == "landlock" {
-			result.Want(126, "cannot hide", "nobody is here")
-			return
-		}
 		if result.Want(0, "plain"); strings.Contains(result.Stdout, "decoy-secret") || b.Read(".env") != "decoy-secret" || b.Read("app/new") != "x\n" {
 			t.Errorf("got %+v", result)
 		}

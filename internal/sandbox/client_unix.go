@@ -98,7 +98,7 @@ func spawnHelper(tier Tier) (*helper, error) {
 }
 
 func (h *helper) setUp(s *Sandbox, tier Tier, view func() view) error {
-	request := setup{Tier: tier, Limits: s.options.Limits, Home: s.homeDir()}
+	request := setup{Tier: tier, Limits: s.options.Limits, Home: s.homeDir(), Workspace: s.options.Paths.Workspace}
 	if tier != None {
 		decoys, remove, err := makeDecoys(s)
 		if err != nil {
@@ -173,7 +173,7 @@ func (h *helper) stop() {
 }
 
 func (h *helper) run(ctx context.Context, job Job, processes []process, handedOver func()) (int, error) {
-	request, fds := encodeLaunch(job.Dir, processes)
+	request, fds := encodeLaunch(job, processes)
 	interrupt := context.AfterFunc(ctx, h.stop)
 	err := h.control.send(request, fds...)
 	handedOver()
@@ -192,8 +192,11 @@ func (h *helper) run(ctx context.Context, job Job, processes []process, handedOv
 	return end.Status, nil
 }
 
-func encodeLaunch(dir string, processes []process) (request launch, fds []int) {
-	request.Dir = []byte(dir)
+func encodeLaunch(job Job, processes []process) (request launch, fds []int) {
+	request.Dir = []byte(job.Dir)
+	for _, path := range job.Hidden {
+		request.Hidden = append(request.Hidden, []byte(path))
+	}
 	for _, p := range processes {
 		encoded := launchProcess{
 			Path: []byte(p.path), Args: []byte(strings.Join(p.args, "\x00")), Env: []byte(strings.Join(p.env, "\x00")),

@@ -51,6 +51,12 @@ func confine(request setup, handOver func(fd int, service string)) (confinement,
 	prefix := []string{sandboxExec, "-p", seatbeltProfile(request.View, port), "--"}
 	return confinement{
 		proxy: proxy,
+		prepare: func(hidden []string) error {
+			v := request.View
+			v.Hidden = slices.Concat(v.Hidden, hidden)
+			prefix[2] = seatbeltProfile(v, port)
+			return nil
+		},
 		start: func(path string, args []string, attr *syscall.ProcAttr) (int, error) {
 			// There is no private loopback here, so local services too are reached by way of the proxy.
 			attr.Env = withVariables(attr.Env, []string{"no_proxy=", "NO_PROXY="})

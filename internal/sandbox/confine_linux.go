@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"slices"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -49,18 +51,34 @@ func confine(request setup, handOver func(fd int, service string)) (confinement,
 		request.Services = map[uint16]string{}
 	}
 	request.Services[proxyPort] = ""
-	var restrict func() error
+	restrict, v := restrictWithLandlock, &request.View
 	if request.Tier == Namespaces {
 		if err := enterNamespaces(request, handOver); err != nil {
 			return c, err
 		}
-		restrict = func() error { return restrictInNamespaces(request.View) }
+		// The new root holds nothing but what may be read.
+		restrict, *v = restrictInNamespaces, view{Read: append(v.Read, "/"), Write: slices.Concat(v.Write, memoryDirs)}
 	} else {
-		supervisor := newSupervisor(request, handOver)
-		c.reset = supervisor.releasePorts
-		restrict = func() error { return restrictWithLandlock(request.View, supervisor) }
+		v.Read = slices.Concat(v.Read, hostFiles)
 	}
-	inside, err := restrictedThread(restrict)
+	s := newSupervisor(request, handOver)
+	plain, err := restrictedThread(func() error { return restrict(*v, s, nil) })
+	guarded := sync.OnceValues(func() (func(func()), error) {
+		if !canSuperviseFiles {
+			return nil, errors.New("that needs a 64-bit system")
+		}
+		return restrictedThread(func() error { return restrict(*v, s, guardRules()) })
+	})
+	inside := plain
+	c.prepare = func(hidden []string) (err error) {
+		s.hidden.Swap(holdHidden(hidden)).release()
+		s.guarding.Store(len(hidden) > 0)
+		if inside = plain; s.guarding.Load() {
+			inside, err = guarded()
+		}
+		return err
+	}
+	c.reset = s.releasePorts
 	c.start = func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error) {
 		inside(func() { pid, err = syscall.ForkExec(path, args, attr) })
 		return pid, err

@@ -30,6 +30,8 @@ func RunHelperIfAsked() {
 type confinement struct {
 	// proxy is the host:port at which commands find the proxy, or "".
 	proxy string
+	// prepare, if set, readies it for a pipeline that must not get at the hidden paths.
+	prepare func(hidden []string) error
 	// start starts a confined process.
 	start func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error)
 	// try makes the start-up attempts from within the confinement.
@@ -122,6 +124,12 @@ func handOverAll(listener *net.TCPListener, service string, handOver func(fd int
 }
 
 func (l *launcher) run(pipeline launch, fds []int) error {
+	if l.prepare != nil {
+		if err := l.prepare(pipeline.hidden()); err != nil {
+			closeFDs(fds...)
+			return l.control.send(event{Error: "the sandbox cannot hide files from this command: " + err.Error()})
+		}
+	}
 	l.mu.Lock()
 	l.running, l.exceeded = true, ""
 	waiting, last := map[int]bool{}, 0

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -22,6 +23,11 @@ type Job struct {
 	// Connect serves a connection that the job opened: to the proxy if service is "", else to that
 	// one of [Options.LocalServices]. It must return when ctx ends.
 	Connect func(ctx context.Context, conn net.Conn, service string)
+	// Hidden are the real paths of files in the workspace that the job can neither read, list nor change,
+	// by any name. They need not exist. With no sandbox, nothing is hidden.
+	Hidden []string
+	// lasting is set for a job during which a hidden file may well come to exist.
+	lasting bool
 }
 
 // Program is one part of a pipeline.
@@ -59,14 +65,36 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	job.Hidden = s.toHide(job)
 	status, err = s.runWith(ctx, h, job)
 	// A forbidden file that is replaced or created later would lose its cover in a warm helper.
-	if err != nil || len(s.hiddenInWorkspace()) > 0 {
+	if err != nil || s.Status().Tier != Landlock && len(s.hiddenInWorkspace()) > 0 {
 		h.stop()
 	} else {
 		s.release(h)
 	}
 	return status, err
+}
+
+// toHide lists what the helper must hide from a job, beyond what its view leaves out.
+func (s *Sandbox) toHide(job Job) []string {
+	hidden := job.Hidden
+	if s.Status().Tier == Landlock {
+		hidden = slices.Concat(hidden, s.hiddenInWorkspace()) // Landlock can only allow.
+	}
+	if only := s.options.Only; only != nil {
+		granted := view{Read: only.Read, Write: only.Write}
+		hidden = slices.DeleteFunc(slices.Clone(hidden), func(path string) bool { return granted.accessTo(path) == noAccess })
+	}
+	if job.lasting || slices.ContainsFunc(hidden, exists) {
+		return hidden
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, os.ErrNotExist)
 }
 
 func (s *Sandbox) runWith(ctx context.Context, h *helper, job Job) (int, error) {

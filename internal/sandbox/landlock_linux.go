@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"unsafe"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
@@ -30,25 +29,20 @@ func landlockABI() int {
 }
 
 // restrictWithLandlock confines the calling thread where namespaces are not to be had.
-func restrictWithLandlock(v view, s *supervisor) error {
+func restrictWithLandlock(v view, s *supervisor, more []rule) error {
 	abi := landlockABI()
 	switch {
 	case abi == 0:
 		return fmt.Errorf("the kernel has no Landlock, or it is switched off")
 	case abi < minLandlockABI:
 		return fmt.Errorf("the kernel has Landlock version %d, and %d is needed (Linux 6.2)", abi, minLandlockABI)
-	case unsafe.Sizeof(uintptr(0)) < 8:
+	case !canSuperviseFiles:
 		return fmt.Errorf("this tier needs a 64-bit system")
 	}
-	v.Read = slices.Concat(v.Read, hostFiles)
 	if err := applyLandlock(v, true); err != nil {
 		return err
 	}
-	listener, err := applySeccomp(supervisedRules(), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-	if err == nil {
-		go s.serve(listener)
-	}
-	return err
+	return s.filter(slices.Concat(more, supervisedRules()))
 }
 
 const (

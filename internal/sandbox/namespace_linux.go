@@ -41,14 +41,15 @@ func enterNamespaces(request setup, handOver func(fd int, service string)) error
 	return nil
 }
 
-func restrictInNamespaces(v view) error {
+func restrictInNamespaces(v view, s *supervisor, more []rule) error {
 	if landlockABI() >= 2 {
 		// A second wall, should a mount be wrong. The first version forbids renames across folders.
-		v.Write = slices.Concat(v.Write, memoryDirs)
-		v.Read, v.Hidden = []string{"/"}, nil
-		if err := applyLandlock(v, false); err != nil {
+		if err := applyLandlock(view{Read: []string{"/"}, Write: v.Write}, false); err != nil {
 			return err
 		}
+	}
+	if more != nil {
+		return s.filter(slices.Concat(more, namespaceRules()))
 	}
 	_, err := applySeccomp(namespaceRules(), 0)
 	return err

@@ -118,10 +118,6 @@ func (s *Sandbox) chooseTier() Status {
 		}
 		s.release(h)
 		status.Tier = tier
-		if hidden := s.hiddenInWorkspace(); tier == Landlock && len(hidden) > 0 {
-			status.Unconfined = "this machine's sandbox cannot hide " + s.options.Paths.Display(hidden[0]) +
-				", a forbidden path inside the workspace, from commands"
-		}
 		return status
 	}
 	status.Tier = None

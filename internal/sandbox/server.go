@@ -26,12 +26,15 @@ type Grants struct {
 	Read, Write []string
 	// ReadOnly makes Write mean Read.
 	ReadOnly bool
+	// Hidden is as in [Job].
+	Hidden []string
 }
 
 // Server is a program that the owner named, in a sandbox of its own.
 type Server struct {
 	*Sandbox
 	program Program
+	hidden  []string
 	// ChangesWorkspace is set if it can write there, and CodeInWorkspace if a command could rewrite it.
 	ChangesWorkspace, CodeInWorkspace bool
 }
@@ -41,7 +44,7 @@ type Server struct {
 func NewServer(options Options, grants Grants) (*Server, error) {
 	folders := &Folders{links: map[string]string{}}
 	options.Only, options.SkillsDir, options.Argument = folders, "", nil
-	s := &Server{Sandbox: New(options)}
+	s := &Server{Sandbox: New(options), hidden: grants.Hidden}
 	args := slices.Clone(grants.Command)
 	for i := range args {
 		args[i] = s.expandHome(args[i])
@@ -156,7 +159,9 @@ func (s *Server) Serve(ctx context.Context, env []string, stdin io.Reader, stdou
 	defer s.Close()
 	program := s.program
 	program.Env, program.Input = env, stdin
-	return s.Run(ctx, Job{Dir: s.homeDir(), Programs: []Program{program}, Stdout: stdout, Stderr: stderr, Connect: connect})
+	return s.Run(ctx, Job{
+		Dir: s.homeDir(), Programs: []Program{program}, Stdout: stdout, Stderr: stderr, Connect: connect, Hidden: s.hidden, lasting: true,
+	})
 }
 
 // ServerDir is the [Options.StateDir] of a server.

@@ -2,90 +2,323 @@ package sandbox
 
 import (
 	"encoding/binary"
+	"errors"
 	"os"
+	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// ownProcFiles are what runtimes read about themselves. Landlock cannot tell /proc/self from the
-// rest of /proc, which shows every process's command line.
-var ownProcFiles = []string{"stat", "statm", "status", "maps", "cmdline", "cgroup", "limits", "auxv"}
-
-// open stands in for a few reads that Landlock would refuse and ordinary programs depend on. It
-// decides nothing: every other open goes on to Landlock.
-func (s *supervisor) open(n *notification) error {
-	path, err := s.readPath(n, n.args[1])
-	if err != nil {
-		return errProceed
-	}
-	name, aboutSelf := strings.CutPrefix(path, "/proc/self/")
-	switch {
-	case aboutSelf && slices.Contains(ownProcFiles, name):
-		path = n.proc(name)
-	case strings.HasPrefix(path, "/") && !s.isWritable(path) &&
-		(strings.HasSuffix(path, "/.cargo/config.toml") || strings.HasSuffix(path, "/.cargo/config")):
-		// Cargo looks in every folder above the project, and gives up if it sees a file it cannot read.
-		path = os.DevNull
-	default:
-		return errProceed
-	}
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	request := addFD{id: n.id, flags: unix.SECCOMP_ADDFD_FLAG_SEND, source: uint32(fd), attrs: unix.O_CLOEXEC}
-	if err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request)); err != nil {
-		return err
-	}
-	return errAnswered
+// name is a pair of arguments that name a file.
+type name struct {
+	dir, pathAddress uint64
+	follow           bool
 }
 
-func (s *supervisor) isWritable(resolved string) bool {
-	return slices.ContainsFunc(s.writable, func(dir string) bool { return resolved == dir || below(dir, resolved) })
+// standsIn reports whether the supervisor has more to offer at a path than Landlock would allow.
+func (s *supervisor) standsIn(path string) bool {
+	return strings.HasPrefix(path, "/proc/") || isCargoSettings(path)
+}
+
+// Cargo looks in every folder above the project, and gives up if it sees a file it cannot read.
+func isCargoSettings(path string) bool {
+	return strings.HasSuffix(path, "/.cargo/config.toml") || strings.HasSuffix(path, "/.cargo/config")
+}
+
+// withPlaces has act carry a call out on the files that it names. A call that the kernel's own rules
+// suffice for goes on to the kernel.
+func (s *supervisor) withPlaces(n *notification, act func(first, last *place) error, names ...name) error {
+	paths, needed := make([]string, len(names)), s.guarding.Load()
+	for i, name := range names {
+		var err error
+		if paths[i], err = n.readPath(name.pathAddress); err != nil && needed {
+			return err
+		}
+		needed = needed || s.standsIn(paths[i])
+	}
+	if !needed {
+		return errProceed
+	}
+	places := make([]*place, len(names))
+	for i, name := range names {
+		if paths[i] == "" {
+			return unix.ENOENT
+		}
+		var err error
+		if places[i], err = s.resolve(n, name.dir, paths[i], name.follow); err != nil {
+			return err
+		}
+		defer places[i].close()
+	}
+	return act(places[0], places[len(places)-1])
+}
+
+// useFiles serves the calls that open a file, or make, move or remove a name.
+func (s *supervisor) useFiles(n *notification) error {
+	a := n.args
+	entry, secondEntry := name{a[0], a[1], false}, name{a[2], a[3], false}
+	switch n.call {
+	case unix.SYS_OPENAT:
+		entry.follow = a[2]&unix.O_NOFOLLOW == 0 && a[2]&exclusively != exclusively
+		return s.withPlaces(n, func(p, _ *place) error { return s.open(n, p, a[2], a[3]) }, entry)
+	case unix.SYS_TRUNCATE:
+		return s.withPlaces(n, func(p, _ *place) error { return s.truncate(p, int64(a[1])) }, name{workingDir, a[0], true})
+	case unix.SYS_MKDIRAT:
+		return s.withPlaces(n, func(p, _ *place) error {
+			return s.create(p, unix.S_IFDIR, func() error { return unix.Mkdirat(p.dir, p.name, n.masked(a[2])) })
+		}, entry)
+	case unix.SYS_MKNODAT:
+		return s.withPlaces(n, func(p, _ *place) error {
+			return s.create(p, unix.S_IFIFO, func() error { return unix.Mknodat(p.dir, p.name, n.masked(a[2]), 0) })
+		}, entry)
+	case unix.SYS_SYMLINKAT:
+		return s.withPlaces(n, func(p, _ *place) error {
+			target, err := n.readPath(a[0])
+			if err != nil {
+				return err
+			}
+			return s.create(p, unix.S_IFLNK, func() error { return unix.Symlinkat(target, p.dir, p.name) })
+		}, name{a[1], a[2], false})
+	case unix.SYS_UNLINKAT:
+		return s.withPlaces(n, func(p, _ *place) error { return s.remove(p, int(int32(a[2]))) }, entry)
+	case unix.SYS_LINKAT:
+		entry.follow = a[4]&unix.AT_SYMLINK_FOLLOW != 0
+		return s.withPlaces(n, s.link, entry, secondEntry)
+	case unix.SYS_RENAMEAT2:
+		return s.withPlaces(n, func(from, to *place) error { return s.rename(from, to, uint(uint32(a[4]))) }, entry, secondEntry)
+	}
+	return unix.ENOSYS
+}
+
+const (
+	exclusively = unix.O_CREAT | unix.O_EXCL
+	// workingDir is AT_FDCWD as an argument.
+	workingDir = 1<<64 + unix.AT_FDCWD
+)
+
+func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
+	// The helper leads a session, and must not acquire a terminal.
+	ours := int(int32(flags))&^unix.O_NOFOLLOW | unix.O_CLOEXEC | unix.O_NOCTTY
+	writes := flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0
+	switch allowed := s.accessTo(p); {
+	case p.file == absent && flags&unix.O_CREAT == 0:
+		return unix.ENOENT
+	case p.file == absent:
+		return s.create(p, unix.S_IFREG, func() error {
+			fd, err := unix.Openat(p.dir, p.name, ours|unix.O_EXCL, n.masked(mode))
+			if errors.Is(err, unix.EEXIST) && flags&unix.O_EXCL == 0 {
+				return s.useFiles(n) // Someone else has just made it.
+			} else if err != nil {
+				return err
+			}
+			return n.give(fd, flags)
+		})
+	case flags&exclusively == exclusively:
+		return unix.EEXIST
+	case p.is(unix.S_IFLNK):
+		return unix.ELOOP
+	case allowed == noAccess && !writes && isCargoSettings(p.path):
+		return n.giveText(nil, p.stat.Mtim, flags)
+	case allowed == noAccess, writes && allowed == mayRead:
+		return unix.EACCES
+	case p.is(unix.S_IFIFO):
+		return s.openPipe(n, p, ours, flags)
+	case !writes && p.is(unix.S_IFREG) && s.workTreeOf(p.path) != "":
+		return s.openIndex(n, p, flags)
+	}
+	if flags&unix.O_TMPFILE == unix.O_TMPFILE {
+		mode = uint64(n.masked(mode))
+	}
+	return n.giveReopened(p.file, ours, uint32(mode), flags)
+}
+
+func (n *notification) giveReopened(file, ours int, mode uint32, flags uint64) error {
+	fd, err := unix.Open(fdPath(file), ours, mode)
+	if err != nil {
+		return err
+	}
+	return n.give(fd, flags)
+}
+
+// openPipe waits for the other end, while the supervisor goes on.
+func (s *supervisor) openPipe(n *notification, p *place, ours int, flags uint64) error {
+	held, err := unix.FcntlInt(uintptr(p.file), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	return s.later(n, func() error { return n.giveReopened(held, ours, 0, flags) }, held)
+}
+
+func (s *supervisor) truncate(p *place, size int64) error {
+	switch {
+	case p.file == absent:
+		return unix.ENOENT
+	case s.accessTo(p) != mayWrite:
+		return unix.EACCES
+	}
+	return unix.Truncate(fdPath(p.file), size)
+}
+
+func (s *supervisor) create(p *place, _ uint32, makeIt func() error) error {
+	if p.file != absent {
+		return unix.EEXIST
+	}
+	if err := s.mayChangeEntry(p); err != nil {
+		return err
+	}
+	return makeIt()
+}
+
+func (s *supervisor) remove(p *place, flags int) error {
+	if p.file == absent {
+		return unix.ENOENT
+	}
+	if err := s.mayChangeEntry(p); err != nil {
+		return err
+	}
+	return unix.Unlinkat(p.dir, p.name, flags)
+}
+
+func (s *supervisor) link(from, to *place) error {
+	switch {
+	case from.file == absent:
+		return unix.ENOENT
+	case s.accessTo(from) != mayWrite:
+		return unix.EXDEV // Programs then copy the file, if they may read it.
+	}
+	return s.create(to, unix.S_IFLNK, func() error {
+		return unix.Linkat(unix.AT_FDCWD, fdPath(from.file), to.dir, to.name, unix.AT_SYMLINK_FOLLOW)
+	})
+}
+
+func (s *supervisor) rename(from, to *place, flags uint) error {
+	if from.file == absent {
+		return unix.ENOENT
+	}
+	if err := errors.Join(s.mayChangeEntry(from), s.mayChangeEntry(to)); err != nil {
+		return err
+	}
+	if s.workTreeOf(to.path) != "" && from.is(unix.S_IFREG) {
+		if err := s.restoreIndex(from, to); err != nil {
+			return err
+		}
+	}
+	return unix.Renameat2(from.dir, from.name, to.dir, to.name, flags)
+}
+
+// list leaves hidden names out of a directory, so that a program which walks the tree does not trip
+// over them. The names are no secret, so a race gains nothing.
+func (s *supervisor) list(n *notification) error {
+	hidden := s.hidden.Load()
+	if len(hidden.paths) == 0 {
+		return errProceed
+	}
+	p, err := s.resolve(n, n.args[0], "", false)
+	if err != nil {
+		return errProceed
+	}
+	defer p.close()
+	if s.accessTo(p) == noAccess || !slices.ContainsFunc(hidden.paths, func(path string) bool { return filepath.Dir(path) == p.path }) {
+		return errProceed
+	}
+	position, err := n.descriptorField(n.args[0], "pos:")
+	if err != nil {
+		return err
+	}
+	fd, err := unix.Open(fdPath(p.file), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	entries, err := readEntries(fd, position, int(min(uint32(n.args[2]), 1<<16)), func(name string) bool {
+		return !hidden.coverPath(p.path + "/" + name)
+	})
+	if err == nil {
+		err = n.write(n.args[1], entries)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return err
+	}
+	n.result = int64(len(entries))
+	return n.replace(fd) // That is how the caller's position moves on.
+}
+
+// readEntries returns the kernel's records of the next entries that are to be shown.
+func readEntries(fd int, position int64, size int, show func(name string) bool) (shown []byte, _ error) {
+	const lengthAt, nameAt = 16, 19
+	if _, err := unix.Seek(fd, position, unix.SEEK_SET); err != nil {
+		return nil, err
+	}
+	for buffer := make([]byte, size); len(shown) == 0; {
+		got, err := unix.Getdents(fd, buffer)
+		if got <= 0 {
+			return nil, err
+		}
+		for rest := buffer[:got]; len(rest) > 0; {
+			record := rest[:binary.NativeEndian.Uint16(rest[lengthAt:])]
+			if rest = rest[len(record):]; show(unix.ByteSliceToString(record[nameAt:])) {
+				shown = append(shown, record...)
+			}
+		}
+	}
+	return shown, nil
 }
 
 // changeAttributes carries out chmod, chown and utimensat, which Landlock lets through for any file,
 // if the file is one that the command may write.
 func (s *supervisor) changeAttributes(n *notification) error {
-	var path, flags uint64
+	var pathAddress, flags uint64
 	values := n.args[2:]
 	switch n.call {
 	case unix.SYS_FCHMOD, unix.SYS_FCHOWN:
 		values = n.args[1:]
 	case unix.SYS_FCHMODAT:
-		path = n.args[1]
+		pathAddress = n.args[1]
 	case unix.SYS_FCHOWNAT:
-		path, flags = n.args[1], n.args[4]
+		pathAddress, flags = n.args[1], n.args[4]
 	default:
-		path, flags = n.args[1], n.args[3]
+		pathAddress, flags = n.args[1], n.args[3]
 	}
-	fd, err := s.openTarget(n, int32(n.args[0]), path, flags)
+	p, err := s.resolveAt(n, pathAddress, flags)
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
-	if resolved, err := os.Readlink(fdPath(fd)); err != nil || !s.isWritable(resolved) {
+	defer p.close()
+	switch {
+	case p.file == absent:
+		return unix.ENOENT
+	case s.accessTo(p) != mayWrite:
 		return unix.EPERM
+	case n.call == unix.SYS_FCHOWN, n.call == unix.SYS_FCHOWNAT:
+		return unix.Fchownat(p.file, "", int(int32(values[0])), int(int32(values[1])), unix.AT_EMPTY_PATH)
+	case n.call == unix.SYS_UTIMENSAT:
+		return n.setTimes(p.file, values[0])
 	}
-	switch n.call {
-	case unix.SYS_FCHOWN, unix.SYS_FCHOWNAT:
-		return unix.Fchownat(fd, "", int(int32(values[0])), int(int32(values[1])), unix.AT_EMPTY_PATH)
-	case unix.SYS_UTIMENSAT:
-		return s.setTimes(n, fd, values[0])
-	}
-	return unix.Chmod(fdPath(fd), uint32(values[0]))
+	return unix.Chmod(fdPath(p.file), uint32(values[0]))
 }
 
-func (s *supervisor) setTimes(n *notification, fd int, address uint64) error {
+// resolveAt finds the file that the caller means by its first argument and a path, which may be absent.
+func (s *supervisor) resolveAt(n *notification, pathAddress, flags uint64) (*place, error) {
+	var path string
+	if pathAddress != 0 {
+		var err error
+		if path, err = n.readPath(pathAddress); err != nil {
+			return nil, err
+		}
+		if path == "" && flags&unix.AT_EMPTY_PATH == 0 {
+			return nil, unix.ENOENT
+		}
+	}
+	return s.resolve(n, n.args[0], path, flags&unix.AT_SYMLINK_NOFOLLOW == 0)
+}
+
+func (n *notification) setTimes(fd int, address uint64) error {
 	var times []unix.Timespec
 	if address != 0 {
 		times = make([]unix.Timespec, 2)
-		data, err := s.read(n, address, binary.Size(times))
+		data, err := n.read(address, binary.Size(times))
 		if err != nil {
 			return err
 		}
@@ -96,33 +329,9 @@ func (s *supervisor) setTimes(n *notification, fd int, address uint64) error {
 	return unix.UtimesNanoAt(fd, "", times, unix.AT_EMPTY_PATH)
 }
 
-// openTarget finds the file that the caller means by a directory and a path, which may be absent.
-func (s *supervisor) openTarget(n *notification, dir int32, pathAddress, flags uint64) (int, error) {
-	var path string
-	if pathAddress != 0 {
-		var err error
-		if path, err = s.readPath(n, pathAddress); err != nil {
-			return 0, err
-		}
-		if path == "" && flags&unix.AT_EMPTY_PATH == 0 {
-			return 0, unix.ENOENT
-		}
+func readPlace(p *place) ([]byte, error) {
+	if p.stat.Size > maxIndexBytes {
+		return nil, unix.EFBIG
 	}
-	start := n.proc("fd/" + strconv.Itoa(int(dir)))
-	if dir == unix.AT_FDCWD {
-		start = n.proc("cwd")
-	}
-	openFlags := unix.O_PATH | unix.O_CLOEXEC
-	if flags&unix.AT_SYMLINK_NOFOLLOW != 0 && path != "" {
-		openFlags |= unix.O_NOFOLLOW
-	}
-	switch name, aboutSelf := strings.CutPrefix(path, "/proc/self/"); {
-	case aboutSelf:
-		path = n.proc(name)
-	case path == "":
-		path = start
-	case path[0] != '/':
-		path = start + "/" + path
-	}
-	return unix.Open(path, openFlags, 0)
+	return os.ReadFile(fdPath(p.file))
 }

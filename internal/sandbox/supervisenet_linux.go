@@ -4,10 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
-	"os"
-	"strconv"
-	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -38,7 +34,7 @@ func (s *supervisor) connect(n *notification) error {
 	if err != nil {
 		return err
 	}
-	return s.replaceSocket(n, fd)
+	return n.replace(fd)
 }
 
 // bind gives the caller a socket that listens on the host's loopback. The kernel picks the port, so
@@ -65,7 +61,7 @@ func (s *supervisor) bind(n *notification) error {
 	if err != nil {
 		return err
 	}
-	return s.replaceSocket(n, fd)
+	return n.replace(fd)
 }
 
 func (s *supervisor) releasePorts() {
@@ -79,7 +75,7 @@ func (s *supervisor) releasePorts() {
 
 // readLocalPort returns the port of the caller's address argument, if that names this machine.
 func (s *supervisor) readLocalPort(n *notification) (uint16, error) {
-	data, err := s.read(n, n.args[1], int(min(uint32(n.args[2]), unix.SizeofSockaddrInet6)))
+	data, err := n.read(n.args[1], int(min(uint32(n.args[2]), unix.SizeofSockaddrInet6)))
 	if err != nil {
 		return 0, err
 	}
@@ -129,23 +125,6 @@ func (s *supervisor) joinToBaihu(service string) (int, error) {
 	}
 	unix.Close(near)
 	return 0, err
-}
-
-// replaceSocket puts fd in the place of the caller's socket, with the same flags, and closes it.
-func (s *supervisor) replaceSocket(n *notification, fd int) error {
-	defer unix.Close(fd)
-	info, err := os.ReadFile(n.proc("fdinfo/" + strconv.Itoa(int(int32(n.args[0])))))
-	if err != nil {
-		return unix.EBADF
-	}
-	flags, _ := strconv.ParseUint(strings.TrimSpace(procField(string(info), "flags:")), 8, 32)
-	if err := unix.SetNonblock(fd, flags&unix.O_NONBLOCK != 0); err != nil {
-		return err
-	}
-	request := addFD{
-		id: n.id, flags: unix.SECCOMP_ADDFD_FLAG_SETFD, source: uint32(fd), target: uint32(n.args[0]), attrs: uint32(flags & unix.O_CLOEXEC),
-	}
-	return s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
 }
 
 // loopbackSocket makes a TCP socket and applies use to it, with the address of port.

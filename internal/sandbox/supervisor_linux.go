@@ -1,160 +1,128 @@
 package sandbox
 
 import (
-	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// supervisor answers the system calls that the Landlock tier cannot judge by their numbers alone.
-// A command can change its memory and descriptors after they were looked at, so whatever depends on
-// them is carried out here, on the supervisor's own copy, and never passed back to the kernel.
+// supervisor answers the system calls that the kernel cannot judge by itself. A command can change
+// its memory and descriptors after they were looked at, so whatever depends on them is carried out
+// here, on the supervisor's own copy, and never passed back to the kernel.
 type supervisor struct {
-	listener int
-	writable []string
-	services map[uint16]string
-	handOver func(fd int, service string)
+	inNamespaces bool
+	// view is what the kernel lets commands use.
+	view       view
+	workspace  string
+	procDevice uint64
+	services   map[uint16]string
+	handOver   func(fd int, service string)
+	// blocked has room for the calls that wait on threads of their own.
+	blocked chan struct{}
+
+	// guarding is set while the kernel would allow a job more than it may have. The supervisor then
+	// carries out all that the job does with files.
+	guarding atomic.Bool
+	hidden   atomic.Pointer[hiddenFiles]
 
 	mu sync.Mutex
 	// ports are those that the running command has listened on, each with a socket that reserves it.
 	ports map[uint16]int
 }
 
+const maxBlockedCalls = 256
+
 func newSupervisor(request setup, handOver func(fd int, service string)) *supervisor {
-	return &supervisor{writable: request.View.Write, services: request.Services, handOver: handOver, ports: map[uint16]int{}}
-}
-
-// notification is the kernel's seccomp_notif.
-type notification struct {
-	id   uint64
-	pid  uint32
-	_    uint32
-	call int32
-	_    uint32
-	_    uint64
-	args [6]uint64
-}
-
-// response is the kernel's seccomp_notif_resp.
-type response struct {
-	id    uint64
-	value int64
-	errno int32
-	flags uint32
-}
-
-// addFD is the kernel's seccomp_notif_addfd.
-type addFD struct {
-	id                           uint64
-	flags, source, target, attrs uint32
-}
-
-var (
-	// errProceed lets the kernel run the call as it stands.
-	errProceed = errors.New("proceed")
-	// errAnswered says that the caller has had its answer.
-	errAnswered = errors.New("answered")
-)
-
-func (s *supervisor) ioctl(request uintptr, argument unsafe.Pointer) error {
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(s.listener), request, uintptr(argument)); errno != 0 {
-		return errno
+	proc, _ := idAt("/proc")
+	s := &supervisor{
+		inNamespaces: request.Tier == Namespaces, view: request.View, workspace: request.Workspace, procDevice: proc.device,
+		services: request.Services, handOver: handOver, blocked: make(chan struct{}, maxBlockedCalls), ports: map[uint16]int{},
 	}
+	s.hidden.Store(&hiddenFiles{})
+	return s
+}
+
+// filter applies rules to the calling thread, and serves the calls that they pass on.
+func (s *supervisor) filter(rules []rule) error {
+	listener, err := applySeccomp(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	if errors.Is(err, unix.EINVAL) { // Before Linux 5.19.
+		listener, err = applySeccomp(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	}
+	if err != nil {
+		return err
+	}
+	if listener == 0 {
+		return fmt.Errorf("the system call filter has no listener")
+	}
+	go s.serve(listener)
 	return nil
 }
 
-func (s *supervisor) serve(listener int) {
-	// What is done for a command is done with no more rights than it has.
-	runtime.LockOSThread()
+// renounce leaves the calling goroutine with no more rights than a command has.
+func renounce() {
+	runtime.LockOSThread() // Never unlocked, so the thread ends with the goroutine.
 	if dropCapabilities() != nil {
 		os.Exit(1)
 	}
-	s.listener = listener
+}
+
+func (s *supervisor) serve(listener int) {
+	renounce()
 	// Switching straight to the supervisor and back is several times faster, from Linux 6.6.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
-		n := &notification{}
-		if s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(n)) != nil {
+		n := &notification{listener: listener}
+		if _, err := n.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(n)); err != nil {
 			continue // The caller was interrupted or killed.
 		}
 		n.modernise()
-		switch n.call {
-		case unix.SYS_CONNECT:
-			go func() { s.answer(n, s.connect(n)) }()
-		case unix.SYS_BIND:
-			s.answer(n, s.bind(n))
-		case unix.SYS_OPENAT:
-			s.answer(n, s.open(n))
-		case unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT:
-			s.answer(n, s.changeAttributes(n))
-		case unix.SYS_SETPRIORITY:
-			s.answer(n, ownProcess(int(int32(n.args[1]))))
-		case unix.SYS_KILL:
-			s.answer(n, ownProcessOrGroup(int(n.pid), int(int32(n.args[0]))))
-		default:
-			s.answer(n, ownProcess(int(int32(n.args[0]))))
-		}
+		n.answer(s.decide(n))
 	}
 }
 
-func (s *supervisor) answer(n *notification, outcome error) {
-	r := response{id: n.id}
-	errno, isErrno := errors.AsType[unix.Errno](outcome)
-	switch {
-	case outcome == nil:
-	case errors.Is(outcome, errAnswered):
-		return
-	case errors.Is(outcome, errProceed):
-		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
-	case isErrno:
-		r.errno = -int32(errno)
+func (s *supervisor) decide(n *notification) error {
+	switch n.call {
+	case unix.SYS_CONNECT:
+		return s.later(n, func() error { return s.connect(n) })
+	case unix.SYS_BIND:
+		return s.bind(n)
+	case unix.SYS_GETDENTS64:
+		return s.list(n)
+	case unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT:
+		return s.changeAttributes(n)
+	case unix.SYS_SETPRIORITY:
+		return ownProcess(int(int32(n.args[1])))
+	case unix.SYS_KILL:
+		return ownProcessOrGroup(int(n.pid), int(int32(n.args[0])))
+	}
+	if call := uintptr(n.call); slices.Contains(signalCalls, call) || slices.Contains(tuningCalls, call) {
+		return ownProcess(int(int32(n.args[0])))
+	}
+	return s.useFiles(n)
+}
+
+// later answers a call that may block, and then closes held.
+func (s *supervisor) later(n *notification, act func() error, held ...int) error {
+	select {
+	case s.blocked <- struct{}{}:
 	default:
-		r.errno = -int32(unix.EPERM)
+		closeFDs(held...)
+		return unix.EAGAIN
 	}
-	_ = s.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // The caller may have been killed.
-}
-
-// proc names a file of the calling thread.
-func (n *notification) proc(name string) string {
-	return "/proc/" + strconv.Itoa(int(n.pid)) + "/" + name
-}
-
-// read copies up to size bytes of the caller's memory.
-func (s *supervisor) read(n *notification, address uint64, size int) ([]byte, error) {
-	memory, err := unix.Open(n.proc("mem"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, unix.EPERM
-	}
-	defer unix.Close(memory)
-	// Still waiting, so the number has not passed to another process.
-	if err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)); err != nil {
-		return nil, err
-	}
-	data := make([]byte, size)
-	got, err := unix.Pread(memory, data, int64(address))
-	if err != nil {
-		return nil, unix.EFAULT
-	}
-	return data[:got], nil
-}
-
-func (s *supervisor) readPath(n *notification, address uint64) (string, error) {
-	data, err := s.read(n, address, unix.PathMax)
-	if err != nil {
-		return "", err
-	}
-	path, _, terminated := bytes.Cut(data, []byte{0})
-	if !terminated {
-		return "", unix.ENAMETOOLONG
-	}
-	return string(path), nil
+	go func() {
+		renounce()
+		n.answer(act())
+		closeFDs(held...)
+		<-s.blocked
+	}()
+	return errLater
 }
 
 // ownProcess lets a call proceed if the process or thread that it names belongs to the command. The

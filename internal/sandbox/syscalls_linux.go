@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -83,7 +84,7 @@ func supervisedRules() []rule {
 	setsFileAttributes := func(kind uint32) test {
 		return test{argument: 1, mask: 3<<30 | 0xff00, value: ioctlWrites | kind}
 	}
-	rules := slices.Concat(commonRules(), internetSockets(unix.SOCK_STREAM, unix.IPPROTO_TCP), legacyRules(),
+	rules := slices.Concat(commonRules(), internetSockets(unix.SOCK_STREAM, unix.IPPROTO_TCP),
 		[]rule{
 			when(unix.SYS_SOCKET, refuse),
 			// The supervisor hands out sockets that listen already. On any other, listen would bind.
@@ -107,22 +108,44 @@ func supervisedRules() []rule {
 			when(unix.SYS_SETPRIORITY, askSupervisor, isNonZero(1)),
 			when(unix.SYS_IOPRIO_SET, allowCall, is(0, 1), is(1, 0)),
 			when(unix.SYS_IOPRIO_SET, refuse),
-
-			// The flags with which runtimes read /proc/self.
-			when(unix.SYS_OPENAT, askSupervisor, test{argument: 2, mask: ^uint32(largeFileFlag | unix.O_CLOEXEC), value: unix.O_RDONLY}),
 		},
-		each(askSupervisor, unix.SYS_CONNECT, unix.SYS_BIND,
-			unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO,
-			unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),
-		each(failWith(unix.EOPNOTSUPP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
-			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_GETXATTR, unix.SYS_LGETXATTR),
+		fileRules(),
+		each(askSupervisor, unix.SYS_CONNECT, unix.SYS_BIND, unix.SYS_KILL),
+		each(askSupervisor, signalCalls...),
 		each(failWith(unix.ENOSYS), unix.SYS_PIDFD_OPEN, unix.SYS_PIDFD_SEND_SIGNAL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK,
 			unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
 			unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL))
-	for _, call := range []uintptr{
-		unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR,
-	} {
+	for _, call := range tuningCalls {
 		rules = append(rules, when(call, askSupervisor, isNonZero(0)))
 	}
 	return rules
+}
+
+// These name a process in their first argument.
+var (
+	signalCalls = []uintptr{unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO}
+	tuningCalls = []uintptr{
+		unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR,
+	}
+)
+
+// canSuperviseFiles is not so on 32-bit machines, which have many more calls that take a name.
+const canSuperviseFiles = strconv.IntSize == 64
+
+// fileRules pass the supervisor every call that could read or change a file by its name.
+func fileRules() []rule {
+	return slices.Concat(legacyRules(),
+		// Such a descriptor gives nothing until it is opened again.
+		[]rule{when(unix.SYS_OPENAT, allowCall, hasAnyOf(2, unix.O_PATH))},
+		each(askSupervisor, unix.SYS_OPENAT, unix.SYS_TRUNCATE, unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT,
+			unix.SYS_UNLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2,
+			unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),
+		each(failWith(unix.EOPNOTSUPP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
+			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_GETXATTR, unix.SYS_LGETXATTR))
+}
+
+// guardRules are added for a job that the kernel would allow more files than it may have.
+func guardRules() []rule {
+	return slices.Concat(fileRules(), each(askSupervisor, unix.SYS_GETDENTS64),
+		each(failWith(unix.ENOSYS), unix.SYS_OPENAT2))
 }

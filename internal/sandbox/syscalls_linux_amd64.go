@@ -1,29 +1,56 @@
 package sandbox
 
-import "golang.org/x/sys/unix"
+import (
+	"slices"
 
-const (
-	auditArch     = unix.AUDIT_ARCH_X86_64
-	largeFileFlag = 0x8000
+	"golang.org/x/sys/unix"
 )
+
+const auditArch = unix.AUDIT_ARCH_X86_64
 
 var privateCalls []uint32
 
 // legacyRules cover the calls from before there were ones that take a directory.
 func legacyRules() []rule {
-	return append(each(askSupervisor, unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN),
-		each(failWith(unix.ENOSYS), unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT)...)
+	return slices.Concat([]rule{when(unix.SYS_OPEN, allowCall, hasAnyOf(1, unix.O_PATH))},
+		each(askSupervisor, unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN, unix.SYS_OPEN, unix.SYS_CREAT, unix.SYS_MKDIR, unix.SYS_MKNOD,
+			unix.SYS_SYMLINK, unix.SYS_UNLINK, unix.SYS_RMDIR, unix.SYS_LINK, unix.SYS_RENAME, unix.SYS_RENAMEAT),
+		each(failWith(unix.ENOSYS), unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT))
 }
 
 // modernise restates a legacy call as the one that replaced it.
 func (n *notification) modernise() {
-	cwd, a := unix.AT_FDCWD, n.args
-	switch n.call {
+	const cwd = workingDir
+	restate := func(call int32, args ...uint64) {
+		n.call, n.args = call, [6]uint64{}
+		copy(n.args[:], args)
+	}
+	switch a := n.args; n.call {
 	case unix.SYS_CHMOD:
-		n.call, n.args = unix.SYS_FCHMODAT, [6]uint64{uint64(cwd), a[0], a[1]}
+		restate(unix.SYS_FCHMODAT, cwd, a[0], a[1])
 	case unix.SYS_CHOWN:
-		n.call, n.args = unix.SYS_FCHOWNAT, [6]uint64{uint64(cwd), a[0], a[1], a[2]}
+		restate(unix.SYS_FCHOWNAT, cwd, a[0], a[1], a[2])
 	case unix.SYS_LCHOWN:
-		n.call, n.args = unix.SYS_FCHOWNAT, [6]uint64{uint64(cwd), a[0], a[1], a[2], unix.AT_SYMLINK_NOFOLLOW}
+		restate(unix.SYS_FCHOWNAT, cwd, a[0], a[1], a[2], unix.AT_SYMLINK_NOFOLLOW)
+	case unix.SYS_OPEN:
+		restate(unix.SYS_OPENAT, cwd, a[0], a[1], a[2])
+	case unix.SYS_CREAT:
+		restate(unix.SYS_OPENAT, cwd, a[0], unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, a[1])
+	case unix.SYS_MKDIR:
+		restate(unix.SYS_MKDIRAT, cwd, a[0], a[1])
+	case unix.SYS_MKNOD:
+		restate(unix.SYS_MKNODAT, cwd, a[0], a[1])
+	case unix.SYS_SYMLINK:
+		restate(unix.SYS_SYMLINKAT, a[0], cwd, a[1])
+	case unix.SYS_UNLINK:
+		restate(unix.SYS_UNLINKAT, cwd, a[0])
+	case unix.SYS_RMDIR:
+		restate(unix.SYS_UNLINKAT, cwd, a[0], unix.AT_REMOVEDIR)
+	case unix.SYS_LINK:
+		restate(unix.SYS_LINKAT, cwd, a[0], cwd, a[1])
+	case unix.SYS_RENAME:
+		restate(unix.SYS_RENAMEAT2, cwd, a[0], cwd, a[1])
+	case unix.SYS_RENAMEAT:
+		restate(unix.SYS_RENAMEAT2, a[:4]...)
 	}
 }

@@ -35,7 +35,37 @@ func (v view) pinned() []string {
 	return pinned
 }
 
-func below(dir, path string) bool { return strings.HasPrefix(path, dir+"/") }
+func below(dir, path string) bool {
+	rest, found := strings.CutPrefix(path, dir)
+	return found && rest != "" && (rest[0] == '/' || dir == "/")
+}
+
+func within(dir, path string) bool { return dir == path || below(dir, path) }
+
+type access int
+
+const (
+	noAccess access = iota
+	mayRead
+	// mayUse is for devices and pipes, which are written to but not changed.
+	mayUse
+	mayWrite
+)
+
+func (v view) accessTo(path string) access {
+	deepest, allowed := -1, noAccess
+	consider := func(dirs []string, given access) {
+		for _, dir := range dirs {
+			if len(dir) >= deepest && within(dir, path) {
+				deepest, allowed = len(dir), given
+			}
+		}
+	}
+	consider(v.Read, mayRead)
+	consider(v.Write, mayWrite)
+	consider(v.Hidden, noAccess)
+	return allowed
+}
 
 func (s *Sandbox) mustStayHidden(resolved string) bool {
 	paths := s.options.Paths

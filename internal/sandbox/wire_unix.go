@@ -24,10 +24,10 @@ const (
 
 // setup is baihu's first message.
 type setup struct {
-	Tier   Tier
-	View   view
-	Limits Limits
-	Home   string
+	Tier            Tier
+	View            view
+	Limits          Limits
+	Home, Workspace string
 	// Services are the ports and names of the local services.
 	Services map[uint16]string
 	Decoys   decoys
@@ -43,6 +43,14 @@ type ready struct {
 type launch struct {
 	Dir       []byte
 	Processes []launchProcess
+	Hidden    [][]byte
+}
+
+func (l launch) hidden() (paths []string) {
+	for _, path := range l.Hidden {
+		paths = append(paths, string(path))
+	}
+	return paths
 }
 
 type launchProcess struct {
