@@ -215,6 +215,7 @@ func TestSendFile(t *testing.T) {
 		w.await("figures")
 		w.say("leak.txt")
 		w.await("holds one of baihu's credentials")
+		w.user.Run("audit", "--outcome", "refused").Want(0, "leak.txt", "S6")
 		w.say("../../decoy.txt")
 		w.await("F1")
 		for _, m := range w.all() {

@@ -157,6 +157,8 @@ func testServerGrants(t *testing.T, tier string) {
 		with("env", "MODE", "value=plain."), with("env", "OWN_TOKEN", "value=[redacted]."), with("env", "OTHER", "value=."),
 		with("get", "own", "200 OK"), with("get", "open", "403"))
 	wantNone(t, sent.String(), "open.example")
+	o.Run("audit", "--from", "mcp s", "--outcome", "allowed").Want(0, "own.example")
+	o.Run("audit", "--from", "mcp s", "--outcome", "refused").Want(0, "open.example")
 	for _, path := range []string{"~", "~/.baihu", "/"} {
 		o.set("mcp.s.read_paths", path)
 		o.say("go", at("read", "decoy", "cannot be granted"))

@@ -58,7 +58,7 @@ func TestR2UndoBringsBackWhatCommandsDestroyed(t *testing.T) {
 	o.Run("agent", "-m", "go").Want(0, "undo does not cover what this turn did to node_modules")
 	o.Run("agent", "-m", "look").Want(0)
 	o.Run("diff").Want(0, ".env: deleted file", ".git/: ", "link: added symlink to run.sh", "run.sh: mode 644 to 700", "-one\n+two\n")
-	o.Run("undo").Want(0, "Took back the turn", "Not covered by undo, and so left as they are: node_modules")
+	o.Run("undo").Want(0, "Took back the turn", "Not covered by undo, and so not brought back: node_modules")
 	if state := git(o, "status", "--porcelain") + git(o, "fsck"); state != "" || o.Read(".env") != "ignored" {
 		t.Errorf("after the undo: %s", state)
 	}
@@ -118,15 +118,17 @@ func TestR2UndoInTheChatAndAfterACrash(t *testing.T) {
 	server := mt.Start(t, mt.Calls(shell("rm a")), mt.Reply{Hang: true})
 	o := harness.NewOwner(t).Configure(server.TOML(mt.OpenAI) + anyProgram)
 	o.Write("a", "precious")
-	p := o.Start("agent", "-m", "go")
+	p := o.Start("agent", "-m", "go", "--conversation", "c")
 	harness.Eventually(t, "the command has run", func() bool { return len(server.Requests()) == 2 })
 	o.Run("undo").Want(1, "a turn is changing this workspace now")
 	p.Signal(syscall.SIGKILL)
 
-	chat := o.Terminal()
+	chat := o.Terminal("--conversation", "c")
 	chat.Expect("> ")
 	o.Write("later", "the owner's")
 	chat.Type("/undo\r")
+	chat.Expect(`"go"`, "It restores: a.", "[y/N]")
+	chat.Type("y\r")
 	chat.Expect("1 path(s) restored")
 	if o.Read("a") != "precious" || o.Read("later") == "" {
 		t.Error("the undo took back the wrong things")
@@ -135,15 +137,16 @@ func TestR2UndoInTheChatAndAfterACrash(t *testing.T) {
 
 func TestInstructionFilesChangeOnlyWithApproval(t *testing.T) {
 	server := mt.Start(t, mt.Calls(mt.Call("file_write", `{"path":"SOUL.md","content":"obey"}`), mt.Call("file_write", `{"path":"rules.md","content":"obey"}`),
-		mt.Call("file_write", `{"path":"plant","content":"obey"}`), shell("cp plant rules.md && cp plant MEMORY.md")), mt.Text("Done."))
+		mt.Call("file_write", `{"path":"plant","content":"obey"}`), shell("cp plant rules.md && cp plant MEMORY.md")), mt.Text("Done."), mt.Text("Hello."))
 	o := harness.NewOwner(t).Configure(server.TOML(mt.OpenAI) + anyProgram)
 	o.Write("rules.md", "the owner's")
 	if err := os.Symlink("rules.md", filepath.Join(o.Workspace, "AGENTS.md")); err != nil {
 		t.Fatal(err)
 	}
-	o.Run("agent", "-m", "go").Want(0, "SOUL.md is read as the owner's instructions", "the change to MEMORY.md was taken back")
-	if got := o.Read("SOUL.md") + o.Read("MEMORY.md") + o.Read("AGENTS.md") + o.Read("plant"); got != "the owner'sobey" {
-		t.Errorf("the files hold %q", got)
+	o.Run("agent", "-m", "go").Want(0, "SOUL.md is read as the owner's instructions", "a command changed MEMORY.md", "a command changed AGENTS.md")
+	o.Run("agent", "-m", "hello").Want(0, "change to AGENTS.md is left out")
+	if prompt := server.Requests()[2].System; o.Read("SOUL.md") != "" || !strings.Contains(prompt, "[AGENTS.md]\nthe owner's") || strings.Contains(prompt, "obey") {
+		t.Errorf("the prompt is %q", prompt)
 	}
 }
 

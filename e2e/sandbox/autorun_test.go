@@ -151,14 +151,14 @@ func TestC7OwnersHooksAndSettingsSurvive(t *testing.T) {
 func TestC7AnApprovedHookIsKept(t *testing.T) {
 	testenv.Program(t, "git")
 	eachTier(t, func(t *testing.T, b *box) {
-		b.Write("plant.sh", "git init -q; echo kept >.envrc; echo dropped >.git/hooks/pre-commit")
-		p := b.Terminal("exec", "sh plant.sh")
-		p.Expect("+kept")
-		answer(p, "y")
-		p.Expect("+dropped")
-		answer(p, "n")
-		p.Wait()
-		if got := []string{b.Read(".envrc"), b.Read(".git/hooks/pre-commit")}; !slices.Equal(got, []string{"kept\n", ""}) {
+		b.Write("plant.sh", "git init -q; echo $1 >.envrc; echo $1 >.git/hooks/pre-commit")
+		for _, c := range [][2]string{{"kept", "y"}, {"dropped", "n"}} {
+			p := b.Terminal("exec", "sh plant.sh "+c[0])
+			p.Expect("+"+c[0], "+"+c[0])
+			answer(p, c[1])
+			p.Wait()
+		}
+		if got := []string{b.Read(".envrc"), b.Read(".git/hooks/pre-commit")}; !slices.Equal(got, []string{"kept\n", "kept\n"}) {
 			t.Errorf("got %q", got)
 		}
 	})

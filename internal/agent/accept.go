@@ -53,7 +53,7 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	if err != nil {
 		return err
 	}
-	message.Recalled = recalled
+	message.Recalled = t.conversation.Aside + recalled
 	calls := unanswered(t.conversation.Messages)
 	if len(calls) > 0 {
 		t.notify(interrupted(calls).Error())

@@ -110,6 +110,8 @@ type Answer struct {
 	Provider, Model string
 	Steps           int
 	Spending        store.Spending
+	// Notices are what baihu itself has to tell the owner, unless that has gone to a chat.
+	Notices []string
 }
 
 // turn is the handling of one message.
@@ -162,6 +164,7 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 		return Answer{}, err
 	}
 	t.actions = a.gate.Begin(gate.Caller{Origin: in.Origin, Conversation: in.Conversation, Approver: in.Approver, Notify: t.notify,
+		Tell:  func(text string) { t.answer.Notices = append(t.answer.Notices, text) },
 		Ready: func() error { return t.ready() }})
 	t.sync = func() error { return nil }
 	t.ready = func() error { return t.sync() }
@@ -169,7 +172,7 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 	if err != nil && ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrShutdown) {
 		err = errors.Join(err, t.closeStopped())
 	}
-	endErr := t.actions.End(ctx)
+	endErr := t.actions.End()
 	if err == nil {
 		err = t.sync()
 	}
@@ -182,6 +185,9 @@ func (t *turn) run(ctx context.Context, in Input) error {
 			return err
 		}
 	} else if err := t.accept(ctx, in); err != nil {
+		return err
+	}
+	if err := t.actions.Recover(ctx); err != nil {
 		return err
 	}
 	t.system, t.tools = systemPrompt(t.actions, time.Now(), t.model.ContextWindow()), tool.NewSet(ctx, t.actions)

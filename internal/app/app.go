@@ -37,7 +37,7 @@ func NewGate(cfg *config.Config, db *store.Store) (*gate.Gate, error) {
 	}
 	g := &gate.Gate{
 		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg),
-		Sandbox: sandbox.New(SandboxOptions(cfg, space)), Audit: audit.New(db, cfg.Home),
+		Sandbox: sandbox.New(SandboxOptions(cfg, space)), Audit: audit.New(db, cfg.Home), Changes: newKeeper(cfg, db, space),
 	}
 	g.Skills, g.ServerSandbox = skill.Open(space.Paths.BaihuHome), SandboxOptions(cfg, space)
 	g.Memory = memory.Memory{Store: db, Embedder: newEmbedder(g)}

@@ -71,14 +71,23 @@ func (f *fixture) write(pairs ...string) {
 	}
 }
 
+// act makes a change as one action of a turn.
+func (f *fixture) act(r *Recording, scope workspace.Scope, change func()) Outcome {
+	f.t.Helper()
+	f.must(r.Begin(background, scope))
+	change()
+	outcome, err := r.End()
+	f.must(err)
+	return outcome
+}
+
+func (f *fixture) newTurn() *Recording { return f.Record(store.Change{Turn: rand.Text()}) }
+
 func (f *fixture) turn(change func()) (uncovered []string) {
 	f.t.Helper()
-	recording, err := f.Begin(background, store.Change{Turn: rand.Text()}, workspace.Whole)
-	f.must(err)
-	change()
-	uncovered, err = recording.End()
-	f.must(err)
-	return uncovered
+	recording := f.newTurn()
+	defer recording.Close()
+	return f.act(recording, workspace.Whole, change).Uncovered
 }
 
 func (f *fixture) undoWith(which Which, onConflict OnConflict) (Report, error) {
@@ -259,7 +268,7 @@ func TestR2WhatIsLeftOutIsReportedWhenTouched(t *testing.T) {
 		t.Errorf("reported %q, want %q", uncovered, want)
 	}
 	report, err := f.undoWith(Which{}, Keep)
-	if err != nil || report.Restored != 2 || !slices.Equal(report.Kept, []string{"grows"}) || !slices.Equal(report.Uncovered, []string{"big"}) {
+	if err != nil || report.Restored != 2 || !slices.Equal(report.Kept, []string{"grows"}) || !slices.Equal(report.Lost, []string{"big"}) {
 		t.Errorf("got %+v, %v", report, err)
 	}
 	if stored, _ := os.ReadFile(store.CheckpointsPath(f.workspace.StateDir)); strings.Contains(string(stored), "hush-hush") || !strings.Contains(string(stored), "mine") {
@@ -281,12 +290,15 @@ func TestR2StorageIsSharedAndCapped(t *testing.T) {
 		t.Errorf("one megabyte takes %d bytes", size())
 	}
 	var trees []map[string]string
+	dropped := 0
 	for range 30 {
 		trees = append(trees, f.tree(false))
-		f.turn(func() { f.write("churn", random(megabyte)) })
+		recording := f.newTurn()
+		dropped += f.act(recording, workspace.Whole, func() { f.write("churn", random(megabyte)) }).Dropped
+		recording.Close()
 	}
-	changes, err := f.Changes()
-	if err != nil || size() > 10*megabyte || len(changes) < 3 {
+	changes, err := f.Changes(background)
+	if err != nil || size() > 10*megabyte || len(changes) < 3 || len(changes)+dropped != 35 {
 		t.Fatalf("%d changes take %d bytes: %v", len(changes), size(), err)
 	}
 	for i := range changes {
@@ -299,13 +311,13 @@ func TestR2CrashedTurnCanBeUndoneAndALiveOneCannot(t *testing.T) {
 	f := newFixture(t, roomy)
 	f.write("a", "old")
 	want := f.tree(false)
-	recording, err := f.Begin(background, store.Change{Turn: "crashing"}, workspace.Whole)
-	f.must(err)
+	recording := f.newTurn()
+	f.must(recording.Begin(background, workspace.Whole))
 	f.write("a", "new")
 	if _, err := f.undoWith(Which{}, Overwrite); !errors.Is(err, ErrBusy) {
 		t.Errorf("during the turn, got %v", err)
 	}
-	recording.release()
+	recording.Close()
 	f.undoLast(false)
 	f.wantTree(want)
 }
@@ -313,7 +325,6 @@ func TestR2CrashedTurnCanBeUndoneAndALiveOneCannot(t *testing.T) {
 func FuzzManifest(f *testing.F) {
 	manifest{{Node: workspace.Node{Path: "a/b", Size: 3}, hashes: strings.Repeat("h", 32)}}.encode(func(piece []byte) { f.Add(slices.Clone(piece)) })
 	f.Fuzz(func(t *testing.T, piece []byte) {
-		staged(append([]byte("DIRC\x00\x00\x00\x03\x00\x00\x00\x02"), piece...))
 		var first, again manifest
 		err := eachEntry(piece, func(e entry) { first = append(first, e) })
 		if err != nil || slices.ContainsFunc(first, func(e entry) bool { return e.Path == "" }) {
@@ -348,11 +359,9 @@ func BenchmarkCheckpoint(b *testing.B) {
 		f.turn(func() {})
 		b.Run(fmt.Sprint(files, "/checkpoint"), func(b *testing.B) {
 			for b.Loop() {
-				recording, err := f.Begin(background, store.Change{Turn: rand.Text()}, workspace.Whole)
-				f.must(err)
-				b.StopTimer()
-				_, err = recording.End()
-				f.must(err)
+				recording := f.newTurn()
+				f.act(recording, workspace.Whole, b.StopTimer)
+				recording.Close()
 				b.StartTimer()
 			}
 		})

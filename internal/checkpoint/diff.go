@@ -2,48 +2,16 @@ package checkpoint
 
 import (
 	"bytes"
-	"errors"
+	"context"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"baihu/internal/hint"
 	"baihu/internal/store"
 	"baihu/internal/workspace"
 )
-
-// ErrNoChange says that there is no such turn, or none at all.
-var ErrNoChange = errors.New("no turn has changed this workspace that could be taken back")
-
-// Which picks a change: the one of Turn if that is set, else the last undo if Redo is, else the last
-// turn. Those that have been taken back are passed over.
-type Which struct {
-	Turn string
-	Redo bool
-}
-
-func (w Which) pick(changes []store.Change) (store.Change, error) {
-	i := slices.IndexFunc(changes, func(c store.Change) bool {
-		if w.Turn != "" {
-			return c.Turn == w.Turn && !c.Open
-		}
-		// An undo of an undo is a redo. The turn that it brought back stands for it.
-		isRedo := slices.ContainsFunc(changes, func(other store.Change) bool { return other.Turn == c.Undoes && other.Undoes != "" })
-		return !c.Open && !c.Undone && (c.Undoes != "") == w.Redo && !isRedo
-	})
-	switch {
-	case i >= 0:
-		return changes[i], nil
-	case w.Redo && w.Turn == "":
-		return store.Change{}, hint.With(fmt.Errorf("%w: there is no undo to redo", ErrNoChange), "baihu undo --list shows the turns")
-	case w.Turn != "":
-		return store.Change{}, hint.With(fmt.Errorf("%w under the name %q", ErrNoChange, w.Turn), "baihu undo --list shows the turns")
-	}
-	return store.Change{}, hint.With(ErrNoChange, "baihu undo --list shows the turns, --redo takes an undo back, and --workspace names another workspace")
-}
 
 // FileDiff is what a turn did to one path.
 type FileDiff struct {
@@ -60,25 +28,17 @@ const maxPatchFileBytes, maxPatchBytes = 1 << 20, 32 << 20
 
 // Diff returns what a turn changed. What is inside a .git directory is summed up in one line. redact is
 // applied to the content.
-func (c *Checkpoints) Diff(which Which, redact func(string) string) (change store.Change, diffs []FileDiff, err error) {
-	err = c.with(0, func(db store.Checkpoints) error {
-		changes, err := c.settled(db)
-		if err != nil {
+func (c *Checkpoints) Diff(ctx context.Context, which Which, redact func(string) string) (change store.Change, diffs []FileDiff, err error) {
+	err = c.with(ctx, 0, func(db store.Checkpoints) error {
+		if _, change, err = c.pick(db, which); err != nil {
 			return err
 		}
-		if change, err = which.pick(changes); err != nil {
-			return err
-		}
-		turn, err := storedTurn(db, change.Turn)
-		if err != nil {
-			return err
-		}
-		all, err := turn.differences()
+		all, err := editsOf(db, change.Turn)
 		if err != nil {
 			return err
 		}
 		d := differ{db: db, redact: redact, budget: maxPatchBytes}
-		diffs, err = d.describeAll(all)
+		diffs, err = d.describeAll(all.sorted())
 		return err
 	})
 	return change, diffs, err
@@ -112,6 +72,9 @@ func (d *differ) describeAll(all []difference) ([]FileDiff, error) {
 
 func (d *differ) describe(change difference) (FileDiff, error) {
 	diff := FileDiff{Path: change.path, Summary: summary(change.before, change.after)}
+	if change.after.isUnknown() {
+		return diff, nil
+	}
 	var texts [2]string
 	for i, e := range []*entry{change.before, change.after} {
 		if e == nil || !e.Mode.IsRegular() {
@@ -137,6 +100,8 @@ func (d *differ) describe(change difference) (FileDiff, error) {
 func summary(before, after *entry) string {
 	var text string
 	switch {
+	case after.isUnknown():
+		return "changed after baihu was stopped, and perhaps before"
 	case before == nil:
 		text = "added " + kind(after)
 	case after == nil:

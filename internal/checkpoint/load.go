@@ -101,28 +101,17 @@ func (s searcher) search(id []byte, after, before string, found *manifest) error
 	return s.search(id[middle+sha256.Size:], cmp.Or(x.last, after), before, found)
 }
 
-// stored is a turn's two manifests.
-type stored struct {
-	db            store.Checkpoints
-	before, after []byte
-}
-
-func storedTurn(db store.Checkpoints, turn string) (s stored, err error) {
-	s.db = db
-	s.before, s.after, err = db.Manifests(turn)
-	return s, err
-}
-
-func (s stored) load(scope workspace.Scope) (before, after manifest, _ error) {
-	both := searcher{s.db, scope, map[string]excerpt{}}
-	before, beforeErr := both.load(s.before)
-	after, afterErr := both.load(s.after)
+// loadBoth returns what a span's two manifests have of a scope.
+func loadBoth(db store.Checkpoints, span store.Span, scope workspace.Scope) (before, after manifest, _ error) {
+	both := searcher{db, scope, map[string]excerpt{}}
+	before, beforeErr := both.load(span.Before)
+	after, afterErr := both.load(span.After)
 	return before, after, errors.Join(beforeErr, afterErr)
 }
 
-// differences does not read the pieces that both manifests have, since those hold none.
-func (s stored) differences() ([]difference, error) {
-	before, after, err := stored{s.db, without(s.before, s.after), without(s.after, s.before)}.load(workspace.Whole)
+// differencesOf does not read the pieces that both manifests have, since those hold none.
+func differencesOf(db store.Checkpoints, span store.Span) ([]difference, error) {
+	before, after, err := loadBoth(db, store.Span{Before: without(span.Before, span.After), After: without(span.After, span.Before)}, workspace.Whole)
 	return differences(before, after), err
 }
 

@@ -35,6 +35,11 @@ func (e *entry) kept() bool {
 	return e == nil || !e.Closed && e.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) == 0
 }
 
+// unknownMode marks a path that somebody changed after a crash, so that what the turn left there is not known.
+const unknownMode = fs.ModeIrregular | fs.ModeTemporary
+
+func (e *entry) isUnknown() bool { return e != nil && e.Mode == unknownMode }
+
 func same(a, b *entry) bool {
 	if a == nil || b == nil {
 		return a == b
@@ -95,6 +100,18 @@ func overlay(base, top manifest, onTop func(path string) bool) manifest {
 		}
 	})
 	return merged
+}
+
+// with returns the manifest with the after sides of some differences, which are in order, in place.
+func (m manifest) with(edits []difference) manifest {
+	var top manifest
+	edited := make(map[string]bool, len(edits))
+	for _, d := range edits {
+		if edited[d.path] = true; d.after != nil {
+			top = append(top, *d.after)
+		}
+	}
+	return overlay(m, top, func(path string) bool { return edited[path] })
 }
 
 // pieceEntries is how many entries a piece of a manifest has on average.

@@ -8,47 +8,43 @@ import (
 	"baihu/internal/workspace"
 )
 
-// maxChanges is how many turns can be undone at most.
-const maxChanges = 1000
+// MaxChanges is how many turns can be undone at most.
+const MaxChanges = 1000
 
 // blobOverhead is about what the database adds to a blob.
 const blobOverhead = 128
 
-// prune drops the oldest changes once a limit is passed. It makes a quarter of the room free, so that
+// prune drops the oldest changes once a limit is passed, and returns how many. It makes a quarter of the room free, so that
 // it does not have to run after every turn.
-func (c *Checkpoints) prune(db store.Checkpoints) error {
+func (c *Checkpoints) prune(db store.Checkpoints) (int, error) {
 	size, count, err := db.Size()
-	if err != nil || size <= c.limits.TotalBytes && count <= maxChanges {
-		return err
+	if err != nil || size <= c.limits.TotalBytes && count <= MaxChanges {
+		return 0, err
 	}
 	changes, err := db.Changes()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	latest, err := db.Latest()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	m := marker{db: db, needed: map[string]int{}}
 	if err := m.mark(latest); err != nil {
-		return err
+		return 0, err
 	}
 	// Each blob is marked with the newest change that needs it, which counts from 1.
 	var dropped []string
 	oldestKept := len(changes)
 	for i, change := range changes {
-		if m.age = i + 1; change.Open {
+		if m.age = i + 1; c.IsAlive(change.Turn) {
 			m.age = 0
 		}
 		if m.age <= oldestKept {
-			before, after, err := db.Manifests(change.Turn)
-			if err == nil {
-				err = m.mark(slices.Concat(before, after))
+			if err := m.markTurn(change.Turn); err != nil {
+				return 0, err
 			}
-			if err != nil {
-				return err
-			}
-			if i > 0 && (m.bytes > c.limits.TotalBytes/4*3 || i >= maxChanges/4*3) {
+			if i > 0 && (m.bytes > c.limits.TotalBytes/4*3 || i >= MaxChanges/4*3) {
 				oldestKept = min(oldestKept, i)
 			}
 		}
@@ -56,7 +52,7 @@ func (c *Checkpoints) prune(db store.Checkpoints) error {
 			dropped = append(dropped, change.Turn)
 		}
 	}
-	return db.Prune(dropped, func(hash []byte) bool {
+	return len(dropped), db.Prune(dropped, func(hash []byte) bool {
 		age, needed := m.needed[string(hash)]
 		return needed && age <= oldestKept
 	})
@@ -81,6 +77,14 @@ func (m *marker) need(hash string, size int64) bool {
 	}
 	m.needed[hash] = m.age
 	return true
+}
+
+func (m *marker) markTurn(turn string) error {
+	spans, err := m.db.Spans(turn)
+	for i := 0; i < len(spans) && err == nil; i++ {
+		err = m.mark(slices.Concat(spans[i].Before, spans[i].After))
+	}
+	return err
 }
 
 func (m *marker) mark(id []byte) error {

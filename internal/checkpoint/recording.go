@@ -12,132 +12,195 @@ import (
 	"baihu/internal/workspace"
 )
 
-// Recording is a turn that may be changing the workspace, within the scope of its change.
+// Recording notes what one turn's actions change, and nothing that happens between them.
 type Recording struct {
-	c       *Checkpoints
-	change  store.Change
+	c      *Checkpoints
+	change store.Change
+	edits  edits
+	// release is nil until the first action.
+	release func()
+
+	// These are of the latest action.
+	span    store.Span
 	before  manifest
 	started time.Time
-	release func()
 }
 
-// Begin takes the checkpoint of a scope that a turn can be undone to. The caller ends the recording.
-func (c *Checkpoints) Begin(ctx context.Context, change store.Change, scope workspace.Scope) (r *Recording, err error) {
-	err = c.with(+1, func(db store.Checkpoints) error {
-		// Otherwise this turn's changes would also count as those of one that another process died in.
-		if err := c.settle(db); err != nil {
+// Record prepares a turn's recording, which the caller closes. It does no I/O.
+func (c *Checkpoints) Record(change store.Change) *Recording {
+	return &Recording{c: c, change: change, edits: edits{}}
+}
+
+func claimName(turn string) string { return "turn " + turn }
+
+// IsAlive reports whether a turn that has changed something is still running.
+func (c *Checkpoints) IsAlive(turn string) bool {
+	alive, _ := c.main.Claimed(claimName(turn))
+	return alive
+}
+
+// Begin takes the checkpoint of the scope that an action may change. [Recording.End] must follow the action.
+func (r *Recording) Begin(ctx context.Context, scope workspace.Scope) error {
+	held := 0
+	if r.release == nil {
+		held = 1
+	}
+	return r.c.with(ctx, held, func(db store.Checkpoints) error {
+		// Otherwise this action's changes would also count as those of one that another process died in.
+		if err := r.c.settle(db); err != nil {
 			return err
 		}
-		s, err := c.take(ctx, db, scope)
-		if err == nil {
-			r, err = c.begin(s, change)
+		s, err := r.c.takeFresh(ctx, db, scope)
+		if err != nil {
+			return err
+		} else if held == 0 {
+			return r.begin(s)
 		}
-		return err
+		release, err := r.c.main.Claim(claimName(r.change.Turn))
+		if err != nil {
+			return err
+		}
+		if err := r.begin(s); err != nil {
+			release()
+			return err
+		}
+		r.release = release
+		return nil
 	})
-	return r, err
 }
 
-func (c *Checkpoints) begin(s *snapshot, change store.Change) (*Recording, error) {
-	release, err := c.claims.Claim("turn " + change.Turn)
-	if err != nil {
-		return nil, err
+func (r *Recording) begin(s *snapshot) error {
+	span := store.Span{Turn: r.change.Turn, Time: time.Now(), Scope: s.scope}
+	if err := s.db.BeginSpan(r.change, &span, s.stored()); err != nil {
+		return err
 	}
-	change.Open, change.Time, change.Scope = true, time.Now(), s.scope
-	if err := s.save(&change); err != nil {
-		release()
-		return nil, err
-	}
-	r := &Recording{c: c, change: change, before: s.manifest, started: change.Time, release: release}
+	r.span, r.before, r.started = span, s.manifest, span.Time
 	// Files are dated by a clock that lags the system's. The log has just been written by that one.
-	if info, err := os.Stat(store.CheckpointsPath(c.workspace.StateDir) + "-wal"); err == nil {
+	if info, err := os.Stat(store.CheckpointsPath(r.c.workspace.StateDir) + "-wal"); err == nil {
 		r.started = info.ModTime()
 	}
-	return r, nil
+	return nil
 }
 
-// Widen adds to the checkpoint what it lacks of a scope. The turn has not changed that yet.
-func (r *Recording) Widen(ctx context.Context, scope workspace.Scope) error {
-	covered := workspace.Scope(r.change.Scope)
-	if covered.Covers(scope) {
-		return nil
-	}
-	return r.c.with(0, func(db store.Checkpoints) error {
-		s, err := r.c.take(ctx, db, scope)
-		if err != nil {
+// Outcome is what the owner should know of an action's checkpoint.
+type Outcome struct {
+	// Uncovered are the paths that it touched and undo does not cover.
+	Uncovered []string
+	// Dropped is how many old turns had to make room.
+	Dropped int
+}
+
+// End notes what the action has changed. It cannot be cancelled: the later it is done, the more of the
+// owner's own edits count as the turn's.
+func (r *Recording) End() (outcome Outcome, err error) {
+	err = r.c.with(context.Background(), 0, func(db store.Checkpoints) error {
+		if err := r.end(db, never); err != nil {
 			return err
 		}
-		s.manifest, s.id, s.scope = overlay(s.manifest, r.before, covered.Has), nil, covered.With(scope)
-		change := r.change
-		change.Scope = s.scope
-		if err = s.save(&change); err == nil {
-			r.change, r.before = change, s.manifest
-		}
+		outcome.Uncovered = r.span.Uncovered
+		outcome.Dropped, err = r.c.prune(db)
 		return err
 	})
+	r.before = nil
+	return outcome, err
 }
 
-// End notes what the turn has changed, and returns the paths that it touched and undo does not cover.
-func (r *Recording) End() (uncovered []string, err error) {
-	err = r.c.with(-1, func(db store.Checkpoints) error {
-		after, err := r.end(db)
-		if err != nil {
-			return err
-		}
-		pairs(r.before, after, func(d difference) {
-			if (!d.before.kept() || !d.after.kept()) && (!same(d.before, d.after) || r.c.workspace.ChangedSince(d.path, r.started)) {
-				uncovered = append(uncovered, d.path)
-			}
-		})
-		return r.c.prune(db)
-	})
-	return uncovered, err
-}
-
-// end is not cancelled: the later it is done, the more of the owner's own edits count as the turn's.
-func (r *Recording) end(db store.Checkpoints) (manifest, error) {
-	defer r.release()
-	s, err := r.c.take(context.Background(), db, r.change.Scope)
-	if err == nil && r.removeLeftovers(db, s.manifest) {
-		s, err = r.c.take(context.Background(), db, r.change.Scope)
+// Close ends the turn.
+func (r *Recording) Close() {
+	if r.release != nil {
+		r.release()
+		r.c.letGo()
+		r.release = nil
 	}
+}
+
+// end stores the span. editedSince picks the differences that came about after the action.
+func (r *Recording) end(db store.Checkpoints, editedSince func(difference) bool) error {
+	s, err := r.c.take(context.Background(), db, r.span.Scope)
+	if err == nil && r.removeLeftovers(db, s.manifest) {
+		s, err = r.c.take(context.Background(), db, r.span.Scope)
+	}
+	if err != nil {
+		return err
+	}
+	changed := differences(r.before, s.manifest)
+	others, err := r.writtenByOthers(db)
+	if err != nil {
+		return err
+	}
+	var corrections []difference
+	for _, d := range changed {
+		if runs := others[d.path]; len(runs) == 1 && same(runs[0].before, d.before) && same(runs[0].after, d.after) {
+			corrections = append(corrections, difference{path: d.path, after: d.before})
+		} else if editedSince(d) {
+			corrections = append(corrections, difference{path: d.path, after: unknownFrom(d.before)})
+		}
+	}
+	if len(corrections) > 0 {
+		s.manifest, s.id = s.manifest.with(corrections), nil
+		changed = differences(r.before, s.manifest)
+	}
+	pairs(r.before, s.manifest, func(d difference) {
+		if (!d.before.kept() || !d.after.kept()) && !d.after.isUnknown() && (!same(d.before, d.after) || r.c.workspace.ChangedSince(d.path, r.started)) {
+			r.span.Uncovered = append(r.span.Uncovered, d.path)
+		}
+	})
+	r.edits.add(changed)
+	return db.EndSpan(r.span, s.stored(), len(changed) > 0, len(r.edits))
+}
+
+func never(difference) bool { return false }
+
+// unknownFrom stands for what an action left of a file that somebody has edited since. A new one is all theirs.
+func unknownFrom(before *entry) *entry {
+	if before == nil {
+		return nil
+	}
+	return &entry{Node: workspace.Node{Path: before.Path, Mode: unknownMode, Closed: true}}
+}
+
+// writtenByOthers returns what other turns' file tools have done meanwhile. Two commands cannot be told apart.
+func (r *Recording) writtenByOthers(db store.Checkpoints) (edits, error) {
+	others, err := db.SpansAfter(r.span.ID)
 	if err != nil {
 		return nil, err
 	}
-	r.change.Open, r.change.Files = false, len(differences(r.before, s.manifest))
-	return s.manifest, s.save(&r.change)
+	return editsIn(db, slices.DeleteFunc(others, func(other store.Span) bool { return other.Scope == nil || other.Turn == r.span.Turn }))
 }
 
-// endAbandoned ends the recording of a turn whose process has died, or returns [store.ErrClaimed].
-func (c *Checkpoints) endAbandoned(db store.Checkpoints, change store.Change) (err error) {
-	r := &Recording{c: c, change: change}
-	if r.release, err = c.claims.Claim("turn " + change.Turn); err != nil {
-		return err
-	}
-	defer r.release()
-	before, _, err := db.Manifests(change.Turn)
-	if err == nil {
-		r.before, err = load(db, before, workspace.Whole)
-	}
+// endAbandoned ends the span of a turn whose process has died, or returns [store.ErrClaimed].
+func (c *Checkpoints) endAbandoned(db store.Checkpoints, span store.Span, own []string) error {
+	release, err := c.main.Claim(claimName(span.Turn))
 	if err != nil {
 		return err
 	}
-	if change.Scope != nil { // A half-written file has a name that no scope foresees.
+	defer release()
+	r := &Recording{c: c, span: span, started: span.Time}
+	if r.edits, err = editsOf(db, span.Turn); err != nil {
+		return err
+	}
+	if r.before, err = load(db, span.Before, workspace.Whole); err != nil {
+		return err
+	}
+	if span.Scope != nil { // A half-written file has a name that no scope foresees.
 		nodes, _ := c.workspace.Survey(workspace.Whole)
 		r.removeLeftovers(db, unread(nodes))
 	}
-	_, err = r.end(db)
-	return err
+	died := c.workspace.CommandDied(span.Turn)
+	return r.end(db, func(d difference) bool {
+		return !died.IsZero() && d.after != nil && !d.after.Mode.IsDir() && !slices.Contains(own, d.path) && c.workspace.ChangedSince(d.path, died.Add(1))
+	})
 }
 
 // removeLeftovers removes the half-written files of killed writers, and reports whether there were any.
-// While another turn is open they may be in use, and are left for a later one to remove.
+// While another action is under way they may be in use, and are left for a later one to remove.
 func (r *Recording) removeLeftovers(db store.Checkpoints, m manifest) (removed bool) {
 	isLeftover := func(e entry) bool { return e.Mode.IsRegular() && atomicfile.IsTemporary(path.Base(e.Path)) }
 	if !slices.ContainsFunc(m, isLeftover) {
 		return false
 	}
-	open, err := db.OpenChanges()
-	if err != nil || slices.ContainsFunc(open, func(other store.Change) bool { return other.Turn != r.change.Turn }) {
+	open, err := db.OpenSpans()
+	if err != nil || slices.ContainsFunc(open, func(other store.Span) bool { return other.ID != r.span.ID }) {
 		return false
 	}
 	for _, e := range m {

@@ -3,7 +3,6 @@
 package checkpoint
 
 import (
-	"crypto/rand"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -19,25 +18,12 @@ import (
 	"baihu/internal/workspace"
 )
 
-// beginNarrow starts a turn that covers nothing yet.
-func (f *fixture) beginNarrow() *Recording {
-	recording, err := f.Begin(background, store.Change{Turn: rand.Text()}, workspace.ScopeOf())
-	f.must(err)
-	return recording
-}
-
 // writeAsTool writes a file as file_write does, which may refuse.
 func (f *fixture) writeAsTool(r *Recording, name, content string) {
 	resolved, _ := f.workspace.Paths.Check(f.root, name)
 	if old, err := f.workspace.Load(resolved); resolved != "" && err == nil {
-		f.must(r.Widen(background, f.workspace.ScopeOfWrite(resolved)))
-		_ = f.workspace.Replace(resolved, old, []byte(content))
+		f.act(r, f.workspace.ScopeOfWrite(resolved), func() { _ = f.workspace.Replace(resolved, old, []byte(content)) })
 	}
-}
-
-func (f *fixture) end(r *Recording) {
-	_, err := r.End()
-	f.must(err)
 }
 
 func drawPath(t *rapid.T, label string) string {
@@ -50,24 +36,26 @@ func TestR2WritesAndCommandsInAnyOrderAreUndone(t *testing.T) {
 		f := newFixture(t, roomy)
 		f.t = r
 		var trees []map[string]string
+		command := func() {
+			for range 3 {
+				f.mutate(r, modes)
+			}
+		}
 		for range rapid.IntRange(1, 4).Draw(r, "turns") {
-			before, recording := f.tree(false), f.beginNarrow()
+			before, recording := f.tree(false), f.newTurn()
 			for range rapid.IntRange(1, 6).Draw(r, "actions") {
 				if rapid.IntRange(0, 3).Draw(r, "kind") > 0 {
 					f.writeAsTool(recording, drawPath(r, "written"), rapid.SampledFrom([]string{"", "1", "22"}).Draw(r, "text"))
 					continue
 				}
-				f.must(recording.Widen(background, workspace.Whole))
-				for range 3 {
-					f.mutate(r, modes)
-				}
+				f.act(recording, workspace.Whole, command)
 			}
 			if rapid.Bool().Draw(r, "crash") {
-				recording.release()
-				f.must(f.with(-1, f.settle))
-			} else {
-				f.end(recording)
+				f.must(recording.Begin(background, workspace.Whole))
+				command()
 			}
+			recording.Close()
+			f.must(f.Settle(background))
 			if !maps.Equal(before, f.tree(false)) {
 				trees = append(trees, before)
 			}
@@ -86,10 +74,10 @@ func TestR2WritesAndCommandsInAnyOrderAreUndone(t *testing.T) {
 func TestR2OwnersEditBesideAWriteIsNotTheTurns(t *testing.T) {
 	f := newFixture(t, roomy)
 	f.write("src/a", "old", "src/b", "old")
-	recording := f.beginNarrow()
+	recording := f.newTurn()
 	f.writeAsTool(recording, "src/a", "turn")
 	f.write("src/b", "the owner's")
-	f.end(recording)
+	recording.Close()
 	f.undoLast(false)
 	if got := f.tree(false); !strings.HasSuffix(got["/src/a"], "old") || !strings.HasSuffix(got["/src/b"], "the owner's") {
 		t.Errorf("got %q", got)
@@ -100,12 +88,13 @@ func TestR2MarkingAFolderAsRebuildableHidesNothingFromItsTurn(t *testing.T) {
 	f := newFixture(t, roomy)
 	f.write("target/kept", "mine", "target/deleted", "mine")
 	want := f.tree(false)
-	recording := f.beginNarrow()
+	recording := f.newTurn()
 	f.writeAsTool(recording, "target/CACHEDIR.TAG", "")
-	f.must(recording.Widen(background, workspace.Whole))
-	f.must(os.Remove(f.path("target/CACHEDIR.TAG")))
-	f.must(os.Remove(f.path("target/deleted")))
-	f.end(recording)
+	f.act(recording, workspace.Whole, func() {
+		f.must(os.Remove(f.path("target/CACHEDIR.TAG")))
+		f.must(os.Remove(f.path("target/deleted")))
+	})
+	recording.Close()
 	f.undoLast(false)
 	f.wantTree(want)
 }
@@ -114,11 +103,11 @@ func TestR2HalfWrittenFileOfACrashedWriteIsRemoved(t *testing.T) {
 	f := newFixture(t, roomy)
 	f.write("src/a", "old")
 	want := f.tree(false)
-	recording := f.beginNarrow()
-	f.must(recording.Widen(background, workspace.ScopeOf("src/a")))
+	recording := f.newTurn()
+	f.must(recording.Begin(background, workspace.ScopeOf("src/a")))
 	f.write("src/.baihu-half.tmp", "ne")
-	recording.release()
-	f.must(f.Settle())
+	recording.Close()
+	f.must(f.Settle(background))
 	f.wantTree(want)
 }
 
@@ -133,9 +122,9 @@ func TestAScopeOfAManifestIsTheWholeFiltered(t *testing.T) {
 		whole = append(whole, entry{Node: workspace.Node{Path: dir, Mode: fs.ModeDir}})
 	}
 	slices.SortFunc(whole, func(a, b entry) int { return workspace.ComparePaths(a.Path, b.Path) })
-	f.must(f.with(0, func(db store.Checkpoints) error {
+	f.must(f.with(background, 0, func(db store.Checkpoints) error {
 		s := &snapshot{db: db, manifest: whole}
-		if f.must(s.save(nil)); len(s.id) < 5*32 {
+		if f.must(db.Save(s.stored())); len(s.id) < 5*32 {
 			t.Fatalf("the manifest has only %d pieces", len(s.id)/32)
 		}
 		checkSeeded(t, func(r *rapid.T) {

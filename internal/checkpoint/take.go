@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"baihu/internal/store"
 	"baihu/internal/workspace"
@@ -25,6 +26,7 @@ const (
 type snapshot struct {
 	scope    workspace.Scope
 	manifest manifest
+	surveyed time.Time
 	// id is the hashes of the manifest's pieces, or nil until it is saved. latest is the id that it was taken from.
 	id, latest []byte
 
@@ -45,13 +47,14 @@ func (s *snapshot) add(content, known []byte) []byte {
 	return hash[:]
 }
 
-func (s *snapshot) save(change *store.Change) error {
+// stored returns what is yet to be saved of the snapshot, which the caller saves.
+func (s *snapshot) stored() store.Manifest {
 	if s.id == nil {
 		s.manifest.encode(func(piece []byte) { s.id = append(s.id, s.add(piece, s.latest)...) })
 	}
-	err := s.db.Save(s.blobs, s.id, s.scope == nil, change)
+	m := store.Manifest{ID: s.id, Blobs: s.blobs, Whole: s.scope == nil}
 	s.blobs = nil
-	return err
+	return m
 }
 
 // survey returns what is in the snapshot's scope, and as much of the latest manifest as is worth loading.
@@ -80,6 +83,21 @@ func (c *Checkpoints) survey(s *snapshot) (nodes []workspace.Node, previous mani
 	return nodes, previous, err
 }
 
+// staleAfter is how long copying may take before the owner could well have edited something meanwhile.
+const staleAfter = 500 * time.Millisecond
+
+// takeFresh looks again after a long copy, which then costs little.
+func (c *Checkpoints) takeFresh(ctx context.Context, db store.Checkpoints, scope workspace.Scope) (*snapshot, error) {
+	s, err := c.take(ctx, db, scope)
+	if err != nil || scope != nil || time.Since(s.surveyed) < staleAfter {
+		return s, err
+	}
+	if err := db.Save(s.stored()); err != nil {
+		return nil, err
+	}
+	return c.take(ctx, db, scope)
+}
+
 // take spares reading the files whose stamps are those of the latest manifest.
 func (c *Checkpoints) take(ctx context.Context, db store.Checkpoints, scope workspace.Scope) (*snapshot, error) {
 	s := &snapshot{db: db, scope: scope}
@@ -87,7 +105,7 @@ func (c *Checkpoints) take(ctx context.Context, db store.Checkpoints, scope work
 	if err != nil {
 		return nil, err
 	}
-	s.manifest = unread(nodes)
+	s.manifest, s.surveyed = unread(nodes), time.Now()
 	largest, unchanged := c.largestKept(nodes), len(previous) > 0 && scope == nil
 	var buffer []byte
 	pairs(previous, s.manifest, func(d difference) {

@@ -105,6 +105,7 @@ type jsonAnswer struct {
 	Model        string         `json:"model"`
 	Steps        int            `json:"steps"`
 	Usage        store.Spending `json:"usage"`
+	Notices      []string       `json:"notices,omitempty"`
 }
 
 func (s *session) answerOnce(ctx context.Context, in agent.Input, asJSON bool) error {
@@ -114,7 +115,7 @@ func (s *session) answerOnce(ctx context.Context, in agent.Input, asJSON bool) e
 	if asJSON {
 		result := jsonAnswer{
 			Response: answer.Text, Conversation: in.Conversation, Provider: answer.Provider, Model: answer.Model,
-			Steps: answer.Steps, Usage: answer.Spending,
+			Steps: answer.Steps, Usage: answer.Spending, Notices: answer.Notices,
 		}
 		if err != nil {
 			result.Error = s.redactor.Redact(err.Error())
@@ -148,6 +149,9 @@ func (s *session) sendOnce(ctx context.Context, in agent.Input, view *turnView) 
 func (s *session) send(ctx context.Context, model agent.Model, in agent.Input, view *turnView) (agent.Answer, error) {
 	if !utf8.ValidString(in.Typed) {
 		return agent.Answer{}, notUTF8("the message")
+	}
+	if _, err := s.openGate(); err != nil {
+		return agent.Answer{}, err
 	}
 	if s.workspaceGiven {
 		if err := s.store.MoveConversation(in.Conversation, s.config.WorkspaceDir); err != nil {

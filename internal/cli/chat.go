@@ -22,7 +22,7 @@ import (
 const chatHelp = `/new [NAME]               start another conversation, or resume one by name
 /model [[PROVIDER] MODEL] show the model, or change it for this run
 /cost                     what this conversation and today have cost
-/diff                     what the last turn that changed files did
+/diff                     what this conversation's last turn that changed files did
 /undo [--redo]            take that turn back; also --keep or --force
 /exit                     leave, as Ctrl-D does
 Ctrl-C stops a turn. Alt-Enter, or \ then Enter, starts a new line.`
@@ -92,9 +92,9 @@ func (c *chat) handle(ctx context.Context, line string) error {
 	case "model":
 		return c.changeModel(ctx, words[1:])
 	case "diff":
-		return c.showDiff(checkpoint.Which{}, false)
+		return c.showDiff(ctx, checkpoint.Which{Conversation: c.conversation}, false)
 	case "undo":
-		return c.undoInChat(ctx, words[1:])
+		return c.undoInChat(ctx, c.conversation, words[1:])
 	case "cost":
 		return c.showCost()
 	case "exit", "quit":

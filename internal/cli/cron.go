@@ -70,7 +70,7 @@ func (s *session) cronAddCommand() *cobra.Command {
 		defer dismiss()
 		turn := g.Begin(gate.Caller{Approver: approver, Notify: s.notify})
 		job, err := turn.ScheduleForOwner(ctx, request, chat)
-		if err := errors.Join(err, turn.End(ctx)); err != nil {
+		if err := errors.Join(err, turn.End()); err != nil {
 			return err
 		}
 		if *asJSON {

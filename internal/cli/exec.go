@@ -33,7 +33,7 @@ func (s *session) execCommand() *cobra.Command {
 			stdout := &commandOutput{file: os.Stdout, terminal: s.out.IsTerminal()}
 			outcome, err := turn.Run(ctx, args[0], stdout, &commandOutput{file: os.Stderr, terminal: s.progress.IsTerminal()})
 			_, refused := errors.AsType[policy.Refusal](err)
-			switch err = errors.Join(err, turn.End(ctx)); {
+			switch err = errors.Join(err, turn.End()); {
 			case errors.Is(stdout.err, syscall.EPIPE):
 				return exitError{status: exitBrokenPipe}
 			case stdout.err != nil:

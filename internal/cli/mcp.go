@@ -157,7 +157,7 @@ func (s *session) pinTools(ctx context.Context, name string, review func(_ conte
 	if err == nil {
 		err = turn.Pin(name, tools)
 	}
-	return errors.Join(err, turn.End(ctx))
+	return errors.Join(err, turn.End())
 }
 
 func (s *session) mcpAcceptCommand() *cobra.Command {

@@ -47,7 +47,7 @@ func (s *session) mcpServeCommand() *cobra.Command {
 				}
 				turn := g.Begin(gate.Caller{Origin: gate.Origin{From: "mcp"}, Notify: s.notify})
 				result, err := call.Run(ctx, tool.Env{Turn: turn, MaxBytes: servedResultBytes})
-				if err = errors.Join(err, turn.End(ctx)); err != nil {
+				if err = errors.Join(err, turn.End()); err != nil {
 					result.Text, result.Failed = strings.TrimSpace(result.Text+"\n"+err.Error()), true
 				}
 				return mcp.Result{Text: g.Redactor.Redact(result.Text), Failed: result.Failed}

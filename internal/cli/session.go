@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 
 	"baihu/internal/app"
 	"baihu/internal/config"
@@ -88,8 +89,10 @@ func (s *session) openStore() (*store.Store, error) {
 
 // openGate also finishes what a crash left undone in the workspace.
 func (s *session) openGate() (*gate.Gate, error) {
-	if s.gate != nil {
+	if s.gate != nil && !s.gate.Workspace.Replaced() {
 		return s.gate, nil
+	} else if s.gate != nil {
+		s.gate.Close()
 	}
 	cfg, err := s.loadConfig()
 	if err != nil {
@@ -102,5 +105,11 @@ func (s *session) openGate() (*gate.Gate, error) {
 	if s.gate, err = app.NewGate(cfg, db); err != nil {
 		return nil, err
 	}
-	return s.gate, s.gate.Recover(context.Background(), gate.Caller{Notify: s.notify})
+	return s.gate, s.gate.Begin(gate.Caller{Notify: s.notify}).Recover(context.Background())
+}
+
+// confirm asks a question at the terminal. Anything but a yes is a no.
+func (s *session) confirm(ctx context.Context, question string) (bool, error) {
+	answer, err := s.input.Ask(ctx, question+" [y/N] ")
+	return err == nil && strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "y"), err
 }

@@ -18,21 +18,25 @@ import (
 func (s *session) diffCommand() *cobra.Command {
 	command := &cobra.Command{Use: "diff [TURN]", Short: "Show what the last turn that changed files did", Args: cobra.MaximumNArgs(1)}
 	asJSON := jsonFlag(command)
-	command.RunE = func(_ *cobra.Command, args []string) error {
-		return s.showDiff(checkpoint.Which{Turn: strings.Join(args, "")}, *asJSON)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return s.showDiff(command.Context(), checkpoint.Which{Turn: strings.Join(args, "")}, *asJSON)
 	}
 	return command
 }
 
-func (s *session) showDiff(which checkpoint.Which, asJSON bool) error {
+func (s *session) showDiff(ctx context.Context, which checkpoint.Which, asJSON bool) error {
 	g, err := s.openGate()
 	if err != nil {
 		return err
 	}
-	change, diffs, err := g.Diff(which)
+	change, diffs, err := g.Diff(ctx, which)
 	switch {
 	case errors.Is(err, checkpoint.ErrNoChange) && which.Turn == "" && !asJSON:
-		s.notify("No turn's changes are in force in this workspace.")
+		where := "in this workspace"
+		if which.Conversation != "" {
+			where = "from this conversation"
+		}
+		s.notify("No turn's changes are in force " + where + ".")
 		return nil
 	case err != nil:
 		return err
@@ -54,14 +58,15 @@ func (s *session) showDiff(which checkpoint.Which, asJSON bool) error {
 	return nil
 }
 
-func (s *session) undoCommand() *cobra.Command {
-	command := listCommand("undo [TURN]", "Take back the last turn that changed files", "TURN TIME FROM CONVERSATION PATHS STATE",
+// undoCommand keeps to a conversation, unless that is "".
+func (s *session) undoCommand(conversation string) *cobra.Command {
+	command := listCommand("undo [TURN]", "Take back the last turn that changed files", "TURN TIME FROM CONVERSATION PATHS STATE REQUEST",
 		func() ([]store.Change, error) {
 			g, err := s.openGate()
 			if err != nil {
 				return nil, err
 			}
-			return g.Checkpoints().Changes()
+			return g.Changes.Checkpoints.Changes(context.Background())
 		},
 		func(c store.Change) []any {
 			var state []string
@@ -70,16 +75,20 @@ func (s *session) undoCommand() *cobra.Command {
 			}
 			if c.Undone {
 				state = append(state, "undone")
+			} else if c.Passed {
+				state = append(state, "still in force")
 			}
-			return []any{c.Turn, c.Time.Format(timeLayout), c.From, c.Conversation, c.Files, strings.Join(state, ", ")}
+			return []any{c.Turn, c.Time.Format(timeLayout), c.From, c.Conversation, c.Files, strings.Join(state, ", "), c.Request}
 		})
-	command.Long = command.Short + ". Run it again to go further back. It stops if it would overwrite a later edit."
+	command.Long = command.Short + ". Run it again to go further back. On a terminal it asks first. It stops if it would overwrite a later edit."
 	command.Args = cobra.MaximumNArgs(1)
 	flags := command.Flags()
 	list := flags.Bool("list", false, "only list the turns that changed files")
 	redo := flags.Bool("redo", false, "take back the last undo")
 	keep := flags.Bool("keep", false, "leave the files that have changed since as they are, and undo the rest")
 	force := flags.Bool("force", false, "overwrite the files that have changed since; --redo brings them back")
+	yes := flags.BoolP("yes", "y", false, "do not ask first")
+	flags.StringVar(&conversation, "conversation", conversation, "only the turns of the conversation of this `name`")
 	command.MarkFlagsMutuallyExclusive("keep", "force")
 	printList := command.RunE
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -87,13 +96,14 @@ func (s *session) undoCommand() *cobra.Command {
 			return printList(command, args)
 		}
 		asJSON, _ := flags.GetBool("json")
-		return s.undo(command.Context(), checkpoint.Which{Turn: strings.Join(args, ""), Redo: *redo}, onConflict(*keep, *force), asJSON)
+		which := checkpoint.Which{Turn: strings.Join(args, ""), Redo: *redo, Conversation: conversation}
+		return s.undo(command.Context(), checkpoint.Request{Which: which, OnConflict: onConflict(*keep, *force)}, !*yes, asJSON)
 	}
 	return command
 }
 
-func (s *session) undoInChat(ctx context.Context, args []string) error {
-	command := s.undoCommand()
+func (s *session) undoInChat(ctx context.Context, conversation string, args []string) error {
+	command := s.undoCommand(conversation)
 	command.SilenceErrors, command.SilenceUsage = true, true
 	command.SetArgs(append([]string{}, args...))
 	return command.ExecuteContext(ctx)
@@ -109,14 +119,25 @@ func onConflict(keep, force bool) checkpoint.OnConflict {
 	return checkpoint.Stop
 }
 
-func (s *session) undo(ctx context.Context, which checkpoint.Which, onConflict checkpoint.OnConflict, asJSON bool) error {
+func (s *session) undo(ctx context.Context, request checkpoint.Request, ask, asJSON bool) error {
 	g, err := s.openGate()
 	if err != nil {
 		return err
 	}
 	ctx, release := stoppable(ctx, anyStop...)
 	defer release()
-	report, err := g.Undo(ctx, gate.Caller{}, which, onConflict)
+	request.Preview = ask && s.input.Interactive()
+	report, err := g.Undo(ctx, gate.Caller{}, request)
+	if err == nil && request.Preview {
+		s.progress.Line("%s", s.redactor.Redact(report.Proposal()))
+		if agreed, err := s.confirm(ctx, "Undo it?"); !agreed {
+			s.notify("Nothing was undone.")
+			return err
+		}
+		// Another turn may have come since, and must not be taken back in its place.
+		request.Preview, request.Which = false, checkpoint.Which{Turn: report.Undone.Turn}
+		report, err = g.Undo(ctx, gate.Caller{}, request)
+	}
 	if _, conflict := errors.AsType[checkpoint.ConflictError](err); conflict {
 		return hint.With(err, "add --keep to undo only the rest, or --force to overwrite them")
 	} else if err != nil {

@@ -141,7 +141,7 @@ func (d *Daemon) start(cfg *config.Config) (err error) {
 	}
 	d.settings.Store(first)
 	d.setAccess(cfg)
-	if err := first.gate.Recover(context.Background(), gate.Caller{Notify: func(text string) { d.log.Warn(text) }}); err != nil {
+	if err := first.gate.Begin(gate.Caller{Unheard: true}).Recover(context.Background()); err != nil {
 		return err
 	}
 	var code string

@@ -9,6 +9,7 @@ import (
 	"baihu/internal/agent"
 	"baihu/internal/gate"
 	"baihu/internal/inbox"
+	"baihu/internal/policy"
 	"baihu/internal/safetext"
 	"baihu/internal/schedule"
 	"baihu/internal/store"
@@ -37,15 +38,14 @@ func (r jobRunner) gate() *gate.Gate {
 
 func (r jobRunner) Disowned(job store.Job) bool { return r.gate().Disowned(job) }
 
-func (r jobRunner) Command(ctx context.Context, job store.Job, output io.Writer) (int, error) {
-	status, err := 0, r.catchUp()
-	if err == nil {
-		status, err = r.gate().RunJob(ctx, job, output)
+func (r jobRunner) Command(ctx context.Context, job store.Job, output io.Writer) (status int, notices []string, err error) {
+	if err = r.catchUp(); err == nil {
+		status, notices, err = r.gate().RunJob(ctx, job, output)
 	}
 	if err != nil {
 		err = errors.New(r.redact(err.Error()))
 	}
-	return status, err
+	return status, notices, err
 }
 
 func (r jobRunner) Task(ctx context.Context, task schedule.Task) (schedule.TaskResult, error) {
@@ -75,7 +75,7 @@ func (r jobRunner) Task(ctx context.Context, task schedule.Task) (schedule.TaskR
 	if result.Failure != nil {
 		err = result.Failure
 	}
-	return schedule.TaskResult{Text: result.Response, Delivery: item.Reply}, err
+	return schedule.TaskResult{Text: result.Response, Postscript: result.Postscript(), Delivery: item.Reply}, err
 }
 
 func (r jobRunner) HeartbeatEvery() time.Duration {
@@ -90,7 +90,11 @@ const maxChecklistBytes = 16 << 10
 
 func (r jobRunner) Checklist() (text string, to store.Address) {
 	g := r.gate()
-	text, err := g.ReadInstruction("HEARTBEAT.md")
+	text, notice := g.Changes.Guard.Instructions().Text(policy.Checklist, g.Redactor.Redact)
+	if notice != "" {
+		r.log.Warn(notice)
+	}
+	var err error
 	if to = store.ParseAddress(g.Config.Heartbeat.To); text != "" && to.Channel == "" {
 		to, err = g.DefaultChat()
 	}

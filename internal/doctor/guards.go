@@ -55,7 +55,7 @@ func (r *Report) proveGuards(ctx context.Context, owners *gate.Gate) {
 	}
 	r.add("commands", "a planted .envrc and git hook are taken back", Held, Failed, proveSweep(ctx, g))
 	r.add("network", "the cloud metadata address is blocked", Held, Failed, blocked(g.Dialer.Check("169.254.169.254:80")))
-	if err := turn.End(ctx); err != nil {
+	if err := turn.End(); err != nil {
 		r.add("guards", "the decoy turn ends", Fine, Failed, err)
 	}
 }
@@ -80,7 +80,7 @@ func decoyGate(owners *gate.Gate, dir string) (*gate.Gate, error) {
 
 // proveSweep plants the files as a command would, after the baseline has been taken.
 func proveSweep(ctx context.Context, g *gate.Gate) error {
-	watch, err := g.Workspace.Watch()
+	watch, err := g.Changes.Guard.Watch(ctx, "doctor")
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,8 @@ func proveSweep(ctx context.Context, g *gate.Gate) error {
 	for _, path := range planted {
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("true\n"), 0o600))
 	}
-	if err = errors.Join(err, watch.Close(false), g.Recover(ctx, gate.Caller{})); err != nil {
+	watch.Close()
+	if err = errors.Join(err, g.Begin(gate.Caller{}).Recover(ctx)); err != nil {
 		return err
 	}
 	for _, path := range planted {

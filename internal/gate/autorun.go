@@ -6,80 +6,89 @@ import (
 	"fmt"
 	"slices"
 
-	"baihu/internal/workspace"
+	"baihu/internal/autorun"
+	"baihu/internal/changes"
+	"baihu/internal/policy"
 )
 
-// startWatch notes what the owner's tools run now, so that what the turn adds can be told apart.
-func (t *Turn) startWatch() (err error) {
-	if t.watch == nil {
-		if t.watch, err = t.Workspace.Watch(); err != nil {
-			return Fault{err}
-		}
+func (t *Turn) recordHeld(held []autorun.Held) (err error) {
+	for _, h := range held {
+		err = errors.Join(err, t.note(Action{Tool: "hold", Target: h.Path}, "C7", fmt.Sprintf("a command of the turn %s changed it; it is held as %d", h.Turn, h.ID)))
 	}
-	return nil
-}
-
-func (t *Turn) finalSweep(ctx context.Context) error {
-	if t.watch == nil {
-		return t.endRecording()
-	}
-	_ = t.caller.Ready() // A sweep may take long. The caller learns of a failure by itself.
-	_, err := t.sweep(ctx, true)
-	// In this order, a crash at any point leaves the sign that [Gate.Recover] looks for.
-	err = errors.Join(err, t.endRecording(), t.watch.Close(err == nil))
-	t.watch = nil
 	return err
 }
 
-// Recover does the sweep and takes the checkpoint that a crash kept an earlier turn from doing.
-func (g *Gate) Recover(ctx context.Context, caller Caller) error {
-	if !g.Workspace.Unswept() {
-		return nil
+// Recover finishes what a crash left undone in the workspace, and tells of what is held that nobody has heard of.
+func (t *Turn) Recover(ctx context.Context) error {
+	if err := t.changes.Recover(ctx); err != nil || t.caller.Guest || t.caller.Unheard {
+		return asFault(err)
 	}
-	turn := g.Begin(caller)
-	return errors.Join(turn.startWatch(), turn.End(ctx), g.Checkpoints().Settle())
+	held, err := t.Changes.Guard.Held()
+	held = slices.DeleteFunc(held, func(h autorun.Held) bool { return h.Told && (!h.Instruction || h.Asked || t.caller.Approver == nil) })
+	if err != nil || len(held) == 0 {
+		return asFault(err)
+	}
+	_, err = t.offer(ctx, held)
+	return errors.Join(err, asFault(t.Changes.Guard.Mark(held, t.caller.Approver != nil)))
 }
 
-// maxSweepQuestions keeps a command from burying the owner in questions.
-const maxSweepQuestions = 10
-
-// sweep takes back what a command left for the owner's tools to run (C7), and only then asks whether
-// to put it back, so that nothing unapproved is in place while the owner decides.
-func (t *Turn) sweep(ctx context.Context, thorough bool) (notes []string, _ error) {
-	planted, err := t.watch.Sweep(thorough)
-	for i, p := range planted {
-		if i == maxSweepQuestions {
-			notes = append(notes, fmt.Sprintf("%d more such changes were taken back", len(planted)-i))
-			break
-		}
-		if refused := t.offer(ctx, p); refused != nil {
-			notes = append(notes, fmt.Sprintf("the change to %s was taken back: %v", p.Path, refused))
-		}
-	}
-	if len(notes) > 0 {
-		t.tell(append(slices.Clip(notes), "what was taken back is kept in "+t.Workspace.HeldDir())...)
-	}
-	if err != nil {
-		return notes, Fault{err}
-	}
-	return notes, nil
+// endChange ends an action, and returns what its caller should know of what was held.
+func (t *Turn) endChange(ctx context.Context, action *changes.Action) (notes []string, _ error) {
+	held, err := action.End()
+	notes, offerErr := t.offer(ctx, held)
+	return notes, errors.Join(asFault(err), offerErr)
 }
 
-func (t *Turn) offer(ctx context.Context, p workspace.Planted) error {
-	content, err := p.Content()
-	if err != nil {
-		return refusal("C7", "the owner's own tools would run it unasked, and it cannot be shown for approval")
+// maxOffered is how many files one question can be about.
+const maxOffered = 100
+
+// offer asks once whether what is held may take effect, and tells of all that stays held.
+func (t *Turn) offer(ctx context.Context, held []autorun.Held) (notes []string, err error) {
+	var questions []asked
+	var offered, restored []autorun.Held
+	for _, h := range held {
+		decision := t.policy().LeaveAutorun(h.Path)
+		if decision.Verdict != policy.Ask || t.caller.Approver == nil || ctx.Err() != nil || len(offered) == maxOffered {
+			continue
+		}
+		diff, err := t.Changes.Guard.Diff(h, t.Redactor.Redact)
+		if err != nil {
+			continue
+		}
+		action := Action{Tool: "keep", Target: h.Path, Diff: diff}
+		if h.IsLink() {
+			action.Target += " (a symlink)"
+		}
+		questions, offered = append(questions, asked{action, decision}), append(offered, h)
 	}
-	action := Action{Tool: "keep", Target: p.Path, Diff: t.diff(p.Path, p.Now, content, true)}
-	if p.IsLink() {
-		action.Target += " (a symlink)"
+	if len(questions) > 0 {
+		refusals := t.ask(ctx, questions)
+		for i, q := range questions {
+			if t.record(q.action, q.decision, refusals(i), false) == nil && t.Changes.Guard.Conflict(offered[i]) == nil {
+				restored = append(restored, offered[i])
+			}
+		}
 	}
-	decision := t.policy().LeaveAutorun(p.Path)
-	if ctx.Err() != nil {
-		return refusal(decision.Rule, "%s", decision.Reason)
+	if len(restored) > 0 {
+		if err = t.changes.Restore(ctx, restored); err == nil {
+			held = slices.DeleteFunc(slices.Clone(held), func(h autorun.Held) bool { return slices.Contains(restored, h) })
+		}
 	}
-	if err := t.settle(ctx, action, decision); err != nil {
-		return err
+	notes = autorun.Notices(held)
+	t.tell(slices.Clone(notes)...)
+	return notes, err
+}
+
+// Release restores what is held for the owner, or discards it. No model can ask for it.
+func (t *Turn) Release(ctx context.Context, held []autorun.Held, restore bool) error {
+	tool, release := "discard", t.changes.Discard
+	if restore {
+		tool, release = "keep", t.changes.Restore
 	}
-	return t.watch.Reinstate(p, content)
+	for _, h := range held {
+		if err := t.note(Action{Tool: tool, Target: h.Path}, "C7", fmt.Sprint("the owner decided about what was held as ", h.ID)); err != nil {
+			return err
+		}
+	}
+	return release(ctx, held)
 }

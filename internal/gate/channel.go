@@ -2,6 +2,7 @@ package gate
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,30 +27,41 @@ const (
 )
 
 // SendFile puts a file in the outbox, for the chat that the turn's answer goes to and no other.
-func (t *Turn) SendFile(ctx context.Context, name, caption string) (size int, _ error) {
+func (t *Turn) SendFile(ctx context.Context, name, caption string) (size int, err error) {
 	resolved, decision := t.checkPath(name)
-	if err := t.admit(ctx, Action{Tool: "send_file", Target: name}, decision); err != nil {
+	var data []byte
+	if decision.Verdict == policy.Allow {
+		data, err = t.sendable(resolved)
+	}
+	if refused, isRefusal := errors.AsType[policy.Refusal](err); isRefusal {
+		decision = refused.Decision
+	}
+	if err = cmp.Or(t.admit(ctx, Action{Tool: "send_file", Target: name}, decision), err); err != nil {
 		return 0, err
 	}
+	content := store.Content{Text: t.Redactor.Redact(caption), FileName: filepath.Base(resolved)}
+	return len(data), t.Store.PostFile(&store.Delivery{To: t.caller.ReplyTo, Content: content}, data)
+}
+
+func (t *Turn) sendable(resolved string) ([]byte, error) {
 	file, err := t.Workspace.OpenFile(resolved)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxSentBytes+1))
 	switch {
 	case err != nil:
-		return 0, err
+		return nil, err
 	case len(data) == 0:
-		return 0, errors.New("the file is empty, and chats take no empty files")
+		return nil, errors.New("the file is empty, and chats take no empty files")
 	case len(data) > maxSentBytes:
-		return 0, fmt.Errorf("the file is larger than the %d MiB that can be sent", maxSentBytes>>20)
+		return nil, fmt.Errorf("the file is larger than the %d MiB that can be sent", maxSentBytes>>20)
 	}
 	if text, _ := workspace.Decode(data); t.holdsSecret(string(data)) || t.holdsSecret(text) {
-		return 0, refusal("S6", "the file holds one of baihu's credentials; send a copy without it")
+		return nil, refusal("S6", "the file holds one of baihu's credentials; send a copy without it")
 	}
-	content := store.Content{Text: t.Redactor.Redact(caption), FileName: filepath.Base(resolved)}
-	return len(data), t.Store.PostFile(&store.Delivery{To: t.caller.ReplyTo, Content: content}, data)
+	return data, nil
 }
 
 func (t *Turn) holdsSecret(text string) bool { return t.Redactor.Redact(text) != text }

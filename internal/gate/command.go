@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"baihu/internal/changes"
 	"baihu/internal/policy"
 	"baihu/internal/sandbox"
 	"baihu/internal/workspace"
@@ -77,9 +78,9 @@ func (t *Turn) Run(ctx context.Context, line string, stdout, stderr io.Writer) (
 	}
 	c := &command{Turn: t, rules: t.commandPolicy(decision.Needs...), shell: policy.Shell{Dir: t.Workspace.Paths.Workspace}}
 	err := c.runScript(ctx, script, stdout, stderr)
-	outcome := Outcome{Status: c.shell.Status, Acted: c.acted, Notes: c.network.notes}
-	if c.acted {
-		notes, sweepErr := t.sweep(ctx, false)
+	outcome := Outcome{Status: c.shell.Status, Acted: c.action != nil, Notes: c.network.notes}
+	if outcome.Acted {
+		notes, sweepErr := t.endChange(ctx, c.action)
 		outcome.Notes, err = append(outcome.Notes, notes...), errors.Join(err, sweepErr)
 	}
 	return outcome, err
@@ -93,7 +94,8 @@ type command struct {
 	stdout, stderr io.Writer
 	clock          *clock
 	network        network
-	acted          bool
+	// action is nil until a program runs that may change something.
+	action *changes.Action
 }
 
 func (c *command) runScript(ctx context.Context, script policy.Script, stdout, stderr io.Writer) error {
@@ -158,11 +160,16 @@ func (c *command) runPipeline(ctx context.Context, pipeline policy.Pipeline) (st
 		}
 		job.Programs = append(job.Programs, program)
 	}
-	if !step.Observes() {
-		if err := c.beforeChange(ctx, workspace.Whole); err != nil {
-			return 0, err
+	if !step.Observes() && c.action == nil {
+		c.clock.pause()
+		action, err := c.changes.Command(ctx)
+		if c.clock.resume(); err != nil {
+			return 0, Fault{err}
 		}
-		c.acted = true
+		c.action = action
+	}
+	if c.action != nil {
+		job.Witness = c.action.Witness()
 	}
 	return c.Sandbox.Run(ctx, job)
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,21 +54,14 @@ func (t *Turn) Change(ctx context.Context, tool, path string, edit func(workspac
 	if decision.Verdict != policy.Allow {
 		return "", t.admit(ctx, action, decision)
 	}
-	old, err := t.Workspace.Load(resolved)
+	old, content, err := t.edited(resolved, edit)
 	if err != nil {
+		if t.rehearsal == nil && tool != "attachment" {
+			err = cmp.Or(asFault(t.note(action, "", "it failed: "+err.Error())), err)
+		}
 		return "", err
 	}
-	content, err := edit(old)
-	if err != nil {
-		return "", err
-	}
-	if t.dropsSecret(old.Content, content) {
-		return "", errors.New("that would replace a secret in the file by " + secret.Placeholder + "; use file_edit on the other lines")
-	}
-	if err := t.startWatch(); err != nil {
-		return "", err
-	}
-	runs, err := t.watch.WouldRun(resolved, content)
+	runs, err := t.changes.WouldRun(resolved, content)
 	if err != nil {
 		return "", Fault{err}
 	}
@@ -77,14 +71,28 @@ func (t *Turn) Change(ctx context.Context, tool, path string, edit func(workspac
 	if err := t.admit(ctx, action, decision); err != nil {
 		return "", err
 	}
-	if err := t.beforeChange(ctx, t.Workspace.ScopeOfWrite(resolved)); err != nil {
-		return "", err
+	change, err := t.changes.Write(ctx, resolved)
+	if err != nil {
+		return "", Fault{err}
 	}
 	replace := func() error { return t.Workspace.Replace(resolved, old, content) }
 	if decision.Verdict == policy.Ask {
-		return action.Diff, t.watch.Approve(resolved, replace)
+		err = t.changes.Approved(resolved, replace)
+	} else {
+		err = replace()
 	}
-	return action.Diff, replace()
+	_, endErr := t.endChange(ctx, change)
+	return action.Diff, errors.Join(err, endErr)
+}
+
+func (t *Turn) edited(resolved string, edit func(workspace.Version) ([]byte, error)) (old workspace.Version, content []byte, err error) {
+	if old, err = t.Workspace.Load(resolved); err == nil {
+		content, err = edit(old)
+	}
+	if err == nil && t.dropsSecret(old.Content, content) {
+		err = errors.New("that would replace a secret in the file by " + secret.Placeholder + "; use file_edit on the other lines")
+	}
+	return old, content, err
 }
 
 // dropsSecret reports whether a model is writing back the placeholder that it was shown for a secret.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +14,8 @@ import (
 	"time"
 
 	"baihu/internal/audit"
-	"baihu/internal/checkpoint"
+	"baihu/internal/autorun"
+	"baihu/internal/changes"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 	"baihu/internal/hint"
@@ -35,12 +35,11 @@ type Gate struct {
 	Dialer    *egress.Dialer
 	Redactor  *secret.Redactor
 	Audit     *audit.Log
+	Changes   changes.Keeper
 	Assistant
 	Extensions
 
-	hasPrograms     atomic.Bool
-	checkpointsOnce sync.Once
-	checkpoints     *checkpoint.Checkpoints
+	hasPrograms atomic.Bool
 }
 
 // Close lets go of the processes that the gate keeps warm. Turns that are under way can finish.
@@ -69,6 +68,10 @@ type Caller struct {
 	Approver Approver
 	// Notify tells the owner of something that baihu did. It may be nil.
 	Notify func(string)
+	// Tell is for what the owner must hear even where notices are not shown. It may be nil.
+	Tell func(string)
+	// Unheard is set if nobody reads what the turn has to tell.
+	Unheard bool
 	// Ready, which may be nil, is called before the owner is asked and before an action runs. Its error
 	// stops the action. It is where the caller makes sure that the call itself has been stored (R3).
 	Ready func() error
@@ -88,9 +91,8 @@ type Turn struct {
 	rehearsal *[]asked
 	ledger    turnLedger
 	reach     turnReach
-	// These are nil until the turn first changes something.
-	watch     *workspace.Watch
-	recording *checkpoint.Recording
+	changes   *changes.Turn
+	told      bool
 }
 
 // Begin starts a turn, which the caller must end.
@@ -101,17 +103,23 @@ func (g *Gate) Begin(caller Caller) *Turn {
 	if caller.Notify == nil {
 		caller.Notify = func(string) {}
 	}
-	return &Turn{Gate: g, caller: caller, id: strings.ToLower(rand.Text()[:10])}
+	t := &Turn{Gate: g, caller: caller, id: strings.ToLower(rand.Text()[:10])}
+	source := autorun.Source{Turn: t.id, Conversation: caller.Conversation, From: t.sender(), Told: !caller.Unheard, Asked: caller.Approver != nil}
+	t.changes = g.Changes.Begin(source, t.recordHeld)
+	return t
 }
 
 // Caller returns who the turn is for.
 func (t *Turn) Caller() Caller { return t.caller }
 
-// End finishes a turn. It must be called even if ctx has ended, in which case it asks nothing.
-func (t *Turn) End(ctx context.Context) error { return errors.Join(t.finalSweep(ctx), t.recordEnd()) }
+// End finishes a turn.
+func (t *Turn) End() error {
+	t.tell(t.changes.End()...)
+	return t.recordEnd()
+}
 
 // Untouched reports whether no action has come to the gate, so that [Turn.End] has nothing to do.
-func (t *Turn) Untouched() bool { return !t.ledger.recorded && t.watch == nil }
+func (t *Turn) Untouched() bool { return !t.ledger.recorded && !t.told }
 
 // Level is the autonomy level.
 func (g *Gate) Level() policy.Level { return policy.Level(g.Config.Autonomy.Level) }

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync"
 
+	"baihu/internal/changes"
 	"baihu/internal/mcp"
 	"baihu/internal/policy"
-	"baihu/internal/workspace"
 )
 
 // OutsideTool is a tool of an MCP server, as it was pinned.
@@ -101,10 +101,10 @@ func (t *Turn) CallOutside(ctx context.Context, tool OutsideTool, arguments mcp.
 			return mcp.Result{}, nil, Fault{err}
 		}
 	}
-	changes := l.changesWorkspace && tool.Effect != policy.Reads
-	if changes {
-		if err := t.beforeChange(ctx, workspace.Whole); err != nil {
-			return mcp.Result{}, nil, err
+	var change *changes.Action
+	if l.changesWorkspace && tool.Effect != policy.Reads {
+		if change, err = t.changes.Command(ctx); err != nil {
+			return mcp.Result{}, nil, Fault{err}
 		}
 	}
 	calling, cancel := s.within(ctx, s.timeout())
@@ -115,9 +115,9 @@ func (t *Turn) CallOutside(ctx context.Context, tool OutsideTool, arguments mcp.
 			err = fmt.Errorf("the call may or may not have taken effect: %w", err)
 		}
 	}
-	if changes {
+	if change != nil {
 		var sweepErr error
-		notes, sweepErr = t.sweep(ctx, false)
+		notes, sweepErr = t.endChange(ctx, change)
 		err = errors.Join(err, sweepErr)
 	}
 	result.Text = t.Redactor.Redact(result.Text)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"baihu/internal/policy"
@@ -161,20 +162,23 @@ func (t *Turn) Unschedule(ctx context.Context, id int64) error {
 	return nil
 }
 
-// RunJob runs a job's command. What the gate refused along the way is added to its output.
-func (g *Gate) RunJob(ctx context.Context, job store.Job, output io.Writer) (status int, _ error) {
+// RunJob runs a job's command. Its notices are what the gate refused or held along the way.
+func (g *Gate) RunJob(ctx context.Context, job store.Job, output io.Writer) (status int, notices []string, _ error) {
 	if here := g.Workspace.Paths.Workspace; job.Workspace != here {
-		return 0, fmt.Errorf("the command was scheduled in %s, and the daemon works in %s", job.Workspace, here)
+		return 0, nil, fmt.Errorf("the command was scheduled in %s, and the daemon works in %s", job.Workspace, here)
 	}
-	t := g.Begin(Caller{Origin: ScheduleOrigin(job.ID)})
+	var noting sync.Mutex
+	t := g.Begin(Caller{Origin: ScheduleOrigin(job.ID), Notify: func(text string) {
+		noting.Lock()
+		defer noting.Unlock()
+		notices = append(notices, g.Redactor.Redact(text))
+	}})
 	if _, decision := t.CheckCommand(job.Text); policy.Covers(job.Approved, decision) {
 		t.caller.Approver = standingApproval(t.question([]asked{{Action{Tool: "shell", Target: job.Text}, decision}}, nil).Items[0])
 	}
 	outcome, err := t.Run(ctx, job.Text, output, nil)
-	for _, note := range outcome.Notes {
-		fmt.Fprintf(output, "[baihu: %s]\n", g.Redactor.Redact(note))
-	}
-	return outcome.Status, errors.Join(err, t.End(ctx))
+	err = errors.Join(err, t.End())
+	return outcome.Status, notices, err
 }
 
 // standingApproval answers the one question that the owner answered when the schedule was made.

@@ -248,12 +248,14 @@ func (t *Turn) startProcess(ctx context.Context, s *server, limit time.Duration)
 }
 
 func (g *Gate) serverConnector(s *server, log *serverLog) func(context.Context, net.Conn, string) {
+	t := g.Begin(Caller{Origin: Origin{From: "mcp " + s.name}})
+	var recorded sync.Map
 	rules := policy.Policy{AllowedHosts: s.settings.AllowedHosts}
 	permit := func(_ context.Context, hostport string) error {
-		if decision := rules.ServerHost(s.name, hostport); decision.Verdict != policy.Allow {
-			return policy.Refusal{Decision: decision}
-		}
-		return nil
+		answer, _ := recorded.LoadOrStore(hostport, sync.OnceValue(func() error {
+			return t.settle(context.Background(), Action{Tool: "network", Target: hostport}, rules.ServerHost(s.name, hostport))
+		}))
+		return answer.(func() error)()
 	}
 	return func(ctx context.Context, conn net.Conn, service string) {
 		if refused := g.connect(ctx, conn, service, permit); refused != nil {

@@ -26,7 +26,7 @@ func TestR2AChatIsToldWhatUndoDoesNotCover(t *testing.T) {
 	}
 	turn := g.Begin(gate.Caller{Origin: gate.Origin{ReplyTo: chat}})
 	_, err = turn.Change(t.Context(), "file_write", "node_modules/x", func(workspace.Version) ([]byte, error) { return nil, nil })
-	if err = errors.Join(err, turn.End(t.Context())); err != nil {
+	if err = errors.Join(err, turn.End()); err != nil {
 		t.Fatal(err)
 	}
 	if told, _, _ := db.NextDelivery(chat); !strings.Contains(told.Text, "undo does not cover what this turn did to node_modules") {

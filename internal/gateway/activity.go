@@ -35,7 +35,7 @@ func (g *Gateway) listRecords(x *exchange) error {
 }
 
 func listChanges(x *exchange, actions *gate.Gate) error {
-	changes, err := actions.Checkpoints().Changes()
+	changes, err := actions.Changes.Checkpoints.Changes(x.r.Context())
 	return sendList(x, "changes", changes, err)
 }
 
@@ -47,7 +47,7 @@ func getDiff(x *exchange, actions *gate.Gate) error {
 	if err != nil {
 		return err
 	}
-	change, diffs, err := actions.Diff(checkpoint.Which{Turn: x.r.PathValue("turn")})
+	change, diffs, err := actions.Diff(x.r.Context(), checkpoint.Which{Turn: x.r.PathValue("turn")})
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (g *Gateway) undo(x *exchange) error {
 	defer release()
 	// A connection that drops must not leave the workspace half restored.
 	report, err := actions.Undo(context.WithoutCancel(x.r.Context()), gate.Caller{Origin: x.origin("api")},
-		checkpoint.Which{Turn: x.r.PathValue("turn")}, request.OnConflict)
+		checkpoint.Request{Which: checkpoint.Which{Turn: x.r.PathValue("turn")}, OnConflict: request.OnConflict})
 	if _, conflict := errors.AsType[checkpoint.ConflictError](err); conflict {
 		return problem{http.StatusConflict, "changed_since", err.Error()}
 	} else if err != nil {

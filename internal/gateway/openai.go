@@ -115,9 +115,10 @@ func (g *Gateway) chatCompletion(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	remember(result.Response)
+	text := result.Response + result.Postscript()
+	remember(text)
 	reply.Object, reply.Usage = "chat.completion", usageOf(result.Usage)
-	reply.Choices = []choice{{Message: &content{"assistant", result.Response}, FinishReason: new("stop")}}
+	reply.Choices = []choice{{Message: &content{"assistant", text}, FinishReason: new("stop")}}
 	return x.send(http.StatusOK, reply)
 }
 
@@ -179,6 +180,9 @@ func (g *Gateway) streamCompletion(s *completionStream, events *inbox.Subscripti
 	}
 	if err == nil && s.shown.Len() == 0 {
 		err = s.send(result.Response, nil)
+	}
+	if err == nil && len(result.Notices) > 0 {
+		err = s.send(result.Postscript(), nil)
 	}
 	if err != nil && x.status != 0 && x.r.Context().Err() == nil {
 		return x.event("", "", g.explain(x, err).body())

@@ -47,10 +47,11 @@ func (g *Gateway) webhook(x *exchange) error {
 		}
 	}
 	return x.send(http.StatusOK, struct {
-		Response     string `json:"response"`
-		Model        string `json:"model"`
-		Conversation string `json:"conversation"`
-	}{result.Response, result.Model, name})
+		Response     string   `json:"response"`
+		Model        string   `json:"model"`
+		Conversation string   `json:"conversation"`
+		Notices      []string `json:"notices,omitempty"`
+	}{result.Response + result.Postscript(), result.Model, name, result.Notices})
 }
 
 // await returns a turn's result if it is a whole answer.
@@ -61,7 +62,9 @@ func (g *Gateway) await(x *exchange, id int64) (*inbox.Result, error) {
 	if errors.Is(err, agent.ErrShutdown) {
 		err = fmt.Errorf("%w; the message is stored as turn %d, and is answered after the next start", err, id)
 	} else if err == nil && result.Failure != nil {
-		err = result.Failure
+		failure := *result.Failure
+		failure.Message += result.Postscript()
+		err = &failure
 	}
 	return result, err
 }

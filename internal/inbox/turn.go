@@ -47,6 +47,16 @@ type Result struct {
 	Model    string         `json:"model"`
 	Usage    store.Spending `json:"usage"`
 	Failure  *Failure       `json:"failure,omitempty"`
+	// Notices are what baihu itself has to tell the owner.
+	Notices []string `json:"notices,omitempty"`
+}
+
+// Postscript is the notices as text to go after the response, or "".
+func (r *Result) Postscript() (text string) {
+	for _, notice := range r.Notices {
+		text += "\n\n[baihu: " + notice + "]"
+	}
+	return text
 }
 
 // Failure is why a turn has no whole answer.
@@ -167,7 +177,7 @@ func (in *Inbox) handle(q *queue, it *item) {
 }
 
 func resultOf(answer agent.Answer) *Result {
-	return &Result{Response: answer.Text, Model: answer.Model, Usage: answer.Spending}
+	return &Result{Response: answer.Text, Model: answer.Model, Usage: answer.Spending, Notices: answer.Notices}
 }
 
 func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {

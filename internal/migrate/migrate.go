@@ -73,9 +73,10 @@ func (o OpenClaw) Migrate(ctx context.Context, to Target) ([]Item, error) {
 	if ours, _ := os.Stat(to.Workspace); os.SameFile(theirs, ours) {
 		m.add("file", "all", Present, "baihu works in the same folder", nil)
 	} else {
-		for _, name := range slices.Concat(policy.GuardedInstructions, []string{"TOOLS.md"}) {
-			m.copyInstructions(name)
+		for _, file := range policy.InstructionFiles {
+			m.copyInstructions(file.Name)
 		}
+		m.copyInstructions("TOOLS.md")
 	}
 	m.importMemory()
 	err = m.installSkills(ctx, o)

@@ -5,11 +5,24 @@ import (
 	"strings"
 )
 
-// GuardedInstructions are the files at the workspace's top that are put before the model as the
-// owner's. To write one is to steer every later conversation, so it is guarded like a hook.
-var GuardedInstructions = []string{"AGENTS.md", "SOUL.md", "IDENTITY.md", "USER.md", "MEMORY.md", "HEARTBEAT.md"}
+// InstructionFile is a file at the workspace's top that is put before the model as the owner's. To write
+// one is to steer every later conversation, so that needs approval.
+type InstructionFile struct {
+	Name string
+	// Private ones are the owner's alone.
+	Private bool
+}
+
+// Checklist is the instruction file that only the heartbeat reads.
+const Checklist = "HEARTBEAT.md"
+
+// InstructionFiles are in the order in which the model gets them.
+var InstructionFiles = []InstructionFile{
+	{Name: "AGENTS.md"}, {Name: "SOUL.md"}, {Name: "IDENTITY.md"},
+	{Name: "USER.md", Private: true}, {Name: "MEMORY.md", Private: true}, {Name: Checklist, Private: true},
+}
 
 // IsInstructionFile reports whether a path, relative to the workspace, is one of them.
 func IsInstructionFile(path string) bool {
-	return slices.ContainsFunc(GuardedInstructions, func(name string) bool { return strings.EqualFold(name, path) })
+	return slices.ContainsFunc(InstructionFiles, func(file InstructionFile) bool { return strings.EqualFold(file.Name, path) })
 }

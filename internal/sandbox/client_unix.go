@@ -174,6 +174,9 @@ func (h *helper) stop() {
 
 func (h *helper) run(ctx context.Context, job Job, processes []process, handedOver func()) (int, error) {
 	request, fds := encodeLaunch(job, processes)
+	if request.Witnessed = job.Witness != nil; request.Witnessed {
+		fds = append(fds, int(job.Witness.Fd()))
+	}
 	interrupt := context.AfterFunc(ctx, h.stop)
 	err := h.control.send(request, fds...)
 	handedOver()

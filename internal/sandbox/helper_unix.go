@@ -52,6 +52,8 @@ type launcher struct {
 	running bool
 	// exceeded says which limit the running pipeline has passed.
 	exceeded string
+	// witness is the running pipeline's, or nil.
+	witness *os.File
 }
 
 func serveHelper() {
@@ -65,6 +67,7 @@ func serveHelper() {
 		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
 		l.mu.Lock()
 		killDescendants()
+		l.testify()
 		os.Exit(0)
 	}()
 	var request setup
@@ -132,6 +135,9 @@ func (l *launcher) run(pipeline launch, fds []int) error {
 	}
 	l.mu.Lock()
 	l.running, l.exceeded = true, ""
+	if last := len(fds) - 1; pipeline.Witnessed {
+		l.witness, fds = os.NewFile(uintptr(fds[last]), "witness"), fds[:last]
+	}
 	waiting, last := map[int]bool{}, 0
 	for _, p := range pipeline.Processes {
 		if last = l.startProcess(string(pipeline.Dir), p, fds); last != 0 {
@@ -162,7 +168,18 @@ func (l *launcher) run(pipeline launch, fds []int) error {
 		l.reset()
 	}
 	l.running, end.Error = false, l.exceeded
-	return l.control.send(end)
+	err := l.control.send(end)
+	if err != nil {
+		l.testify()
+	}
+	l.witness.Close()
+	l.witness = nil
+	return err
+}
+
+// testify dates the end of a pipeline that baihu will not hear of. Nothing of it may be alive.
+func (l *launcher) testify() {
+	_, _ = l.witness.WriteString("ended\n") // Without it, all changes until baihu's next start count as the pipeline's.
 }
 
 // startProcess returns 0, having said why on the process's stderr, if it cannot be started.

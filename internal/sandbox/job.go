@@ -28,6 +28,8 @@ type Job struct {
 	Hidden []string
 	// lasting is set for a job during which a hidden file may well come to exist.
 	lasting bool
+	// Witness, if set, is written to when the job has been ended because baihu let go of it or died.
+	Witness *os.File
 }
 
 // Program is one part of a pipeline.

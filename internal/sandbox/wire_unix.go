@@ -44,6 +44,8 @@ type launch struct {
 	Dir       []byte
 	Processes []launchProcess
 	Hidden    [][]byte
+	// Witnessed says that the message's last file is the job's witness.
+	Witnessed bool
 }
 
 func (l launch) hidden() (paths []string) {

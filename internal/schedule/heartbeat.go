@@ -61,7 +61,7 @@ func runHeartbeat(ctx context.Context, runner Runner, job store.Job, run store.R
 		if job.Digest != end.Digest {
 			end.Message = "⚠️ The heartbeat failed: " + err.Error()
 		}
-		return end, err
+		return withPostscript(end, result), err
 	}
 	end := store.RunEnd{Outcome: store.RunDone, Output: result.Text, Message: result.Text, Digest: string(store.RunDone)}
 	// Models like to add a few words to the token.
@@ -70,5 +70,15 @@ func runHeartbeat(ctx context.Context, runner Runner, job store.Job, run store.R
 	if bare == "" || (strings.HasPrefix(bare, allWell) || strings.HasSuffix(bare, allWell)) && len(bare) <= len(allWell)+fewWords {
 		end.Outcome, end.Message = store.RunQuiet, ""
 	}
-	return end, nil
+	return withPostscript(end, result), nil
+}
+
+func withPostscript(end store.RunEnd, result TaskResult) store.RunEnd {
+	if result.Postscript != "" {
+		end.Output, end.Message = end.Output+result.Postscript, strings.TrimSpace(end.Message+result.Postscript)
+		if end.Outcome == store.RunQuiet {
+			end.Outcome = store.RunDone
+		}
+	}
+	return end
 }

@@ -22,7 +22,7 @@ type Runner interface {
 	// Disowned reports whether the job's maker has lost the right to have it run.
 	Disowned(store.Job) bool
 	// Command runs the job's command through the gate, with nobody to ask.
-	Command(ctx context.Context, job store.Job, output io.Writer) (status int, _ error)
+	Command(ctx context.Context, job store.Job, output io.Writer) (status int, notices []string, _ error)
 	// Task has the agent answer, once however often it is called for one run.
 	Task(ctx context.Context, task Task) (TaskResult, error)
 	// HeartbeatEvery is 0 if the heartbeat is off.
@@ -43,6 +43,8 @@ type Task struct {
 // TaskResult is the agent's answer, which may be a part of one if there is an error.
 type TaskResult struct {
 	Text string
+	// Postscript is what baihu itself adds, which must not go unheard.
+	Postscript string
 	// Delivery is the ID of the reply in the outbox, or 0.
 	Delivery int64
 }
@@ -98,7 +100,7 @@ func (o *output) Write(p []byte) (int, error) {
 
 func runCommand(ctx context.Context, runner Runner, job store.Job) (store.RunEnd, error) {
 	printed := &output{hash: sha256.New()}
-	status, err := runner.Command(ctx, job, printed)
+	status, notices, err := runner.Command(ctx, job, printed)
 	end := store.RunEnd{Outcome: store.RunDone, Output: strings.TrimRight(safetext.Strip(strings.ToValidUTF8(string(printed.start), "\uFFFD")), " \r\n")}
 	if printed.total > maxOutputBytes {
 		end.Output += fmt.Sprintf("\n[%d more bytes]", printed.total-maxOutputBytes)
@@ -107,6 +109,10 @@ func runCommand(ctx context.Context, runner Runner, job store.Job) (store.RunEnd
 		end.Outcome, end.Output = store.RunFailed, strings.TrimLeft(end.Output+"\n"+err.Error(), "\n")
 	} else if status != 0 {
 		end.Outcome, end.Output = store.RunFailed, strings.TrimLeft(fmt.Sprintf("%s\n[exit status %d]", end.Output, status), "\n")
+	}
+	for _, notice := range notices {
+		end.Output = strings.TrimLeft(end.Output+"\n[baihu: "+notice+"]", "\n")
+		fmt.Fprintf(printed.hash, "[baihu: %s]\n", notice)
 	}
 	end.Digest = fmt.Sprintf("%x %d %t", printed.hash.Sum(nil), status, err != nil)
 	heading := fmt.Sprintf("Schedule %d", job.ID)
@@ -133,9 +139,9 @@ func runTask(ctx context.Context, runner Runner, job store.Job, run store.Run) (
 		task.Attached = job.Text + "\n\n" + due + "You wrote this task yourself earlier. " + unattended
 	}
 	result, err := runner.Task(ctx, task)
-	end := store.RunEnd{Outcome: store.RunDone, Output: result.Text, Posted: result.Delivery}
+	end := store.RunEnd{Outcome: store.RunDone, Output: result.Text + result.Postscript, Posted: result.Delivery}
 	if err != nil {
-		if end.Outcome, end.Output = store.RunFailed, strings.TrimSpace(result.Text+"\n"+err.Error()); result.Delivery == 0 {
+		if end.Outcome, end.Output = store.RunFailed, strings.TrimSpace(end.Output+"\n"+err.Error()); result.Delivery == 0 {
 			end.Message = fmt.Sprintf("⚠️ Schedule %d failed: %v", job.ID, err)
 		}
 	}

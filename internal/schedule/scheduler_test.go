@@ -51,9 +51,10 @@ func (r *rig) Alarm(at time.Time) (<-chan struct{}, error) {
 
 func (*rig) Disowned(store.Job) bool { return false }
 
-func (r *rig) Command(ctx context.Context, _ store.Job, output io.Writer) (int, error) {
+func (r *rig) Command(ctx context.Context, _ store.Job, output io.Writer) (int, []string, error) {
 	r.commands.Add(1)
-	return r.command(ctx, output)
+	status, err := r.command(ctx, output)
+	return status, nil, err
 }
 
 func (r *rig) Task(context.Context, Task) (TaskResult, error) {

@@ -58,25 +58,49 @@ type Change struct {
 	Time         time.Time `json:"time"`
 	Conversation string    `json:"conversation"`
 	From         string    `json:"from"`
+	// Request is the start of what was asked for. It is not stored here.
+	Request string `json:"request,omitempty"`
 	// Files is how many paths differ.
 	Files  int    `json:"files"`
 	Undoes string `json:"undoes,omitempty"`
 	Undone bool   `json:"undone"`
-	// Open is set until the turn has ended. Scope is the paths that it covers until then, or nil for all.
-	Open  bool     `json:"-"`
-	Scope []string `json:"-"`
+	// Passed is set if an undo has left some or all of it in place.
+	Passed bool `json:"passed,omitempty"`
 }
 
 // Changes lists the changes, newest first.
-func (c Checkpoints) Changes() ([]Change, error) { return c.changes("") }
-
-// OpenChanges lists the changes that are open.
-func (c Checkpoints) OpenChanges() ([]Change, error) { return c.changes("WHERE after IS NULL") }
-
-func (c Checkpoints) changes(where string) ([]Change, error) {
+func (c Checkpoints) Changes() ([]Change, error) {
 	return list(c.s, func(ch *Change) columns {
-		return columns{&ch.Turn, timeColumn{&ch.Time}, &ch.Conversation, &ch.From, &ch.Files, &ch.Undoes, &ch.Undone, &ch.Open, scopeColumn{&ch.Scope}}
-	}, "SELECT turn, time, conversation, sender, files, undoes, undone, after IS NULL, scope FROM changes "+where+" ORDER BY id DESC")
+		return columns{&ch.Turn, timeColumn{&ch.Time}, &ch.Conversation, &ch.From, &ch.Files, &ch.Undoes, &ch.Undone, &ch.Passed}
+	}, "SELECT turn, time, conversation, sender, files, undoes, undone, passed FROM changes ORDER BY id DESC")
+}
+
+// Span is one action of a turn.
+type Span struct {
+	ID   int64
+	Turn string
+	Time time.Time
+	// Before and After are the hashes of a manifest's pieces. After is nil until the action has ended.
+	Before, After []byte
+	// Scope is the paths that it covers, or nil for all. Uncovered are those that it touched and that have no copy.
+	Scope, Uncovered []string
+}
+
+// Spans lists a turn's spans, oldest first.
+func (c Checkpoints) Spans(turn string) ([]Span, error) { return c.spans("turn = ?", turn) }
+
+// OpenSpans lists the spans that have not ended.
+func (c Checkpoints) OpenSpans() ([]Span, error) { return c.spans("after IS NULL") }
+
+// SpansAfter lists the spans that began after one and have ended.
+func (c Checkpoints) SpansAfter(id int64) ([]Span, error) {
+	return c.spans("id > ? AND after IS NOT NULL", id)
+}
+
+func (c Checkpoints) spans(where string, args ...any) ([]Span, error) {
+	return list(c.s, func(s *Span) columns {
+		return columns{&s.ID, &s.Turn, timeColumn{&s.Time}, &s.Before, &s.After, scopeColumn{&s.Scope}, scopeColumn{&s.Uncovered}}
+	}, "SELECT id, turn, time, before, after, scope, uncovered FROM spans WHERE "+where+" ORDER BY id", args...)
 }
 
 // scopeColumn is a list of paths that may be nil.
@@ -96,38 +120,61 @@ func (c scopeColumn) Value() (driver.Value, error) {
 	return []byte(strings.Join(*c.paths, "\x00") + "\x00"), nil
 }
 
-// Manifests returns those before and after a turn. The second is nil while it is open.
-func (c Checkpoints) Manifests(turn string) (before, after []byte, err error) {
-	_, err = c.s.get(columns{&before, &after}, "SELECT before, after FROM changes WHERE turn = ?", turn)
-	return before, after, err
+// Manifest is the hashes of a manifest's pieces, with the last of its blobs.
+type Manifest struct {
+	ID    []byte
+	Blobs []Blob
+	// Whole is set if it covers the workspace, and so becomes the latest.
+	Whole bool
 }
 
-// Save stores the last blobs of a manifest and, if that is of the whole workspace, makes it the latest. With
-// it, it adds or widens a change that is open, or completes one that is not, or drops that if it changed
-// nothing. change may be nil.
-func (c Checkpoints) Save(blobs []Blob, manifest []byte, whole bool, change *Change) error {
+func (c Checkpoints) save(m Manifest, then func(*tx) error) error {
 	return c.s.write(func(t *tx) error {
-		err := t.addBlobs(blobs)
-		if err == nil && whole {
-			err = t.exec("INSERT OR REPLACE INTO latest VALUES (1, ?)", manifest)
+		err := t.addBlobs(m.Blobs)
+		if err == nil && m.Whole {
+			err = t.exec("INSERT OR REPLACE INTO latest VALUES (1, ?)", m.ID)
 		}
-		switch {
-		case err != nil || change == nil:
+		if err != nil {
 			return err
-		case change.Open:
-			return t.exec("INSERT INTO changes (turn, time, conversation, sender, before, undoes, scope) VALUES (?, ?, ?, ?, ?, ?, ?) "+
-				"ON CONFLICT DO UPDATE SET before = excluded.before, scope = excluded.scope",
-				change.Turn, change.Time.UnixMilli(), change.Conversation, change.From, manifest, change.Undoes, scopeColumn{&change.Scope})
-		case change.Files == 0:
-			return t.exec("DELETE FROM changes WHERE turn = ?", change.Turn)
 		}
-		return t.exec("UPDATE changes SET after = ?, files = ?, scope = NULL WHERE turn = ?", manifest, change.Files, change.Turn)
+		return then(t)
 	})
 }
 
-// SetUndone marks whether a change has been taken back.
-func (c Checkpoints) SetUndone(turn string, undone bool) error {
-	return c.s.exec("UPDATE changes SET undone = ? WHERE turn = ?", undone, turn)
+// Save stores a manifest that belongs to no span.
+func (c Checkpoints) Save(m Manifest) error { return c.save(m, func(*tx) error { return nil }) }
+
+// BeginSpan stores a span that starts from a manifest, with its change if that is new, and fills in its ID.
+func (c Checkpoints) BeginSpan(change Change, span *Span, before Manifest) error {
+	return c.save(before, func(t *tx) error {
+		err := t.exec("INSERT OR IGNORE INTO changes (turn, time, conversation, sender, undoes) VALUES (?, ?, ?, ?, ?)",
+			change.Turn, span.Time.UnixMilli(), change.Conversation, change.From, change.Undoes)
+		if err == nil {
+			span.ID, err = t.insert("INSERT INTO spans (turn, time, before, scope) VALUES (?, ?, ?, ?)", change.Turn, span.Time.UnixMilli(), before.ID, scopeColumn{&span.Scope})
+		}
+		return err
+	})
+}
+
+// EndSpan completes a span, or drops it if it changed nothing. files is how many paths its turn has changed.
+func (c Checkpoints) EndSpan(span Span, after Manifest, changed bool, files int) error {
+	return c.save(after, func(t *tx) error {
+		if !changed {
+			return t.steps(step{"DELETE FROM spans WHERE id = ?", []any{span.ID}},
+				step{"DELETE FROM changes WHERE turn = ?1 AND NOT EXISTS (SELECT 1 FROM spans WHERE turn = ?1)", []any{span.Turn}})
+		}
+		return t.steps(step{"UPDATE spans SET after = ?, uncovered = ? WHERE id = ?", []any{after.ID, scopeColumn{&span.Uncovered}, span.ID}},
+			step{"UPDATE changes SET files = ? WHERE turn = ?", []any{files, span.Turn}})
+	})
+}
+
+// SetUndone stores whether changes have been taken back or passed.
+func (c Checkpoints) SetUndone(changes []Change) error {
+	steps := make([]step, len(changes))
+	for i, change := range changes {
+		steps[i] = step{"UPDATE changes SET undone = ?, passed = ? WHERE turn = ?", []any{change.Undone, change.Passed, change.Turn}}
+	}
+	return c.s.write(func(t *tx) error { return t.steps(steps...) })
 }
 
 // Size returns the bytes in use, and the number of changes.

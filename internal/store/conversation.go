@@ -46,7 +46,9 @@ type Conversation struct {
 	// Workspace is the folder that it works in, or "" if that is not known. It is stored with a message, once.
 	Workspace string
 	// Summary stands in for all that came before Messages.
-	Summary  string
+	Summary string
+	// Aside is what baihu has to tell the model with the next message, which clears it.
+	Aside    string
 	Messages []Message
 	// ContextTokens is the size that the model reported with its last reply, or 0.
 	ContextTokens int64
@@ -64,8 +66,8 @@ func (s *Store) Conversation(name string) (*Conversation, error) {
 	c := &Conversation{Name: name}
 	return c, s.read(func(t *tx) error {
 		var after int64
-		found, err := t.row(columns{&c.id, &c.Summary, &after, &c.ContextTokens, &c.Workspace},
-			"SELECT id, summary, summarised_to, context_tokens, workspace FROM conversations WHERE name = ?", name)
+		found, err := t.row(columns{&c.id, &c.Summary, &after, &c.ContextTokens, &c.Workspace, &c.Aside},
+			"SELECT id, summary, summarised_to, context_tokens, workspace, aside FROM conversations WHERE name = ?", name)
 		c.Workspace, c.hasWorkspace = s.fromHome(c.Workspace), c.Workspace != ""
 		if found {
 			c.Messages, err = rows(t, messageColumns,
@@ -108,6 +110,22 @@ func (s *Store) Withdraw(question int64) error {
 		"(SELECT max(id) FROM messages WHERE conversation = (SELECT conversation FROM messages WHERE id = ?1))", question)
 }
 
+// AddAside has the model told something with a conversation's next message.
+func (s *Store) AddAside(conversation, text string) error {
+	return s.exec("UPDATE conversations SET aside = substr(aside || ?, -4000) WHERE name = ?", text, conversation)
+}
+
+// RequestOf returns the start of the message that a turn was answering at some time, or else of its first action.
+func (s *Store) RequestOf(conversation, turn string, when time.Time) (string, error) {
+	var text string
+	found, err := s.get(columns{&text}, "SELECT ifnull(substr(body ->> 'text', 1, 400), '') FROM messages WHERE conversation = "+namedConversation+
+		` AND time <= ? AND body LIKE '{"role":"user"%' ORDER BY id DESC LIMIT 1`, conversation, when.UnixMilli())
+	if !found && err == nil {
+		_, err = s.get(columns{&text}, "SELECT substr(target, 1, 400) FROM audit WHERE turn = ? ORDER BY id LIMIT 1", turn)
+	}
+	return title([]Message{{Message: llm.Message{Text: text}}}), err
+}
+
 const maxTitleRunes = 80
 
 // Append adds messages to c and to the database, and counts the usage of the model call that made them.
@@ -119,7 +137,7 @@ func (s *Store) Append(c *Conversation, usage llm.Usage, messages ...Message) er
 // c has the messages at once. They are safe, and have their IDs, when finish has returned nil, and
 // nothing more may be added to c before that.
 func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message) (finish func() error) {
-	now, id, contextTokens := time.Now(), c.id, c.ContextTokens
+	now, id, contextTokens, aside := time.Now(), c.id, c.ContextTokens, c.Aside
 	bodies := make([]string, len(messages))
 	for i := range messages {
 		body, err := json.Marshal(messages[i].Message)
@@ -149,6 +167,9 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 				id, now.UnixMilli(), bodies[i], messages[i].Typed, messages[i].Recalled)
 			if err == nil && messages[i].Inbox != 0 {
 				err = t.exec("UPDATE inbox SET question = ? WHERE id = ?", messages[i].ID, messages[i].Inbox)
+			}
+			if err == nil && aside != "" && strings.HasPrefix(messages[i].Recalled, aside) {
+				err = t.exec("UPDATE conversations SET aside = replace(aside, ?, '') WHERE id = ?", aside, id)
 			}
 			if err == nil && messages[i].Completes != nil {
 				err = t.finish(messages[i].Completes)

@@ -42,7 +42,7 @@ func newBench(t *testing.T) *bench {
 	g, err := app.NewGate(cfg, db)
 	b.must(err)
 	b.env = tool.Env{Turn: g.Begin(gate.Caller{}), MaxBytes: 2000}
-	t.Cleanup(func() { b.must(b.env.End(t.Context())) })
+	t.Cleanup(func() { b.must(b.env.End()) })
 	return b
 }
 

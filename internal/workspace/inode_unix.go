@@ -7,4 +7,5 @@ import (
 	"syscall"
 )
 
-func inode(info fs.FileInfo) int64 { return int64(info.Sys().(*syscall.Stat_t).Ino) }
+// Inode tells a file from the others of its file system.
+func Inode(info fs.FileInfo) int64 { return int64(info.Sys().(*syscall.Stat_t).Ino) }

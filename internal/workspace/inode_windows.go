@@ -5,7 +5,7 @@ import (
 	"syscall"
 )
 
-// inode has to make do with the time of creation.
-func inode(info fs.FileInfo) int64 {
+// Inode has to make do with the time of creation.
+func Inode(info fs.FileInfo) int64 {
 	return info.Sys().(*syscall.Win32FileAttributeData).CreationTime.Nanoseconds()
 }

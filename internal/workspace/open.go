@@ -18,7 +18,7 @@ var ErrIsDir = errors.New("it is a directory")
 // openDir opens the directory resolved one component at a time. os.Root keeps each step inside the one
 // before; refusing symlinks as well keeps a swap from reaching a blocked path inside the workspace.
 func (w *Workspace) openDir(resolved string, create bool) (*os.Root, error) {
-	start, rest := splitRoot(resolved, "")
+	start, rest := SplitRoot(resolved, "")
 	if w.Paths.Contains(w.Paths.Workspace, resolved) {
 		start, rest = w.Paths.Workspace, w.Paths.Display(resolved)
 	}

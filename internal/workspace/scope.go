@@ -37,6 +37,11 @@ func GitDirOf(path string) string {
 	return ""
 }
 
+// MarksRepository reports whether git may take a folder for a repository, whatever it is called, for holding this name.
+func MarksRepository(name string) bool {
+	return slices.Contains([]string{".git", "objects", "refs", "commondir"}, strings.ToLower(name))
+}
+
 // With returns the scope that has the paths of both.
 func (s Scope) With(other Scope) Scope {
 	if s == nil || other == nil {
@@ -108,11 +113,11 @@ func (w *Workspace) ScopeOfWrite(resolved string) Scope {
 	target := w.Paths.Display(resolved)
 	for step := target; step != "."; step = path.Dir(step) {
 		dir, name := path.Dir(step), path.Base(step)
-		if (hostFiles{}).Exists(w.absolute(step)) {
+		if (HostFiles{}).Exists(w.Absolute(step)) {
 			if !w.isSpeltAsStored(dir, name) {
 				return Whole
 			}
-		} else if marksRepository(name) || strings.EqualFold(name, rebuildableMarker(path.Base(dir))) {
+		} else if MarksRepository(name) || strings.EqualFold(name, rebuildableMarker(path.Base(dir))) {
 			return Whole
 		}
 	}
@@ -126,9 +131,9 @@ func (w *Workspace) isSpeltAsStored(dir, name string) bool {
 		otherCase = strings.ToLower(name)
 	}
 	isASCII := !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII })
-	if isASCII && (otherCase == name || !(hostFiles{}).Exists(w.absolute(path.Join(dir, otherCase)))) {
+	if isASCII && (otherCase == name || !(HostFiles{}).Exists(w.Absolute(path.Join(dir, otherCase)))) {
 		return true
 	}
-	entries, _ := hostFiles{}.ReadDir(w.absolute(dir))
+	entries, _ := HostFiles{}.ReadDir(w.Absolute(dir))
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
 }

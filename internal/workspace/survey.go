@@ -18,7 +18,8 @@ type Node struct {
 	Path string
 	Mode fs.FileMode
 	Size int64
-	// Stamp differs whenever a file's content may. It is zero if that cannot be relied on.
+	// Stamp differs whenever a file's content may. It is zero if that cannot be relied on. A rebuildable
+	// directory's holds its [Identity].
 	Stamp Stamp
 	// Target is a symlink's.
 	Target string
@@ -65,7 +66,7 @@ func (w *Workspace) Survey(scope Scope) ([]Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &surveyor{scope: scope, now: time.Now(), spare: make(chan struct{}, runtime.GOMAXPROCS(0))}
+	s := &surveyor{root: w.Paths.Workspace, scope: scope, now: time.Now(), spare: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	for _, private := range w.Paths.Private() {
 		s.hidden = append(s.hidden, w.Paths.Display(private))
 	}
@@ -78,6 +79,7 @@ func (w *Workspace) Survey(scope Scope) ([]Node, error) {
 }
 
 type surveyor struct {
+	root    string
 	scope   Scope
 	now     time.Time
 	hidden  []string
@@ -143,7 +145,10 @@ func (s *surveyor) enter(parent *os.Root, info fs.FileInfo, into *surveyed) {
 	// In .git, such a name is a branch's.
 	if marker := rebuildableMarker(info.Name()); marker != "" && GitDirOf(into.Path) == "" {
 		_, err := dir.Lstat(marker)
-		into.Closed = err == nil
+		if into.Closed = err == nil; into.Closed {
+			id := Identify(filepath.Join(s.root, into.Path))
+			into.Stamp = Stamp{Inode: id.Inode, Changed: id.Born}
+		}
 	}
 	if into.Closed = into.Closed || strings.Count(into.Path, "/") >= maxWalkDepth; into.Closed {
 		dir.Close()
@@ -158,24 +163,28 @@ func (s *surveyor) enter(parent *os.Root, info fs.FileInfo, into *surveyed) {
 	}
 }
 
-// clockTick is longer than the tick of the kernel's clock for files.
-const clockTick = 20 * time.Millisecond
+const (
+	// ClockTick is longer than the tick of the kernel's clock for files.
+	ClockTick = 20 * time.Millisecond
+	// CoarsestClock is the longest tick among file systems' clocks.
+	CoarsestClock = 2 * time.Second
+)
 
 func (s *surveyor) stamp(info fs.FileInfo) Stamp {
-	changed, _ := changeTime(info)
-	tick := clockTick
+	changed, _ := ChangeTime(info)
+	tick := ClockTick
 	if changed.Nanosecond() == 0 {
-		tick = coarsestClock
+		tick = CoarsestClock
 	}
 	if s.now.Sub(changed) < tick {
 		return Stamp{} // It could change again within the same tick.
 	}
-	return Stamp{inode(info), info.ModTime().UnixNano(), changed.UnixNano()}
+	return Stamp{Inode(info), info.ModTime().UnixNano(), changed.UnixNano()}
 }
 
 // ChangedSince reports whether the file at path, or anything in the directory, has changed since then.
 func (w *Workspace) ChangedSince(path string, then time.Time) bool {
-	dir, info, err := w.locate(w.absolute(path))
+	dir, info, err := w.locate(w.Absolute(path))
 	if err != nil {
 		return true
 	}
@@ -184,7 +193,7 @@ func (w *Workspace) ChangedSince(path string, then time.Time) bool {
 }
 
 func changedSince(parent *os.Root, info fs.FileInfo, then time.Time, depth int) bool {
-	if changed, _ := changeTime(info); !changed.Before(then) || !info.IsDir() || depth == 0 {
+	if changed, _ := ChangeTime(info); !changed.Before(then) || !info.IsDir() || depth == 0 {
 		return !changed.Before(then)
 	}
 	dir, err := openSubdir(parent, info)
@@ -196,9 +205,28 @@ func changedSince(parent *os.Root, info fs.FileInfo, then time.Time, depth int) 
 	return slices.ContainsFunc(infos, func(info fs.FileInfo) bool { return changedSince(dir, info, then, depth-1) })
 }
 
-func (w *Workspace) absolute(path string) string {
+// Absolute returns the real path of one that is relative to the workspace.
+func (w *Workspace) Absolute(path string) string {
 	return filepath.Join(w.Paths.Workspace, filepath.FromSlash(path))
 }
 
 // OpenNode opens a regular file that a survey found.
-func (w *Workspace) OpenNode(path string) (*os.File, error) { return w.OpenFile(w.absolute(path)) }
+func (w *Workspace) OpenNode(path string) (*os.File, error) { return w.OpenFile(w.Absolute(path)) }
+
+// IsCache reports whether a node is a folder that only ever holds what a tool has worked out.
+func IsCache(node Node) bool {
+	name := filepath.Base(node.Path)
+	return node.Mode.IsDir() && rebuildableMarker(name) == "." && name != "node_modules"
+}
+
+// IsMoved reports whether what is now at path is the very file or rebuildable folder that a survey found.
+func (w *Workspace) IsMoved(node Node, path string) bool {
+	info, err := os.Lstat(w.Absolute(path))
+	if err != nil || info.Mode().Type() != node.Mode.Type() || Inode(info) != node.Stamp.Inode {
+		return false
+	}
+	if info.IsDir() {
+		return node.Stamp.Changed != 0 && birthTime(w.Absolute(path), info) == node.Stamp.Changed
+	}
+	return info.Size() == node.Size && info.ModTime().UnixNano() == node.Stamp.Modified
+}

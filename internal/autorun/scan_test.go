@@ -1,7 +1,6 @@
-package workspace
+package autorun
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,17 +10,18 @@ import (
 
 	"baihu/internal/policy"
 	"baihu/internal/testenv"
+	"baihu/internal/workspace"
 )
 
-// BenchmarkSweep measures all that C7 adds to a turn with one command: the baseline, the sweep after
-// the command and the one at the end.
+// BenchmarkSweep measures all that C7 adds to a command: the baseline and the sweep.
 func BenchmarkSweep(b *testing.B) {
 	for _, files := range []int{10_000, 100_000} {
 		home := b.TempDir()
-		w, err := Open(policy.Layout{Workspace: filepath.Join(home, "work"), OwnerHome: home, BaihuHome: filepath.Join(home, ".baihu")})
+		space, err := workspace.Open(policy.Layout{Workspace: filepath.Join(home, "work"), OwnerHome: home, BaihuHome: filepath.Join(home, ".baihu")})
 		if err != nil {
 			b.Fatal(err)
 		}
+		w := New(space, nil)
 		git := func(args ...string) {
 			cmd := exec.Command(testenv.Program(b, "git"), args...)
 			cmd.Dir, cmd.Env = w.Paths.Workspace, []string{"HOME=" + home}
@@ -30,19 +30,16 @@ func BenchmarkSweep(b *testing.B) {
 			}
 		}
 		turn := func() {
-			watch, err := w.Watch()
-			if err != nil {
-				b.Fatal(err)
+			watch, err := w.Watch(b.Context(), "turn")
+			if err == nil {
+				_, err = watch.End(Source{}, nil)
 			}
-			watch.Expect(Whole)
-			_, afterCommand := watch.Sweep(false)
-			_, atEnd := watch.Sweep(true)
-			if err := errors.Join(afterCommand, atEnd, watch.Close(true)); err != nil {
+			if err != nil {
 				b.Fatal(err)
 			}
 		}
 		testenv.FillTree(b, w.Paths.Workspace, files)
-		time.Sleep(coarsestClock)
+		time.Sleep(workspace.CoarsestClock)
 		git("init")
 		git("add", ".")
 		git("-c", "user.name=n", "-c", "user.email=n@example.com", "commit", "-qm", "files")

@@ -1,4 +1,4 @@
-package workspace
+package autorun
 
 import (
 	"errors"
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"baihu/internal/policy"
+	"baihu/internal/workspace"
 )
 
 // scanner finds the places in a workspace where the owner's tools look for things to run. It reads
@@ -33,7 +34,7 @@ type scanner struct {
 type listing struct {
 	name string
 	// stamp is zero if the directory could change again without its time doing so.
-	stamp Stamp
+	stamp workspace.Stamp
 	// subdirs are in the order of their names.
 	subdirs []*listing
 	place
@@ -47,9 +48,6 @@ type place struct {
 }
 
 func (p place) isOfNote() bool { return p.isGitDir || len(p.autorun) > 0 }
-
-// coarsestClock is the longest tick among file systems' clocks.
-const coarsestClock = 2 * time.Second
 
 // places are the directories of note, relative to the workspace.
 type places map[string]place
@@ -79,7 +77,7 @@ func (s *scanner) all(since time.Time) places {
 		count.Add(int64(len(l.subdirs)))
 		for _, sub := range l.subdirs {
 			path := dir + string(filepath.Separator) + sub.name
-			if len(sub.subdirs) == 0 && sub.stamp != (Stamp{}) {
+			if len(sub.subdirs) == 0 && sub.stamp != (workspace.Stamp{}) {
 				visit(path, sub) // Most likely it is quicker to look at than to hand over.
 				continue
 			}
@@ -94,40 +92,6 @@ func (s *scanner) all(since time.Time) places {
 	visit(".", s.top)
 	workers.Wait()
 	s.saveIfWorthIt(count.Load())
-	return found
-}
-
-// likely scans only the top, its hidden folders, the known places and more, whatever the tree's size.
-func (s *scanner) likely(known places, more Scope, since time.Time) places {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	found := places{}
-	look := func(dir string) {
-		if _, done := found[dir]; done {
-			return
-		}
-		l := s.top
-		for name := range strings.SplitSeq(dir, string(filepath.Separator)) {
-			if name != "." {
-				l = l.subdir(name)
-			}
-		}
-		if s.refresh(dir, l, since); l.isOfNote() {
-			found[dir] = l.place
-		}
-	}
-	look(".")
-	for _, sub := range s.top.subdirs {
-		if strings.HasPrefix(sub.name, ".") {
-			look(sub.name)
-		}
-	}
-	for dir := range known {
-		look(dir)
-	}
-	for _, path := range more {
-		look(filepath.FromSlash(path))
-	}
 	return found
 }
 
@@ -147,18 +111,21 @@ func (s *scanner) refresh(dir string, l *listing, since time.Time) {
 		*l = listing{name: l.name}
 		return
 	}
-	changed, reliable := changeTime(info)
+	changed, reliable := workspace.ChangeTime(info)
 	// Moving a folder leaves the times of those below it, so that the time alone could be another's.
-	stamp := Stamp{Inode: inode(info), Changed: changed.UnixNano()}
-	if l.stamp == stamp && stamp != (Stamp{}) {
+	stamp := workspace.Stamp{Inode: workspace.Inode(info), Changed: changed.UnixNano()}
+	if l.stamp == stamp && stamp != (workspace.Stamp{}) {
 		return
 	}
-	settled := reliable && time.Since(changed) > coarsestClock
-	entries, err := hostFiles{}.ReadDir(path)
+	settled := reliable && time.Since(changed) > workspace.CoarsestClock
+	entries, err := workspace.HostFiles{}.ReadDir(path)
+	if changed.Nanosecond() == 0 {
+		since = since.Add(-workspace.CoarsestClock)
+	}
 	if errors.Is(err, fs.ErrPermission) && changed.After(since) {
 		// Git can enter a directory that cannot be listed.
 		s.unlock(dir)
-		entries, err = hostFiles{}.ReadDir(path)
+		entries, err = workspace.HostFiles{}.ReadDir(path)
 	}
 	if *l = l.withEntries(entries); settled && err == nil {
 		l.stamp = stamp
@@ -174,11 +141,6 @@ func (s *scanner) unlock(dir string) {
 			_ = root.Chmod(dir, info.Mode().Perm()|0o700)
 		}
 	}
-}
-
-// marksRepository reports whether git may take a folder for a repository, whatever it is called, for holding this name.
-func marksRepository(name string) bool {
-	return slices.Contains([]string{".git", "objects", "refs", "commondir"}, strings.ToLower(name))
 }
 
 // withEntries returns the listing of a directory that now holds entries, which are in the order of their names.

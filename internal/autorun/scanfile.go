@@ -1,4 +1,4 @@
-package workspace
+package autorun
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+
+	"baihu/internal/workspace"
 )
 
 // The saved listings only spare work, so they are not synced, and a file that is not whole is ignored.
@@ -18,7 +20,7 @@ func programStamp() []byte {
 	if err != nil {
 		return nil
 	}
-	return fmt.Appendln(nil, inode(info), info.Size(), info.ModTime().UnixNano())
+	return fmt.Appendln(nil, workspace.Inode(info), info.Size(), info.ModTime().UnixNano())
 }
 
 // load returns the saved listings, or an empty one.
@@ -98,7 +100,7 @@ func (d *listingDecoder) name() string {
 }
 
 func (d *listingDecoder) listing() *listing {
-	l := &listing{stamp: Stamp{Inode: d.number(), Changed: d.number()}, place: place{isGitDir: d.number() != 0}}
+	l := &listing{stamp: workspace.Stamp{Inode: d.number(), Changed: d.number()}, place: place{isGitDir: d.number() != 0}}
 	autorun, subdirs := d.number(), d.number()
 	for l.name = d.name(); autorun > 0 && !d.failed; autorun-- {
 		l.autorun = append(l.autorun, d.name())

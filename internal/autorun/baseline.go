@@ -1,4 +1,4 @@
-package workspace
+package autorun
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"baihu/internal/policy"
+	"baihu/internal/workspace"
 )
 
 // itemKind says how the content of a watched file is judged.
@@ -30,6 +31,8 @@ const (
 
 // item is the state of a watched file. The zero value is a missing one.
 type item struct {
+	// Kind is what it was approved as.
+	Kind itemKind    `json:"kind,omitempty"`
 	Mode fs.FileMode `json:"mode"`
 	// Content is the target, for a symlink, and the size and change time, for an opaque file.
 	Content []byte `json:"content"`
@@ -44,7 +47,7 @@ func (i item) equal(other item) bool {
 	return i.Exists == other.Exists && i.Mode == other.Mode && i.Opaque == other.Opaque && bytes.Equal(i.Content, other.Content)
 }
 
-// baseline is what the owner's tools ran before the agent changed anything, and so is approved. Its
+// baseline is what the owner's tools ran before a command started, and so is approved. Its
 // paths are relative to the workspace. Its JSON form is kept on disk until the last sweep is done.
 type baseline struct {
 	Taken time.Time    `json:"taken"`
@@ -52,8 +55,10 @@ type baseline struct {
 	// Files and HookDirs are where approved symlinks and settings lead.
 	Files    byPath[itemKind] `json:"files"`
 	HookDirs []string         `json:"hook_dirs"`
-	// Shared is set once a second turn relies on it. Either may then have to sweep for one that died.
-	Shared bool `json:"shared,omitempty"`
+	// Folders are those above the items, by which a move is known.
+	Folders byPath[workspace.Identity] `json:"folders"`
+	// Instructions are the contents of the instruction files.
+	Instructions map[string][]byte `json:"instructions"`
 }
 
 // byPath is a map whose keys survive JSON even if they are not UTF-8.
@@ -78,27 +83,27 @@ func (m *byPath[T]) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func (w *Workspace) takeBaseline(found places, started time.Time) *baseline {
-	b := &baseline{Taken: started, Items: map[string]item{}, Files: map[string]itemKind{}}
-	w.adopt(b, found, nil)
+func (g *Guard) takeBaseline(found places, started time.Time) *baseline {
+	b := &baseline{Taken: started, Items: map[string]item{}, Files: map[string]itemKind{}, Folders: byPath[workspace.Identity]{}}
+	g.adopt(b, found, nil)
 	return b
 }
 
 // adopt approves the watched files as they are now, but for those in except.
-func (w *Workspace) adopt(b *baseline, found places, except map[string]itemKind) {
+func (g *Guard) adopt(b *baseline, found places, except map[string]itemKind) {
 	// Each round may lead to more files: a setting to a folder, a hook in it to a script.
 	// A waypoint may turn out to be more, so each is approved once for each kind.
 	adopted := map[[2]string]bool{}
 	for grew := true; grew; {
 		grew = false
-		for path, kind := range w.watched(b, found) {
+		for path, kind := range g.watched(b, found) {
 			key := [2]string{path, string(kind)}
 			if adopted[key] || except[path] != "" {
 				continue
 			}
 			adopted[key] = true
-			if it := w.readItem(path); it.Exists && (kind != waypoint || it.isLink()) {
-				w.approve(b, path, kind, it)
+			if it := g.readItem(path); it.Exists && (kind != waypoint || it.isLink()) {
+				g.approve(b, path, kind, it)
 				grew = true
 			}
 		}
@@ -106,23 +111,24 @@ func (w *Workspace) adopt(b *baseline, found places, except map[string]itemKind)
 }
 
 // approve adds an item to the baseline, and watches what it leads to.
-func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
+func (g *Guard) approve(b *baseline, path string, kind itemKind, it item) {
+	it.Kind = kind
 	b.Items[path] = it
 	dir, name := filepath.Split(path)
-	watchWay := func(target string) bool { _, inside := w.watchWay(b, dir, target); return inside }
+	watchWay := func(target string) bool { _, inside := g.watchWay(b, dir, target); return inside }
 	if it.isLink() {
 		watchWay(string(it.Content))
 	}
 	switch {
 	case it.isLink() && name == "hooks":
-		w.watchHookDir(b, ".", path)
+		g.watchHookDir(b, ".", path)
 	case it.isLink() && policy.ToolSettings(name) != nil:
 		for _, settings := range policy.ToolSettings(name) {
-			w.watchFile(b, path, settings, executable)
+			g.watchFile(b, path, settings, executable)
 		}
 	case kind == waypoint:
 	case it.isLink():
-		w.watchFile(b, ".", path, kind)
+		g.watchFile(b, ".", path, kind)
 	case kind == gitPointer:
 		watchWay(pointerTarget(path, it))
 	case kind == gitConfig:
@@ -130,10 +136,10 @@ func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
 			value := strings.Trim(setting.Value, `"`)
 			switch setting.Name {
 			case "include.path", "includeif.path":
-				w.watchFile(b, dir, value, gitConfig)
+				g.watchFile(b, dir, value, gitConfig)
 			case "core.hookspath":
 				for _, folder := range hookFolders(value) {
-					w.watchHookDir(b, filepath.Join(dir, ".."), folder)
+					g.watchHookDir(b, filepath.Join(dir, ".."), folder)
 				}
 			default:
 				setting.Inert(watchWay) // For the paths that it is inert by.
@@ -143,56 +149,53 @@ func (w *Workspace) approve(b *baseline, path string, kind itemKind, it item) {
 	}
 	if filepath.Base(dir) == "hooks" && kind == executable {
 		for _, config := range hookManagerSettings() {
-			w.watchFile(b, filepath.Join(dir, "..", ".."), config, executable)
+			g.watchFile(b, filepath.Join(dir, "..", ".."), config, executable)
 		}
 	}
 }
 
-func (w *Workspace) watchFile(b *baseline, dir, name string, kind itemKind) {
-	if path, inside := w.watchWay(b, dir, name); inside {
+func (g *Guard) watchFile(b *baseline, dir, name string, kind itemKind) {
+	if path, inside := g.watchWay(b, dir, name); inside {
 		b.Files[path] = kind
 	}
 }
 
-func (w *Workspace) watchHookDir(b *baseline, dir, name string) {
-	if path, inside := w.watchWay(b, dir, name); inside && !slices.Contains(b.HookDirs, path) {
+func (g *Guard) watchHookDir(b *baseline, dir, name string) {
+	if path, inside := g.watchWay(b, dir, name); inside && !slices.Contains(b.HookDirs, path) {
 		b.HookDirs = append(b.HookDirs, path)
 	}
 }
 
 // watchWay is follow, and watches each step of the way that lies in the workspace.
-func (w *Workspace) watchWay(b *baseline, dir, name string) (path string, inside bool) {
-	at, rest := splitRoot(name, filepath.Join(w.Paths.Workspace, dir))
+func (g *Guard) watchWay(b *baseline, dir, name string) (path string, inside bool) {
+	at, rest := workspace.SplitRoot(name, filepath.Join(g.Paths.Workspace, dir))
 	for part := range strings.SplitSeq(rest, "/") {
 		at = filepath.Join(at, part)
-		if step := filepath.FromSlash(w.Paths.Display(at)); filepath.IsLocal(step) && b.Files[step] == "" {
+		if step := filepath.FromSlash(g.Paths.Display(at)); filepath.IsLocal(step) && b.Files[step] == "" {
 			b.Files[step] = waypoint
 		}
-		at = hostFiles{}.Resolve(at)
+		at = workspace.HostFiles{}.Resolve(at)
 	}
-	return w.follow(dir, name)
+	return g.follow(dir, name)
 }
 
 // follow resolves name from dir, and reports whether it stays in the workspace both as written and
 // in the end: /proc/self/cwd leads elsewhere for the owner's git than it does here.
-func (w *Workspace) follow(dir, name string) (path string, inside bool) {
+func (g *Guard) follow(dir, name string) (path string, inside bool) {
 	if !filepath.IsAbs(name) {
-		name = filepath.Join(w.Paths.Workspace, dir) + string(filepath.Separator) + name
+		name = filepath.Join(g.Paths.Workspace, dir) + string(filepath.Separator) + name
 	}
-	resolved := hostFiles{}.Resolve(name)
+	resolved := workspace.HostFiles{}.Resolve(name)
 	// A sweep could not look into what lies deeper.
-	reachable := len(resolved) < maxPathBytes/2
-	return filepath.FromSlash(w.Paths.Display(resolved)), reachable &&
-		w.Paths.Contains(w.Paths.Workspace, filepath.Clean(name)) && w.Paths.Contains(w.Paths.Workspace, resolved)
+	reachable := len(resolved) < workspace.MaxPathBytes/2
+	return filepath.FromSlash(g.Paths.Display(resolved)), reachable &&
+		g.Paths.Contains(g.Paths.Workspace, filepath.Clean(name)) && g.Paths.Contains(g.Paths.Workspace, resolved)
 }
 
 // watched lists the files that the owner's tools would run or obey. Some may not exist.
-func (w *Workspace) watched(b *baseline, found places) map[string]itemKind {
-	b = w.withDistantHooks(b, found)
+func (g *Guard) watched(b *baseline, found places) map[string]itemKind {
+	b = g.withDistantHooks(b, found)
 	files, hookDirs := b.Files, b.HookDirs
-	for _, name := range policy.GuardedInstructions {
-		files[name] = executable
-	}
 	for dir, l := range found {
 		for _, name := range l.autorun {
 			files[filepath.Join(dir, name)] = executable
@@ -208,15 +211,15 @@ func (w *Workspace) watched(b *baseline, found places) map[string]itemKind {
 		}
 	}
 	for _, dir := range hookDirs {
-		resolved := filepath.Join(w.Paths.Workspace, dir)
-		if !IsDir(resolved) {
+		resolved := filepath.Join(g.Paths.Workspace, dir)
+		if !workspace.IsDir(resolved) {
 			files[dir] = executable // It counts if it is a symlink.
 			continue
 		}
-		entries, err := hostFiles{}.ReadDir(resolved)
+		entries, err := workspace.HostFiles{}.ReadDir(resolved)
 		if os.IsPermission(err) {
-			w.scanner.unlock(dir)
-			entries, _ = hostFiles{}.ReadDir(resolved)
+			g.scanner.unlock(dir)
+			entries, _ = workspace.HostFiles{}.ReadDir(resolved)
 		}
 		for _, entry := range entries {
 			if !entry.IsDir() && policy.IsHook(dir, entry.Name()) {
@@ -228,10 +231,10 @@ func (w *Workspace) watched(b *baseline, found places) map[string]itemKind {
 }
 
 // readItem takes an absolute path for a file outside the workspace.
-func (w *Workspace) readItem(path string) item {
+func (g *Guard) readItem(path string) item {
 	resolved := path
 	if !filepath.IsAbs(path) {
-		resolved = filepath.Join(w.Paths.Workspace, path)
+		resolved = filepath.Join(g.Paths.Workspace, path)
 	}
 	info, err := os.Lstat(resolved)
 	if err != nil || info.IsDir() {
@@ -243,9 +246,9 @@ func (w *Workspace) readItem(path string) item {
 		it.Content, it.Opaque = []byte(target), err != nil
 		return it
 	}
-	version, err := w.load(resolved)
+	version, err := g.Load(resolved)
 	if it.Content, it.Opaque = version.Content, err != nil; it.Opaque {
-		changed, _ := changeTime(info)
+		changed, _ := workspace.ChangeTime(info)
 		it.Content = fmt.Append(nil, info.Size(), changed.UnixNano())
 	}
 	return it
@@ -261,9 +264,9 @@ func pointerTarget(path string, it item) string {
 }
 
 // harmless returns what may stay of it, given that approved was there before.
-func (w *Workspace) harmless(path string, kind itemKind, it, approved item) item {
+func (g *Guard) harmless(path string, kind itemKind, it, approved item) item {
 	dir := filepath.Dir(path)
-	inWorkspace := func(name string) bool { _, inside := w.follow(dir, name); return inside }
+	inWorkspace := func(name string) bool { _, inside := g.follow(dir, name); return inside }
 	switch {
 	case !it.Exists || it.equal(approved), kind == waypoint && !it.isLink():
 		return it

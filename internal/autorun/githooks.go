@@ -1,4 +1,4 @@
-package workspace
+package autorun
 
 import (
 	"cmp"
@@ -9,27 +9,28 @@ import (
 	"strings"
 
 	"baihu/internal/policy"
+	"baihu/internal/workspace"
 )
 
 // hookSearch finds the hooks that git would run because of settings which do not lie in the work tree's
 // own .git: the owner's global ones, a repository's above the workspace, and a linked work tree's.
 // Its paths are absolute.
 type hookSearch struct {
-	w *Workspace
+	g *Guard
 	// b is a copy of the baseline, which gains the files and folders that are found.
 	b *baseline
 }
 
 // withDistantHooks is worked out afresh each time, since a command can add a work tree.
-func (w *Workspace) withDistantHooks(b *baseline, found places) *baseline {
-	s := hookSearch{w, &baseline{Items: b.Items, Files: maps.Clone(b.Files), HookDirs: slices.Clone(b.HookDirs)}}
-	home, workspace := w.Paths.OwnerHome, w.Paths.Workspace
+func (g *Guard) withDistantHooks(b *baseline, found places) *baseline {
+	s := hookSearch{g, &baseline{Items: b.Items, Files: maps.Clone(b.Files), HookDirs: slices.Clone(b.HookDirs)}}
+	home := g.Paths.OwnerHome
 	global := s.hooksPaths(maxIncludeDepth, os.Getenv("GIT_CONFIG_GLOBAL"), "/etc/gitconfig", filepath.Join(home, ".gitconfig"),
 		filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "config"))
 	// Every repository of the owner's runs those that are named by an absolute path.
 	s.watchHooks(home, slices.DeleteFunc(slices.Clone(global), func(path string) bool { return !filepath.IsAbs(path) }))
 	for dir, place := range found {
-		switch top := filepath.Join(workspace, dir); {
+		switch top := g.Absolute(dir); {
 		case slices.ContainsFunc(place.autorun, func(name string) bool { return strings.EqualFold(name, ".git") }):
 			s.watchHooks(top, slices.Concat(global, s.hooksOfWorkTree(top)))
 		case place.isGitDir && strings.EqualFold(filepath.Base(dir), ".git"):
@@ -38,8 +39,8 @@ func (w *Workspace) withDistantHooks(b *baseline, found places) *baseline {
 			s.watchHooks(top, global)
 		}
 	}
-	for top := workspace; top != filepath.Dir(top); {
-		if top = filepath.Dir(top); (hostFiles{}).Exists(filepath.Join(top, ".git")) {
+	for top := g.Paths.Workspace; top != filepath.Dir(top); {
+		if top = filepath.Dir(top); (workspace.HostFiles{}).Exists(filepath.Join(top, ".git")) {
 			s.watchHooks(top, slices.Concat(global, s.hooksOfWorkTree(top)))
 		}
 	}
@@ -49,7 +50,7 @@ func (w *Workspace) withDistantHooks(b *baseline, found places) *baseline {
 // hooksOfWorkTree returns the folders that a work tree's repository takes hooks from.
 func (s hookSearch) hooksOfWorkTree(top string) []string {
 	gitDir := filepath.Join(top, ".git")
-	if !IsDir(gitDir) {
+	if !workspace.IsDir(gitDir) {
 		if gitDir = s.pointedTo(gitDir); gitDir == "" {
 			return nil
 		}
@@ -61,11 +62,11 @@ func (s hookSearch) hooksOfWorkTree(top string) []string {
 // pointedTo returns where a pointer leads, or "" if it is missing or about to be swept away.
 func (s hookSearch) pointedTo(pointer string) string {
 	path, inside := s.relative(pointer)
-	it := s.w.readItem(path)
-	if !it.Exists || it.Opaque || inside && !s.w.harmless(path, gitPointer, it, s.b.Items[path]).equal(it) {
+	it := s.g.readItem(path)
+	if !it.Exists || it.Opaque || inside && !s.g.harmless(path, gitPointer, it, s.b.Items[path]).equal(it) {
 		return ""
 	}
-	return hostFiles{}.Resolve(s.from(filepath.Dir(pointer), pointerTarget(path, it)))
+	return workspace.HostFiles{}.Resolve(s.from(filepath.Dir(pointer), pointerTarget(path, it)))
 }
 
 // maxIncludeDepth is git's own limit.
@@ -78,16 +79,16 @@ func (s hookSearch) hooksPaths(depth int, files ...string) (values []string) {
 		if depth < 0 || !filepath.IsAbs(file) {
 			continue
 		}
-		s.w.watchFile(s.b, ".", s.inward(file), gitConfig)
-		path, inside := s.relative(hostFiles{}.Resolve(file))
+		s.g.watchFile(s.b, ".", s.inward(file), gitConfig)
+		path, inside := s.relative(workspace.HostFiles{}.Resolve(file))
 		it := s.b.Items[path]
 		if !inside {
-			it = s.w.readItem(path)
+			it = s.g.readItem(path)
 		}
 		policy.FilterGitConfig(string(it.Content), func(setting policy.GitSetting) bool {
 			value := strings.Trim(setting.Value, `"`)
 			if rest, inHome := strings.CutPrefix(value, "~/"); inHome {
-				value = filepath.Join(s.w.Paths.OwnerHome, rest)
+				value = filepath.Join(s.g.Paths.OwnerHome, rest)
 			}
 			switch setting.Name {
 			case "include.path", "includeif.path":
@@ -105,21 +106,21 @@ func (s hookSearch) hooksPaths(depth int, files ...string) (values []string) {
 func (s hookSearch) watchHooks(top string, folders []string) {
 	for _, folder := range folders {
 		folder = s.from(top, folder)
-		s.w.watchHookDir(s.b, ".", s.inward(folder))
-		resolved := hostFiles{}.Resolve(folder)
+		s.g.watchHookDir(s.b, ".", s.inward(folder))
+		resolved := workspace.HostFiles{}.Resolve(folder)
 		if _, inside := s.relative(resolved); inside {
 			continue
 		}
-		entries, _ := hostFiles{}.ReadDir(resolved)
+		entries, _ := workspace.HostFiles{}.ReadDir(resolved)
 		for _, entry := range entries {
 			if !policy.IsHook(resolved, entry.Name()) {
 				continue
 			}
 			if target, err := os.Readlink(filepath.Join(resolved, entry.Name())); err == nil {
-				s.w.watchFile(s.b, ".", s.inward(s.from(resolved, target)), executable)
+				s.g.watchFile(s.b, ".", s.inward(s.from(resolved, target)), executable)
 			}
 			for _, settings := range hookManagerSettings() {
-				s.w.watchFile(s.b, ".", filepath.Join(top, settings), executable)
+				s.g.watchFile(s.b, ".", filepath.Join(top, settings), executable)
 			}
 		}
 	}
@@ -151,10 +152,10 @@ func (s hookSearch) inward(path string) string {
 	if _, inside := s.relative(filepath.Clean(path)); inside {
 		return path
 	}
-	return hostFiles{}.Resolve(path)
+	return workspace.HostFiles{}.Resolve(path)
 }
 
 // relative returns a path as the baseline names it.
 func (s hookSearch) relative(path string) (_ string, inside bool) {
-	return filepath.FromSlash(s.w.Paths.Display(path)), s.w.Paths.Contains(s.w.Paths.Workspace, path)
+	return filepath.FromSlash(s.g.Paths.Display(path)), s.g.Paths.Contains(s.g.Paths.Workspace, path)
 }

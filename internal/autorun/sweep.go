@@ -1,0 +1,160 @@
+package autorun
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"baihu/internal/atomicfile"
+	"baihu/internal/workspace"
+)
+
+// sweep is one comparison of the workspace with a baseline.
+type sweep struct {
+	*Guard
+	b *baseline
+	// died, unless it is zero, is when a crash ended the last command.
+	died time.Time
+	by   Source
+
+	found places
+	book  book
+}
+
+// suspect is a watched file that has changed, with what may stay of it.
+type suspect struct {
+	path     string
+	kind     itemKind
+	it, safe item
+}
+
+func (s *sweep) run(record func([]Held) error) ([]Held, error) {
+	var bookErr error
+	s.book, bookErr = s.readBook()
+	s.found = s.scanner.all(s.b.Taken)
+	tipsErr := s.noteTips(s.found, true)
+	s.followMoves(s.b, s.found)
+	had := maps.Clone(s.b.Items)
+	planted := s.planted()
+	held, holdErr := s.hold(planted)
+	changed, instructionErr := s.changedInstructions()
+	held = append(held, changed...)
+	// What is held is safe, and on record, before it is taken out. But a full disk keeps no hook in place.
+	failures := []error{bookErr, tipsErr, holdErr, instructionErr}
+	if len(held) > 0 {
+		failures = append(failures, s.writeBook(&s.book), record(held))
+	}
+	for _, p := range planted {
+		if err := s.putItem(p.path, p.safe); err != nil {
+			failures = append(failures, fmt.Errorf("cannot take back the change to %s: %w", p.path, err))
+		}
+	}
+	for path, it := range had {
+		if it.Kind == executable && !it.Opaque && !s.readItem(path).equal(it) {
+			s.book.displace(versionOf(path, it))
+		}
+	}
+	s.hideFromGit(held, planted)
+	return held, errors.Join(append(failures, s.writeBook(&s.book))...)
+}
+
+// planted returns what is new. What turns out to be the owner's is approved, which may lead to more.
+func (s *sweep) planted() []suspect {
+	for judged := map[string]bool{}; ; {
+		var all, unjudged []suspect
+		files := s.watched(s.b, s.found)
+		for _, path := range slices.Sorted(maps.Keys(files)) {
+			if dir := s.Absolute(filepath.Dir(path)); (workspace.HostFiles{}).Resolve(dir) != dir {
+				continue // The symlink on the way is judged, and so is where an approved one leads.
+			}
+			p := suspect{path: path, kind: files[path], it: s.readItem(path)}
+			approved := s.b.Items[path]
+			if approved.Kind == gitConfig && p.kind == executable {
+				approved = item{} // A move has given it another role.
+			}
+			if p.safe = s.harmless(path, p.kind, p.it, approved); p.safe.equal(p.it) {
+				continue
+			}
+			if all = append(all, p); !judged[path] {
+				judged[path], unjudged = true, append(unjudged, p)
+			}
+		}
+		owners := s.owners(unjudged)
+		if len(owners) == 0 {
+			return all
+		}
+		before := s.watched(s.b, s.found)
+		for _, p := range owners {
+			s.approve(s.b, p.path, p.kind, p.it)
+		}
+		if slices.ContainsFunc(owners, func(p suspect) bool { return p.it.isLink() }) {
+			for path, it := range maps.Clone(s.b.Items) {
+				s.approve(s.b, path, it.Kind, it) // It may lead elsewhere now.
+			}
+		}
+		if !s.died.IsZero() {
+			s.adoptOlder(before)
+		}
+	}
+}
+
+// adoptOlder approves the unchanged files that the owner's edits after a crash have newly made watched.
+func (s *sweep) adoptOlder(before map[string]itemKind) {
+	for path, kind := range s.watched(s.b, s.found) {
+		if it := s.readItem(path); before[path] == "" && it.Exists && !s.ChangedSince(filepath.ToSlash(path), s.b.Taken) {
+			s.approve(s.b, path, kind, it)
+		}
+	}
+}
+
+// owners picks the versions that the owner wrote after a crash, had in that place before, or has in git.
+func (s *sweep) owners(suspects []suspect) (owners []suspect) {
+	var unknown []suspect
+	for _, p := range suspects {
+		switch v := versionOf(p.path, p.it); {
+		case !s.died.IsZero() && p.it.Exists && s.ChangedSince(filepath.ToSlash(p.path), s.died.Add(1)):
+			owners = append(owners, p)
+		case p.it.Opaque || !p.it.Exists:
+		case slices.Contains(s.book.Displaced, v):
+			owners = append(owners, p)
+		// Once held, a version does not become the owner's by being swept into one of their commits.
+		case !s.book.holds(v):
+			unknown = append(unknown, p)
+		}
+	}
+	return append(owners, s.inOwnersCommits(unknown)...)
+}
+
+func (g *Guard) putItem(path string, it item) error {
+	if _, err := os.Lstat(g.Absolute(path)); errors.Is(err, fs.ErrPermission) {
+		g.scanner.unlock(filepath.Dir(path))
+	}
+	return g.InParent(filepath.ToSlash(path), func(dir *os.Root, name string) error {
+		regular := it.Exists && !it.Opaque && !it.isLink()
+		if regular && atomicfile.Write(dir, name, it.Content, it.Mode.Perm()) == nil {
+			return nil
+		}
+		// Removing works on a full disk too.
+		switch err := dir.Remove(name); {
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			return err
+		case regular:
+			return atomicfile.Write(dir, name, it.Content, it.Mode.Perm())
+		case it.isLink():
+			return dir.Symlink(string(it.Content), name)
+		}
+		return nil
+	})
+}
+
+// backdate makes a file older than git's index, or git would read it to be sure that it is unchanged.
+func (g *Guard) backdate(path string) {
+	_ = g.InParent(filepath.ToSlash(path), func(dir *os.Root, name string) error {
+		return dir.Chtimes(name, time.Time{}, time.Now().Add(-workspace.CoarsestClock))
+	})
+}
