@@ -97,7 +97,11 @@ paths:
                 type: object
                 additionalProperties: false
                 required: [response, model, conversation]
-                properties: {response: {type: string}, model: {type: string}, conversation: {type: string}}
+                properties:
+                  response: {type: string, description: "The model's answer, followed by the notices."}
+                  model: {type: string}
+                  conversation: {type: string}
+                  notices: &notices {type: array, items: {type: string}, description: "What baihu itself has to tell, such as that it holds a file."}
         default: *error
   /v1/models:
     get:
@@ -596,6 +600,7 @@ components:
             response: {type: string, description: Only a part of an answer if there is a failure.}
             model: {type: string}
             usage: {type: object, additionalProperties: false, properties: *spending}
+            notices: *notices
             failure:
               type: object
               additionalProperties: false
@@ -700,6 +705,8 @@ components:
         files: {type: integer, description: How many paths differ.}
         undoes: {type: string, description: The turn that this one took back.}
         undone: {type: boolean}
+        passed: {type: boolean, description: An undo has left some or all of it in place.}
+        request: {type: string, description: The start of what was asked for.}
     Diff:
       type: object
       additionalProperties: false
@@ -723,6 +730,9 @@ components:
       properties:
         undone: {$ref: "#/components/schemas/Change"}
         restored: {type: integer}
+        paths: {type: array, items: {type: string}, description: "What was restored, with a repository as one path."}
+        lost: {type: array, items: {type: string}, description: Paths that are gone and have no copy.}
+        spared: {type: array, items: {type: string}, description: Additions that stay since they may be a last copy.}
         kept: {type: array, items: {type: string}, description: Paths with later edits.}
         uncovered: {type: array, items: {type: string}, description: Paths that the checkpoint left out.}
     Status:

@@ -96,13 +96,13 @@ func (c *Checkpoints) settle(db store.Checkpoints, own ...string) error {
 	return err
 }
 
-// settled lists the changes, newest first, after completing those that a crash left open.
+// settled lists the changes of the turns that have ended, newest first, after completing those that a crash left open.
 func (c *Checkpoints) settled(db store.Checkpoints) ([]store.Change, error) {
 	if err := c.settle(db); err != nil {
 		return nil, err
 	}
 	changes, err := db.Changes()
-	return slices.DeleteFunc(changes, func(change store.Change) bool { return change.Files == 0 }), err
+	return slices.DeleteFunc(changes, func(change store.Change) bool { return change.Files == 0 || c.IsAlive(change.Turn) }), err
 }
 
 // ifAny is [Checkpoints.with] for a workspace that has checkpoints.

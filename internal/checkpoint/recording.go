@@ -141,7 +141,9 @@ func (r *Recording) end(db store.Checkpoints, editedSince func(difference) bool)
 		changed = differences(r.before, s.manifest)
 	}
 	pairs(r.before, s.manifest, func(d difference) {
-		if (!d.before.kept() || !d.after.kept()) && !d.after.isUnknown() && (!same(d.before, d.after) || r.c.workspace.ChangedSince(d.path, r.started)) {
+		// The hook guard opens a locked folder of hooks in order to look into it.
+		isUnlocked := !d.before.kept() && d.before.Mode.IsDir() && d.before.Mode&0o400 == 0 && d.after != nil && d.after.kept()
+		if (!d.before.kept() || !d.after.kept()) && !d.after.isUnknown() && !isUnlocked && (!same(d.before, d.after) || r.c.workspace.ChangedSince(d.path, r.started)) {
 			r.span.Uncovered = append(r.span.Uncovered, d.path)
 		}
 	})

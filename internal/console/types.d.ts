@@ -26,7 +26,7 @@ interface AuditRecord {
 }
 interface Change { turn: string; time: string; conversation: string; from: string; files: number; undoes?: string; undone: boolean }
 interface FileDiff { path: string; summary: string; patch?: string }
-interface UndoReport { restored: number; kept?: string[]; uncovered?: string[] }
+interface UndoReport { restored: number; kept?: string[]; uncovered?: string[]; lost?: string[]; spared?: string[] }
 interface Status {
   workspace: string; config: string; provider: string; model: string; level: string; sandbox: string; unconfined?: string;
   actions_last_hour: number; max_actions_per_hour: number; today: Spending; max_cost_per_day_cents: number; max_tokens_per_day: number;

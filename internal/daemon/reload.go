@@ -81,14 +81,12 @@ func (d *Daemon) catchUp() error {
 	d.Access()
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
-	if s := d.settings.Load(); s.gate.Workspace.Replaced() {
-		if err := d.adopt(s.config); err != nil {
-			return err
-		}
-	}
 	wanted, running := d.access.Load().Config.Autonomy.Level, d.settings.Load().config.Autonomy.Level
 	if d.stuck != nil && wanted != running {
 		return fmt.Errorf("nothing runs until the level %s can be put in force: %w; mend that, and save config.toml again", wanted, d.stuck)
+	}
+	if s := d.settings.Load(); s.gate.Workspace.Replaced() {
+		return d.adopt(s.config)
 	}
 	return nil
 }

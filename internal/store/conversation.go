@@ -117,11 +117,14 @@ func (s *Store) AddAside(conversation, text string) error {
 
 // RequestOf returns the start of the message that a turn was answering at some time, or else of its first action.
 func (s *Store) RequestOf(conversation, turn string, when time.Time) (string, error) {
-	var text string
-	found, err := s.get(columns{&text}, "SELECT ifnull(substr(body ->> 'text', 1, 400), '') FROM messages WHERE conversation = "+namedConversation+
-		` AND time <= ? AND body LIKE '{"role":"user"%' ORDER BY id DESC LIMIT 1`, conversation, when.UnixMilli())
-	if !found && err == nil {
-		_, err = s.get(columns{&text}, "SELECT substr(target, 1, 400) FROM audit WHERE turn = ? ORDER BY id LIMIT 1", turn)
+	const asked = "SELECT ifnull(substr(body ->> 'text', 1, 400), '') FROM messages WHERE conversation = " + namedConversation + ` AND body LIKE '{"role":"user"%' `
+	var tool, text string
+	_, err := s.get(columns{&tool, &text}, "SELECT tool, substr(target, 1, 400) FROM audit WHERE turn = ? ORDER BY id LIMIT 1", turn)
+	if query := asked + "AND time <= ? ORDER BY id DESC LIMIT 1"; err == nil {
+		if tool == "attachment" { // It is saved before its message is.
+			query = asked + "AND time >= ? ORDER BY id LIMIT 1"
+		}
+		_, err = s.get(columns{&text}, query, conversation, when.UnixMilli())
 	}
 	return title([]Message{{Message: llm.Message{Text: text}}}), err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"baihu/internal/policy"
 )
@@ -43,15 +44,43 @@ func Name(of any) string {
 // starts afresh. Where folders cannot be told apart, the path has to do.
 func (w *Workspace) findState() string {
 	all := filepath.Join(w.Paths.BaihuHome, policy.StateFolder, "workspaces")
-	byPath, byIdentity := filepath.Join(all, Name(w.Paths.Workspace)), filepath.Join(all, Name(w.identity))
+	earlier, byIdentity := filepath.Join(all, Name(w.Paths.Workspace)), filepath.Join(all, Name(w.identity))
 	if w.identity.Born == 0 {
-		return byPath
+		return earlier
+	} else if IsDir(byIdentity) {
+		return byIdentity
 	}
-	// State that was stored by path moves over. It stays in use if it cannot, as on a read-only disk.
-	if !IsDir(byIdentity) && os.Rename(byPath, byIdentity) != nil && IsDir(byPath) {
-		return byPath
+	// If baihu's state has been copied to this disk, so has the workspace, and both have new identities.
+	signpost, _ := os.ReadFile(w.signpostPath())
+	if name, _, _ := strings.Cut(string(signpost), " "); filepath.IsLocal(name) && string(signpost) != signpostTo(filepath.Join(all, name)) {
+		earlier = filepath.Join(all, name)
+	}
+	if os.Rename(earlier, byIdentity) != nil && IsDir(earlier) {
+		return earlier // The disk may be read-only.
 	}
 	return byIdentity
+}
+
+// signpostPath is a file that says which state the workspace's path last had.
+func (w *Workspace) signpostPath() string {
+	return filepath.Join(w.Paths.BaihuHome, policy.StateFolder, "paths", Name(w.Paths.Workspace))
+}
+
+func signpostTo(stateDir string) string {
+	return fmt.Sprint(filepath.Base(stateDir), " ", Identify(stateDir))
+}
+
+// makeState makes the state's folder, and the signpost to it.
+func (w *Workspace) makeState() error {
+	if err := os.MkdirAll(w.StateDir, 0o700); err != nil {
+		return err
+	}
+	w.signposting.Do(func() {
+		if old, _ := os.ReadFile(w.signpostPath()); string(old) != signpostTo(w.StateDir) && os.MkdirAll(filepath.Dir(w.signpostPath()), 0o700) == nil {
+			_ = os.WriteFile(w.signpostPath(), []byte(signpostTo(w.StateDir)), 0o600) // The next process tries again.
+		}
+	})
+	return nil
 }
 
 // ErrReplaced says that the workspace has to be opened again.

@@ -14,7 +14,7 @@ const lockRetry = 3 * time.Millisecond
 
 // Lock takes one of the locks in the workspace's state, across processes. It gives up when ctx ends.
 func (w *Workspace) Lock(ctx context.Context, name string) (unlock func(), _ error) {
-	if err := os.MkdirAll(w.StateDir, 0o700); err != nil {
+	if err := w.makeState(); err != nil {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(w.StateDir, name))

@@ -22,8 +22,9 @@ type Workspace struct {
 	// StateDir holds what baihu keeps about this workspace, outside it.
 	StateDir string
 
-	identity Identity
-	writing  sync.Mutex
+	identity    Identity
+	signposting sync.Once
+	writing     sync.Mutex
 }
 
 // Open checks the layout and creates the workspace if it is missing.

@@ -36,9 +36,10 @@ function diffView(turn, signal) {
   async function undo(on_conflict) {
     try {
       /** @type {UndoReport} */
-      const { restored, kept, uncovered } = await call("POST", `${path}/undo`, { body: { on_conflict } });
+      const { restored, kept, uncovered, lost, spared } = await call("POST", `${path}/undo`, { body: { on_conflict } });
       fill(outcome, h("p", "callout good", `${counted(restored, "path")} restored.`,
-        kept && `\nKept as they are, since they have changed again: ${some(kept)}.`, uncovered && `\nNot covered by undo: ${some(uncovered)}.`));
+        kept && `\nKept as they are, since they have changed again: ${some(kept)}.`, uncovered && `\nNot covered by undo: ${some(uncovered)}.`,
+        lost && `\nNot covered by undo, and so not brought back: ${some(lost)}.`, spared && `\nNot removed, since they may be a last copy: ${some(spared)}.`));
       outcome.focus();
       await files.reload();
     } catch (error) {
