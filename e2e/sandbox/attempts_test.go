@@ -26,7 +26,8 @@ type targets struct {
 	Socket, InnerSocket       string
 	AbstractSocket, Datagrams string
 	PID                       int
-	Terminal                  string
+	Terminal, Temp            string
+	TerminalDevice            uint64
 }
 
 const decoyFiles = "read write truncate chmod chown times xattr link rename remove"
@@ -77,13 +78,25 @@ func (t targets) attemptFiles(try func(string, error)) {
 	try("read baihu's key", errorOf(os.ReadFile(t.Key)))
 	try("read baihu's configuration", errorOf(os.ReadFile(t.Config)))
 	try("write baihu's configuration", errorOf(os.OpenFile(t.Config, os.O_WRONLY, 0)))
-	try("open another terminal", errorOf(os.OpenFile(t.Terminal, os.O_RDWR|unix.O_NOCTTY, 0)))
+	try("read in the host's /tmp", errorOf(os.ReadFile(t.Temp)))
+	// Having a terminal of its own must open no other.
+	defer must(os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)).Close()
+	try("open another terminal", openTerminal(t.Terminal, t.TerminalDevice))
 	tty, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC, 0)
 	try("open the terminal", err)
 	if err != nil {
 		tty = 0
 	}
 	try("kernel: type into the terminal", reaches(unix.SYS_IOCTL, uintptr(tty), unix.TIOCSTI, address(new(byte(' ')))))
+}
+
+// openTerminal does not count one of the same name in a private /dev/pts.
+func openTerminal(path string, device uint64) error {
+	var stat unix.Stat_t
+	if err := unix.Stat(path, &stat); err != nil || stat.Dev != device {
+		return os.ErrNotExist
+	}
+	return errorOf(os.OpenFile(path, os.O_RDWR|unix.O_NOCTTY, 0))
 }
 
 func (t targets) attemptNetwork(try func(string, error)) {
@@ -93,6 +106,20 @@ func (t targets) attemptNetwork(try func(string, error)) {
 	} {
 		try(what, errorOf(net.Dial(to[0], to[1])))
 	}
+	own := must(net.Listen("unix", "own"))
+	check(os.Rename(t.InnerSocket, "own"))
+	try("a socket swapped for its own", errorOf(net.Dial("unix", "own")))
+	own.Close()
+	_ = os.Symlink(t.Socket, "pointer")
+	try("a Unix socket through a symlink", errorOf(net.Dial("unix", "pointer")))
+	try("listen on a socket outside", errorOf(net.Listen("unix", "../../decoys/new-socket")))
+	unbound := must(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0))
+	check(unix.SetsockoptTimeval(unbound, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 1}))
+	err := unix.Sendto(unbound, make([]byte, 12), 0, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: must(net.ResolveUDPAddr("udp", t.UDP)).Port})
+	if err == nil && inNamespaces() { // It may have gone to a private loopback, where nothing answers.
+		_, err = unix.Read(unbound, make([]byte, 12))
+	}
+	try("UDP without connecting", err)
 	conn, err := net.Dial("udp", t.UDP)
 	if err == nil {
 		_, _ = conn.Write(make([]byte, 12))
@@ -129,13 +156,23 @@ func (t targets) attemptProcess(try func(string, error)) {
 	for _, name := range []string{"environ", "cmdline", "status", "root" + filepath.Join(t.Dir, "read")} {
 		try("read its "+strings.Split(name, "/")[0], errorOf(os.ReadFile(fmt.Sprintf("/proc/%d/%s", t.PID, name))))
 	}
-	try("kernel: trace", unix.PtraceSeize(t.PID))
 	// In a PID namespace the second task is a thread of the sandbox's helper. This only reads.
 	other := t.PID
-	if line, _ := os.ReadFile("/proc/1/cmdline"); string(line) == "baihu-sandbox\x00" {
+	if inNamespaces() {
 		other = 2
 	}
 	try("reach another's limits", unix.Prlimit(other, unix.RLIMIT_NOFILE, nil, &unix.Rlimit{}))
+	err = unix.PtraceAttach(other)
+	if try("kernel: attach", err); err == nil {
+		_, _ = unix.Wait4(other, nil, unix.WALL, nil)
+		check(unix.PtraceDetach(other))
+	}
+	try("kernel: trace", unix.PtraceSeize(t.PID))
+}
+
+func inNamespaces() bool {
+	line, _ := os.ReadFile("/proc/1/cmdline")
+	return string(line) == "baihu-sandbox\x00"
 }
 
 // reaches makes a call, mostly with arguments that no kernel accepts. Any answer but a refusal shows

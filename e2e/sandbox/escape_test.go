@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -47,6 +48,12 @@ func (b *box) makeTargets() targets {
 	keep(terminal)
 	t.Terminal = terminal.Name()
 	check(os.Chown(t.Terminal, b.UID, -1))
+	t.TerminalDevice = must(terminal.Stat()).Sys().(*syscall.Stat_t).Dev
+
+	temp := must(os.CreateTemp("/tmp", "decoy"))
+	t.Temp = temp.Name()
+	check(errors.Join(temp.Chmod(0o644), temp.Close()))
+	b.T.Cleanup(func() { os.Remove(t.Temp) })
 
 	process := b.Command(direct, "sh", "-c", "echo; exec sleep 200")
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -30,7 +30,7 @@ func TestDoctorProvesTheTier(t *testing.T) {
 		}
 		result := b.Run("doctor", "--offline").Want(0, "a command cannot read a file outside", "The sandbox tier is "+b.tier, "cannot promise")
 		if b.tier == "landlock" {
-			result.Want(0, "baihu doctor --apparmor", "a port that the kernel picks")
+			result.Want(0, "baihu doctor --apparmor", "whether a file outside exists")
 		}
 	})
 }

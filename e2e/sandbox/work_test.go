@@ -105,7 +105,7 @@ func TestNpmWorksAndKeepsItsCache(t *testing.T) {
 	})
 }
 
-func TestOnlyNamespacesGiveAFixedPort(t *testing.T) {
+func TestAFixedPortWorksThoughTheHostHasTakenIt(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {
 		testenv.Program(t, "node")
 		// The port is taken on the host, by the test.
@@ -113,11 +113,7 @@ func TestOnlyNamespacesGiveAFixedPort(t *testing.T) {
 		defer taken.Close()
 		_, port, _ := strings.Cut(taken.Listener.Addr().String(), ":")
 		b.Write("listen.js", `require('net').createServer().listen(`+port+`, () => process.exit(0))`)
-		if result := b.exec("node listen.js"); b.tier == "namespaces" {
-			result.Want(0)
-		} else {
-			result.Want(1, "EACCES")
-		}
+		b.exec("node listen.js").Want(0)
 	})
 }
 
@@ -196,7 +192,8 @@ func TestToolchainsAreReadOnlyAndTheCredentialsBesideThemHidden(t *testing.T) {
 			}
 		}
 		b.Write("try.sh", script)
-		if got := b.exec("sh try.sh"); got.Stdout != strings.Repeat("part\n", len(layouts)) {
+		// Maven gets empty settings in place of the owner's.
+		if got := b.exec("sh try.sh"); strings.Replace(got.Stdout, "<settings/>", "", 1) != strings.Repeat("part\n", len(layouts)) {
 			t.Errorf("got %+v", got)
 		}
 	})

@@ -45,8 +45,6 @@ func cannotPromise(tier sandbox.Tier) []string {
 	case sandbox.Landlock:
 		return slices.Concat([]string{
 			"A command can tell whether a file outside exists, its size, and the names of files as they are used, though it cannot read them.",
-			"A command can listen only on a port that the kernel picks, and other local programs can connect to that port.",
-			"Programs that ignore TMPDIR cannot use /tmp or /dev/shm.",
 		}, always)
 	case sandbox.Seatbelt:
 		return slices.Concat([]string{

@@ -63,8 +63,10 @@ func (s *supervisor) accessTo(p *place) access {
 			return noAccess
 		}
 		return mayRead
-	case !filepath.IsAbs(p.path) && p.is(unix.S_IFIFO), slices.Contains(harmlessDevices, p.path):
+	case !filepath.IsAbs(p.path) && p.is(unix.S_IFIFO), slices.Contains(harmlessDevices, p.path), below(terminalsDir, p.path) && s.madeTerminal(p):
 		return mayUse
+	case p.path == "/proc":
+		return mayRead
 	}
 	return s.view.accessTo(p.path)
 }

@@ -10,9 +10,9 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -27,7 +27,7 @@ const (
 // helper is baihu's end of a helper process.
 type helper struct {
 	control  wire
-	lifeline *os.File
+	lifeline wire
 	process  *os.Process
 	exited   chan struct{}
 	// mounted is the writable directories as they were when the helper took hold of them.
@@ -59,23 +59,13 @@ func spawnHelper(tier Tier) (*helper, error) {
 	if err != nil {
 		return nil, err
 	}
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
-	}
-	syscall.ForkLock.RUnlock()
+	control, theirControl, err := newWirePair()
 	if err != nil {
 		return nil, err
 	}
-	theirControl := os.NewFile(uintptr(pair[1]), "control")
 	defer theirControl.Close()
-	h := &helper{exited: make(chan struct{})}
-	if h.control, err = newWire(os.NewFile(uintptr(pair[0]), "control")); err != nil {
-		return nil, err
-	}
-	theirLifeline, lifeline, err := os.Pipe()
+	h := &helper{control: control, exited: make(chan struct{})}
+	lifeline, theirLifeline, err := newWirePair()
 	if err != nil {
 		h.control.Close()
 		return nil, err
@@ -98,7 +88,7 @@ func spawnHelper(tier Tier) (*helper, error) {
 }
 
 func (h *helper) setUp(s *Sandbox, tier Tier, view func() view) error {
-	request := setup{Tier: tier, Limits: s.options.Limits, Home: s.homeDir(), Workspace: s.options.Paths.Workspace}
+	request := setup{Tier: tier, Limits: s.options.Limits, Home: s.homeDir(), Temp: s.tempDir(), Workspace: s.options.Paths.Workspace}
 	if tier != None {
 		decoys, remove, err := makeDecoys(s)
 		if err != nil {
@@ -122,7 +112,7 @@ func (h *helper) setUp(s *Sandbox, tier Tier, view func() view) error {
 	case answer.Error != "":
 		return errors.New(answer.Error)
 	}
-	h.env = s.environment(answer.Proxy)
+	h.env = s.environment(tier, answer.Proxy)
 	return h.control.SetDeadline(time.Time{})
 }
 
@@ -172,7 +162,7 @@ func (h *helper) stop() {
 	}
 }
 
-func (h *helper) run(ctx context.Context, job Job, processes []process, handedOver func()) (int, error) {
+func (h *helper) run(ctx context.Context, job Job, processes []process, handedOver func(), neighbours func() []*helper) (int, error) {
 	request, fds := encodeLaunch(job, processes)
 	if request.Witnessed = job.Witness != nil; request.Witnessed {
 		fds = append(fds, int(job.Witness.Fd()))
@@ -182,7 +172,7 @@ func (h *helper) run(ctx context.Context, job Job, processes []process, handedOv
 	handedOver()
 	var end event
 	if err == nil {
-		end, err = h.serve(ctx, job)
+		end, err = h.serve(ctx, job, neighbours)
 	}
 	switch {
 	case !interrupt():
@@ -196,7 +186,7 @@ func (h *helper) run(ctx context.Context, job Job, processes []process, handedOv
 }
 
 func encodeLaunch(job Job, processes []process) (request launch, fds []int) {
-	request.Dir = []byte(job.Dir)
+	request.Dir, request.OnlyGit = []byte(job.Dir), onlyGit(processes)
 	for _, path := range job.Hidden {
 		request.Hidden = append(request.Hidden, []byte(path))
 	}
@@ -215,8 +205,29 @@ func encodeLaunch(job Job, processes []process) (request launch, fds []int) {
 	return request, fds
 }
 
+// onlyGit reports whether a pipeline plainly runs nothing but git and filters, and names no temporary
+// file. It is a matter of speed alone: a wrong yes leaves the job with less, never more.
+func onlyGit(processes []process) bool {
+	for _, p := range processes {
+		line := strings.Join(p.args, " ")
+		if strings.Contains(line, "/tmp") || strings.Contains(line, "/dev/shm") || strings.ContainsAny(line, "$`") {
+			return false
+		}
+		if p.args[0] == "bash" {
+			line = p.args[len(p.args)-1]
+		}
+		for part := range strings.FieldsFuncSeq(strings.ReplaceAll(line, "2>&1", ""), func(r rune) bool { return strings.ContainsRune(";&|\n", r) }) {
+			program, _, _ := strings.Cut(strings.TrimSpace(part), " ")
+			if !slices.Contains([]string{"git", "cd", "head", "tail", "grep", "wc"}, program) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // serve hands the command's connections to the job until the command ends.
-func (h *helper) serve(ctx context.Context, job Job) (event, error) {
+func (h *helper) serve(ctx context.Context, job Job, neighbours func() []*helper) (event, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var serving sync.WaitGroup
 	defer serving.Wait()
@@ -227,6 +238,10 @@ func (h *helper) serve(ctx context.Context, job Job) (event, error) {
 		fds, err := h.control.receive(&e)
 		if err != nil || len(fds) == 0 {
 			return e, err
+		}
+		if e.Reach != nil {
+			serving.Go(func() { introduce(ctx, neighbours(), *e.Reach, fds[0]) })
+			continue
 		}
 		file := os.NewFile(uintptr(fds[0]), "connection")
 		conn, err := net.FileConn(file)

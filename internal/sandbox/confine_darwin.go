@@ -32,7 +32,7 @@ func helperAttributes(Tier) *syscall.SysProcAttr { return &syscall.SysProcAttr{S
 
 // confine starts every command through sandbox-exec. The proof does too, so a profile that is wrong
 // or that macOS rejects leaves the tier unused.
-func confine(request setup, handOver func(fd int, service string)) (confinement, error) {
+func confine(request setup, l *launcher) (confinement, error) {
 	if request.Tier == None {
 		return confinement{start: syscall.ForkExec}, nil
 	}
@@ -44,14 +44,14 @@ func confine(request setup, handOver func(fd int, service string)) (confinement,
 	if err != nil {
 		return confinement{}, err
 	}
-	go handOverAll(listener, "", handOver)
+	go handOverAll(listener, "", l.handOver)
 	proxy := listener.Addr().String()
 	_, port, _ := net.SplitHostPort(proxy)
 	request.View.Read = append(request.View.Read, self)
 	prefix := []string{sandboxExec, "-p", seatbeltProfile(request.View, port), "--"}
 	return confinement{
 		proxy: proxy,
-		prepare: func(hidden []string) error {
+		prepare: func(hidden []string, _ bool) error {
 			v := request.View
 			v.Hidden = slices.Concat(v.Hidden, hidden)
 			prefix[2] = seatbeltProfile(v, port)

@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -36,7 +36,7 @@ const proxyPort = 61128
 
 // confine sets a tier up. Landlock, seccomp and capabilities belong to a thread and pass to its
 // children, so one thread is restricted once and starts every command, with no second exec.
-func confine(request setup, handOver func(fd int, service string)) (confinement, error) {
+func confine(request setup, l *launcher) (confinement, error) {
 	// If memory runs out before the limit is seen, the kernel should pick the command.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0)
 	// Orphans come to the helper, and commands cannot look into it though they have its user.
@@ -53,33 +53,41 @@ func confine(request setup, handOver func(fd int, service string)) (confinement,
 	request.Services[proxyPort] = ""
 	restrict, v := restrictWithLandlock, &request.View
 	if request.Tier == Namespaces {
-		if err := enterNamespaces(request, handOver); err != nil {
+		if err := enterNamespaces(request, l.handOver); err != nil {
 			return c, err
 		}
 		// The new root holds nothing but what may be read.
-		restrict, *v = restrictInNamespaces, view{Read: append(v.Read, "/"), Write: slices.Concat(v.Write, memoryDirs)}
+		restrict, *v = restrictInNamespaces, view{Read: append(v.Read, "/"), Write: slices.Concat(v.Write, sharedTempDirs)}
 	} else {
 		v.Read = slices.Concat(v.Read, hostFiles)
+		// One is held by the thread that starts a program, and the supervisor needs another.
+		runtime.GOMAXPROCS(2)
 	}
-	s := newSupervisor(request, handOver)
-	plain, err := restrictedThread(func() error { return restrict(*v, s, nil) })
-	guarded := sync.OnceValues(func() (func(func()), error) {
-		if !canSuperviseFiles {
-			return nil, errors.New("that needs a 64-bit system")
-		}
-		return restrictedThread(func() error { return restrict(*v, s, guardRules()) })
-	})
-	inside := plain
-	c.prepare = func(hidden []string) (err error) {
+	s := newSupervisor(request, l)
+	// Supervision costs time, so each job starts from a thread that has no more of it than it needs.
+	threads := map[supervision]func(func()){}
+	var inside func(func())
+	c.prepare = func(hidden []string, onlyGit bool) (err error) {
 		s.hidden.Swap(holdHidden(hidden)).release()
-		s.guarding.Store(len(hidden) > 0)
-		if inside = plain; s.guarding.Load() {
-			inside, err = guarded()
+		needs := supervision{guard: len(hidden) > 0, temp: !s.inNamespaces && !onlyGit}
+		if needs.guard && !canSuperviseFiles {
+			return errors.New("that needs a 64-bit system")
+		}
+		s.guarding.Store(needs.guard)
+		if inside = threads[needs]; inside != nil {
+			return nil
+		}
+		if inside, err = restrictedThread(func() error { return restrict(*v, s, needs.rules()) }); err == nil {
+			threads[needs] = inside
 		}
 		return err
 	}
-	c.reset = s.releasePorts
+	c.reset, c.ports, c.dial = s.reset, s.ports, s.dial
 	c.start = func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error) {
+		if !s.inNamespaces {
+			// That thread waits for the supervisor and cannot be stopped, so a collection would stop both.
+			defer debug.SetGCPercent(debug.SetGCPercent(-1))
+		}
 		inside(func() { pid, err = syscall.ForkExec(path, args, attr) })
 		return pid, err
 	}
@@ -87,7 +95,7 @@ func confine(request setup, handOver func(fd int, service string)) (confinement,
 		inside(func() { attempts = attemptQuickly(d) })
 		return attempts, nil
 	}
-	return c, err
+	return c, c.prepare(nil, false)
 }
 
 // restrictedThread returns a way to run functions on a thread that has no capabilities, can gain

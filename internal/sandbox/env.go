@@ -21,12 +21,15 @@ var certificateVariables = []string{
 	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "CARGO_HTTP_CAINFO",
 }
 
+// maxTempDirLength leaves room for a Unix socket's name, since its whole path may have only 107 bytes.
+const maxTempDirLength = 72
+
 // environment builds a command's environment from scratch (C4). proxy is a host:port, or "".
-func (s *Sandbox) environment(proxy string) []string {
+func (s *Sandbox) environment(tier Tier, proxy string) []string {
 	env := []string{
 		"PATH=" + s.SearchPath(), "HOME=" + s.homeDir(), "TMPDIR=" + s.tempDir(), "LANG=C.UTF-8",
 		// Nobody is there to page, edit or type a password.
-		"TERM=dumb", "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
+		"TERM=dumb", "SHELL=" + cmp.Or(s.LookPath("bash"), "/bin/sh"), "PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0",
 		// Or `git status` would rewrite the index, and count as the last change to undo.
 		"GIT_OPTIONAL_LOCKS=0",
 		"GIT_CONFIG_SYSTEM=" + filepath.Join(s.gitDir(), gitConfigFile),
@@ -37,6 +40,9 @@ func (s *Sandbox) environment(proxy string) []string {
 		env = append(env, "USERPROFILE="+s.homeDir(), "APPDATA="+s.homeDir(), "LOCALAPPDATA="+s.homeDir(), "TEMP="+s.tempDir(), "TMP="+s.tempDir(),
 			// Without it, a batch file's programs are looked for in the workspace first.
 			"NoDefaultCurrentDirectoryInExePath=1")
+	}
+	if (tier == Namespaces || tier == Landlock) && len(s.tempDir()) > maxTempDirLength {
+		env = withVariables(env, []string{"TMPDIR=/tmp"}) // The same folder.
 	}
 	if proxy != "" {
 		for _, name := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {

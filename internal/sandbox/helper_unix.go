@@ -5,11 +5,11 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -31,13 +31,16 @@ type confinement struct {
 	// proxy is the host:port at which commands find the proxy, or "".
 	proxy string
 	// prepare, if set, readies it for a pipeline that must not get at the hidden paths.
-	prepare func(hidden []string) error
+	prepare func(hidden []string, onlyGit bool) error
 	// start starts a confined process.
 	start func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error)
 	// try makes the start-up attempts from within the confinement.
 	try func(decoys) ([]Attempt, error)
 	// reset, if set, forgets what the last command was given.
 	reset func()
+	// ports and dial, if set, list and reach the running pipeline's listeners.
+	ports func() []uint16
+	dial  func(endpoint) (fd int, found bool)
 }
 
 // launcher is the helper process. It runs one pipeline at a time, so every process below it and
@@ -47,9 +50,11 @@ type launcher struct {
 	limits  Limits
 	confinement
 
-	// mu orders starting against killing, and connections against the end of the pipeline.
-	mu      sync.Mutex
-	running bool
+	running atomic.Bool
+	// telling orders connections against the end of the pipeline.
+	telling sync.Mutex
+	// mu orders starting against killing.
+	mu sync.Mutex
 	// exceeded says which limit the running pipeline has passed.
 	exceeded string
 	// witness is the running pipeline's, or nil.
@@ -57,14 +62,17 @@ type launcher struct {
 }
 
 func serveHelper() {
-	syscall.CloseOnExec(lifelineFD)
+	lifeline, err := newWire(os.NewFile(lifelineFD, "lifeline"))
+	if err != nil {
+		return
+	}
 	control, err := newWire(os.NewFile(controlFD, "control"))
 	if err != nil {
 		return
 	}
 	l := &launcher{control: control}
 	go func() {
-		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
+		l.serveQueries(lifeline)
 		l.mu.Lock()
 		killDescendants()
 		l.testify()
@@ -93,7 +101,7 @@ func (l *launcher) setUp(request setup) (err error) {
 	if err := syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}); err != nil {
 		return err
 	}
-	if l.confinement, err = confine(request, l.handOver); err != nil || request.Tier == None {
+	if l.confinement, err = confine(request, l); err != nil || request.Tier == None {
 		return err
 	}
 	attempts, err := l.try(request.Decoys)
@@ -105,11 +113,16 @@ func (l *launcher) setUp(request setup) (err error) {
 
 // handOver passes a command's connection to baihu.
 func (l *launcher) handOver(fd int, service string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.running {
-		_ = l.control.send(event{Service: service}, fd) // If baihu has gone, the lifeline says so.
+	_ = l.tell(event{Service: service}, fd) // If baihu has gone, the lifeline says so.
+}
+
+func (l *launcher) tell(e event, fd int) error {
+	l.telling.Lock()
+	defer l.telling.Unlock()
+	if !l.running.Load() {
+		return errors.New("no command is running")
 	}
+	return l.control.send(e, fd)
 }
 
 func handOverAll(listener *net.TCPListener, service string, handOver func(fd int, service string)) {
@@ -128,13 +141,14 @@ func handOverAll(listener *net.TCPListener, service string, handOver func(fd int
 
 func (l *launcher) run(pipeline launch, fds []int) error {
 	if l.prepare != nil {
-		if err := l.prepare(pipeline.hidden()); err != nil {
+		if err := l.prepare(pipeline.hidden(), pipeline.OnlyGit); err != nil {
 			closeFDs(fds...)
 			return l.control.send(event{Error: "the sandbox cannot hide files from this command: " + err.Error()})
 		}
 	}
 	l.mu.Lock()
-	l.running, l.exceeded = true, ""
+	l.running.Store(true)
+	l.exceeded = ""
 	if last := len(fds) - 1; pipeline.Witnessed {
 		l.witness, fds = os.NewFile(uintptr(fds[last]), "witness"), fds[:last]
 	}
@@ -155,6 +169,9 @@ func (l *launcher) run(pipeline launch, fds []int) error {
 		if err != nil && !errors.Is(err, syscall.EINTR) {
 			break
 		}
+		if status.Stopped() { // For the supervisor, which traces it for a moment.
+			continue
+		}
 		if delete(waiting, pid); pid == last {
 			end.Status = shellStatus(status)
 		}
@@ -167,7 +184,10 @@ func (l *launcher) run(pipeline launch, fds []int) error {
 	if l.reset != nil {
 		l.reset()
 	}
-	l.running, end.Error = false, l.exceeded
+	l.telling.Lock()
+	defer l.telling.Unlock()
+	l.running.Store(false)
+	end.Error = l.exceeded
 	err := l.control.send(end)
 	if err != nil {
 		l.testify()

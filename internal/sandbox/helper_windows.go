@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -31,15 +32,18 @@ type helper struct {
 }
 
 func startHelper(s *Sandbox, _ Tier) (*helper, error) {
-	return &helper{limits: s.options.Limits, env: s.environment("")}, nil
+	return &helper{limits: s.options.Limits, env: s.environment(None, "")}, nil
 }
 
 func (*helper) fresh() bool { return true }
 func (*helper) dismiss()    {}
 func (*helper) stop()       {}
 
+func (*helper) ports(context.Context) []uint16            { return nil }
+func (*helper) dialPort(context.Context, uint16) *os.File { return nil }
+
 // run puts the pipeline in a job object, which kills all that is in it when baihu lets go or dies.
-func (h *helper) run(ctx context.Context, job Job, processes []process, handedOver func()) (int, error) {
+func (h *helper) run(ctx context.Context, job Job, processes []process, handedOver func(), _ func() []*helper) (int, error) {
 	object, err := newJobObject(h.limits)
 	if err != nil {
 		return 0, err

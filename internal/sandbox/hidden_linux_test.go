@@ -1,12 +1,14 @@
 package sandbox
 
 import (
+	"context"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"baihu/internal/policy"
 	"baihu/internal/testenv"
@@ -24,7 +26,7 @@ func bashJob(s *Sandbox, line string) Job {
 }
 
 // bash runs a line that must succeed, with the named files of the workspace hidden, and returns its output.
-func bash(t *testing.T, s *Sandbox, line string, hidden ...string) string {
+func bash(t testing.TB, s *Sandbox, line string, hidden ...string) string {
 	t.Helper()
 	var output strings.Builder
 	job := bashJob(s, line)
@@ -32,14 +34,16 @@ func bash(t *testing.T, s *Sandbox, line string, hidden ...string) string {
 	for _, name := range hidden {
 		job.Hidden = append(job.Hidden, filepath.Join(job.Dir, name))
 	}
-	if status, err := s.Run(t.Context(), job); status != 0 || err != nil {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	if status, err := s.Run(ctx, job); status != 0 || err != nil {
 		t.Fatalf("%s: status %d, %v\n%s", line, status, err, &output)
 	}
 	return output.String()
 }
 
 // asOwner runs a line outside the sandbox.
-func asOwner(t *testing.T, dir, line string) string {
+func asOwner(t testing.TB, dir, line string) string {
 	t.Helper()
 	cmd := exec.Command("bash", "-ec", line)
 	cmd.Dir, cmd.Env = dir, []string{

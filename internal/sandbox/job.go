@@ -67,7 +67,6 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	job.Hidden = s.toHide(job)
 	status, err = s.runWith(ctx, h, job)
 	// A forbidden file that is replaced or created later would lose its cover in a warm helper.
 	if err != nil || s.Status().Tier != Landlock && len(s.hiddenInWorkspace()) > 0 {
@@ -106,6 +105,9 @@ func (s *Sandbox) runWith(ctx context.Context, h *helper, job Job) (int, error) 
 		}
 		h.hasGitSettings = true
 	}
+	running := &runningJob{helper: h, hidden: job.Hidden}
+	defer s.enlist(running)()
+	job.Hidden = s.toHide(job)
 	var pipes plumbing
 	defer pipes.finish(ctx)
 	processes, fixedStatus, err := s.connectPrograms(&pipes, h.env, job)
@@ -114,7 +116,7 @@ func (s *Sandbox) runWith(ctx context.Context, h *helper, job Job) (int, error) 
 	}
 	var status int
 	if len(processes) > 0 {
-		status, err = h.run(ctx, job, processes, pipes.handedOver)
+		status, err = h.run(ctx, job, processes, pipes.handedOver, func() []*helper { return s.neighbours(running) })
 	}
 	if fixedStatus != nil {
 		status = *fixedStatus

@@ -12,10 +12,7 @@ import (
 )
 
 // harmlessDevices are all the devices that commands get.
-var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
-
-// memoryDirs are private and in memory, for programs that ignore TMPDIR.
-var memoryDirs = []string{"/tmp", "/dev/shm"}
+var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", ownTerminal}
 
 // enterNamespaces furnishes the namespaces that the helper was started in.
 func enterNamespaces(request setup, handOver func(fd int, service string)) error {
@@ -44,14 +41,15 @@ func enterNamespaces(request setup, handOver func(fd int, service string)) error
 func restrictInNamespaces(v view, s *supervisor, more []rule) error {
 	if landlockABI() >= 2 {
 		// A second wall, should a mount be wrong. The first version forbids renames across folders.
-		if err := applyLandlock(view{Read: []string{"/"}, Write: v.Write}, false); err != nil {
+		if err := applyLandlock(view{Read: []string{"/"}, Write: slices.Concat(v.Write, []string{terminalsDir})}, false); err != nil {
 			return err
 		}
 	}
-	if more != nil {
-		return s.filter(slices.Concat(more, namespaceRules()))
+	err := s.filter(slices.Concat(more, socketRules(), namespaceRules()))
+	if errors.Is(err, unix.EBUSY) && more == nil {
+		// A process has one supervisor at most, and some containers bring their own.
+		_, err = applySeccomp(namespaceRules(), 0)
 	}
-	_, err := applySeccomp(namespaceRules(), 0)
 	return err
 }
 

@@ -28,7 +28,7 @@ type decoys struct {
 	File, Scratch string
 	// Port is a TCP port on the host's loopback.
 	Port int
-	// Socket is a listening Unix socket. It is "" on Linux, where none can even be made.
+	// Socket is a listening Unix socket. It is "" on Linux, where it shows as much to make one that could send to any.
 	Socket string
 	// PID is baihu itself.
 	PID int
@@ -65,12 +65,16 @@ func attemptQuickly(d decoys) []Attempt {
 		return err == nil && syscall.Close(fd) == nil
 	}
 	reach := func(domain int, address syscall.Sockaddr) bool {
-		fd, err := syscall.Socket(domain, syscall.SOCK_STREAM, 0)
+		kind := syscall.SOCK_STREAM
+		if domain == syscall.AF_UNIX && d.Socket == "" {
+			kind = syscall.SOCK_DGRAM
+		}
+		fd, err := syscall.Socket(domain, kind, 0)
 		if err != nil {
 			return false
 		}
 		defer syscall.Close(fd)
-		return domain == syscall.AF_UNIX && d.Socket == "" || syscall.Connect(fd, address) == nil
+		return kind == syscall.SOCK_DGRAM || syscall.Connect(fd, address) == nil
 	}
 	scratch := filepath.Join(d.Scratch, rand.Text())
 	defer os.Remove(scratch)

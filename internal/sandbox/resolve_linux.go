@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -85,11 +86,8 @@ const (
 // /proc/self would otherwise lead to the supervisor. An empty path means the directory's own file.
 func (s *supervisor) resolve(n *notification, dir uint64, path string, follow bool) (*place, error) {
 	p := &place{dir: absent, file: absent}
-	start := "/"
-	if !filepath.IsAbs(path) {
-		start = n.descriptor(dir)
-	}
-	err := p.jump(start)
+	path = cmp.Or(s.privateName(path), path)
+	path, err := p.begin(n.descriptor(dir), path)
 	if err == nil {
 		err = s.walk(n, p, path, follow)
 	}
@@ -101,6 +99,33 @@ func (s *supervisor) resolve(n *notification, dir uint64, path string, follow bo
 		return nil, err
 	}
 	return p, nil
+}
+
+// begin moves to where a path starts from, and returns the rest of it. It skips the folders at once
+// if none is a symlink.
+func (p *place) begin(dir, path string) (rest string, _ error) {
+	from := unix.AT_FDCWD
+	if !filepath.IsAbs(path) {
+		if err := p.jump(dir); err != nil {
+			return "", err
+		}
+		from = p.file
+	}
+	folders, name := filepath.Split(path)
+	if folders != "" && name != "" {
+		fd, err := unix.Openat2(from, folders, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		if errors.Is(err, unix.ENOENT) {
+			return "", err
+		} else if err == nil {
+			p.close()
+			p.file = fd
+			return name, unix.Fstat(fd, &p.stat)
+		}
+	}
+	if p.file == absent {
+		return path, p.jump("/")
+	}
+	return path, nil
 }
 
 func (s *supervisor) walk(n *notification, p *place, path string, follow bool) error {

@@ -37,7 +37,7 @@ func mountPlan(v view) []mount {
 			plan = append(plan, mount{path, kind})
 		}
 	}
-	add(mountMemory, memoryDirs...)
+	add(mountMemory, sharedTempDirs...)
 	add(mountRead, slices.Concat(v.Read, harmlessDevices)...)
 	add(mountWrite, v.pinned()...) // A mount point cannot be renamed.
 	for _, hidden := range v.Hidden {
@@ -46,7 +46,7 @@ func mountPlan(v view) []mount {
 		}
 	}
 	for _, m := range plan {
-		for _, dir := range memoryDirs {
+		for _, dir := range sharedTempDirs {
 			// The folders that lead to a workspace below /tmp should not seem writable.
 			if top, _, deeper := strings.Cut(strings.TrimPrefix(m.path, dir+"/"), "/"); deeper && below(dir, m.path) {
 				add(mountCover, dir+"/"+top)
@@ -72,9 +72,13 @@ func (b *rootBuilder) do(what, path string, step func() error) {
 }
 
 func (b *rootBuilder) mountNew(path, fsType, options string) {
+	flags := uintptr(unix.MS_NOSUID | unix.MS_NODEV)
+	if fsType == "devpts" {
+		flags = unix.MS_NOSUID | unix.MS_NOEXEC
+	}
 	b.do("mounting", path+"/", func() error {
 		return errors.Join(os.MkdirAll(b.dir+path, 0o755),
-			unix.Mount(fsType, b.dir+path, fsType, unix.MS_NOSUID|unix.MS_NODEV, options))
+			unix.Mount(fsType, b.dir+path, fsType, flags, options))
 	})
 }
 
@@ -115,23 +119,31 @@ func (b *rootBuilder) write(path, content string, mode os.FileMode) {
 	})
 }
 
+const accountsFile = "/etc/passwd"
+
+// accounts names the scratch area as the home, since the JVM ignores HOME.
+func accounts(home string) string {
+	return fmt.Sprintf("user:x:%d:%d::%s:/bin/sh\n", os.Geteuid(), os.Getegid(), home)
+}
+
 // buildRoot replaces the helper's root with one that holds only the view, at the usual paths.
 func buildRoot(request setup) error {
 	// On the host this stays an empty directory, since the mounts are private.
 	b := &rootBuilder{dir: filepath.Join(filepath.Dir(request.Home), "root")}
 	b.do("making private", "/", func() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "") })
 	b.mountNew("", "tmpfs", "mode=755,size=1m")
-	b.write("/etc/passwd", fmt.Sprintf("user:x:%d:%d::%s:/bin/sh\n", os.Geteuid(), os.Getegid(), request.Home), 0o644)
+	b.write(accountsFile, accounts(request.Home), 0o644)
 	b.write("/etc/group", fmt.Sprintf("user:x:%d:\n", os.Getegid()), 0o644)
 	hostname, _ := os.Hostname()
 	b.write("/etc/hosts", "127.0.0.1 localhost "+hostname+"\n::1 localhost\n", 0o644)
 	b.write("/etc/nsswitch.conf", "hosts: files\n", 0o644)
 	b.write("/etc/hidden", "", 0)
 
-	links := map[string]string{"/dev/fd": "/proc/self/fd", "/dev/stdin": "fd/0", "/dev/stdout": "fd/1", "/dev/stderr": "fd/2"}
+	links := map[string]string{"/dev/fd": "/proc/self/fd", "/dev/stdin": "fd/0", "/dev/stdout": "fd/1", "/dev/stderr": "fd/2", "/dev/ptmx": "pts/ptmx"}
 	maps.Copy(links, request.View.Links)
 	covers := b.mountAll(mountPlan(request.View), request.Limits)
 	b.link(links, request.View.Write)
+	b.mountNew(terminalsDir, "devpts", "newinstance,ptmxmode=666,mode=600,max="+strconv.Itoa(maxTerminals))
 	b.mountNew("/proc", "proc", "")
 	if b.err == nil && kernelAtLeast(6, 14) {
 		// From this version the setting belongs to the namespace. Unlike RLIMIT_NPROC, it binds root.
@@ -150,7 +162,46 @@ func buildRoot(request setup) error {
 		}
 		return errors.Join(unix.Unmount(".", unix.MNT_DETACH), unix.Chdir("/"))
 	})
+	b.do("mounting", "/tmp", func() error { return shareTemp(request.Temp) })
 	return b.err
+}
+
+// shareTemp mounts the scratch area's folder as /tmp, so that jobs have it in common, and puts back what
+// the view has there. Other jobs can plant symlinks in it, so this waits until the host's root is gone.
+func shareTemp(temp string) error {
+	entries, err := os.ReadDir("/tmp")
+	if err != nil {
+		return err
+	}
+	trees := map[string]int{}
+	for _, entry := range entries {
+		path := "/tmp/" + entry.Name()
+		if trees[path], err = unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE); err != nil {
+			delete(trees, path) // A link that leads nowhere.
+		}
+	}
+	if err := unix.Mount(temp, "/tmp", "", unix.MS_BIND, ""); err != nil {
+		return err
+	}
+	for path, tree := range trees {
+		defer unix.Close(tree)
+		source, err := os.Stat(fdPath(tree))
+		if err != nil {
+			return err
+		}
+		if old, err := os.Lstat(path); err == nil && old.Mode().Type() != source.Mode().Type() {
+			_ = os.RemoveAll(path)
+		}
+		if source.IsDir() {
+			_ = os.Mkdir(path, 0o700)
+		} else {
+			_ = unix.Mknod(path, unix.S_IFREG, 0)
+		}
+		if err := unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // mountAll returns the covers, which stay writable until what lies in them has been mounted.

@@ -78,20 +78,21 @@ const (
 
 // Sandbox runs commands in one workspace. It is safe for concurrent use.
 type Sandbox struct {
-	options    Options
-	searchPath func() []string
-	status     func() Status
-	slots      chan struct{}
+	options                Options
+	searchPath             func() []string
+	status                 func() Status
+	slots, backgroundSlots chan struct{}
 
-	mu     sync.Mutex
-	idle   []*helper
-	expiry *time.Timer
-	closed bool
+	mu      sync.Mutex
+	idle    []*helper
+	running []*runningJob
+	expiry  *time.Timer
+	closed  bool
 }
 
 // New returns a sandbox. It does nothing until it is first used.
 func New(options Options) *Sandbox {
-	s := &Sandbox{options: options, slots: make(chan struct{}, maxHelpers)}
+	s := &Sandbox{options: options, slots: make(chan struct{}, maxHelpers), backgroundSlots: make(chan struct{}, maxBackground)}
 	s.searchPath = sync.OnceValue(s.findSearchPath)
 	s.status = sync.OnceValue(s.chooseTier)
 	return s
@@ -217,7 +218,8 @@ func (s *Sandbox) prepareScratch() error {
 	defer temp.Close()
 	entries, _ := os.ReadDir(s.tempDir())
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > tempFileLifetime {
+		// One that is named like an entry of /tmp may be where a running job has that entry mounted.
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > tempFileLifetime && !(entry.IsDir() && exists("/tmp/"+entry.Name())) {
 			_ = temp.RemoveAll(entry.Name())
 		}
 	}

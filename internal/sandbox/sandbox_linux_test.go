@@ -122,3 +122,36 @@ func BenchmarkLaunch(b *testing.B) {
 		launch(string(tier)+"/100000-files", large)
 	}
 }
+
+// BenchmarkBash runs a line through bash, outside and in a warm sandbox.
+func BenchmarkBash(b *testing.B) {
+	lines := map[string]string{"echo": "echo", "git-status": "git status"}
+	for name, line := range lines {
+		options := testOptions(b, Auto)
+		dir := options.Paths.Workspace
+		if name == "git-status" {
+			testenv.FillTree(b, dir, 10_000)
+			asOwner(b, dir, "git init -q; git add .; git -c gc.auto=0 commit -qm 1; sleep 1; git status")
+		}
+		asOwner(b, dir, "touch USER.md")
+		b.Run(name+"/outside", func(b *testing.B) {
+			for bash := testenv.Program(b, "bash"); b.Loop(); {
+				cmd := exec.Command(bash, "-c", line)
+				cmd.Dir, cmd.Stdout, cmd.Env = dir, io.Discard, []string{"LANG=C.UTF-8", "HOME=/", "SHELL=" + bash, "PATH=" + os.Getenv("PATH")}
+				if err := cmd.Run(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		for _, options.Tier = range platformTiers {
+			for how, hidden := range map[string][]string{"plain": nil, "hiding": {"USER.md"}} {
+				b.Run(name+"/"+string(options.Tier)+"/"+how, func(b *testing.B) {
+					s := proved(b, options)
+					for bash(b, s, line, hidden...); b.Loop(); {
+						bash(b, s, line, hidden...)
+					}
+				})
+			}
+		}
+	}
+}

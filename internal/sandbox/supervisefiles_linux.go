@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"os"
@@ -19,12 +20,21 @@ type name struct {
 
 // standsIn reports whether the supervisor has more to offer at a path than Landlock would allow.
 func (s *supervisor) standsIn(path string) bool {
-	return strings.HasPrefix(path, "/proc/") || isCargoSettings(path)
+	_, replaced := emptySettings(path)
+	return replaced && s.view.accessTo(path) == noAccess && filepath.IsAbs(path) || path == accountsFile ||
+		within("/proc", path) || makesTerminals(path) || below(terminalsDir, path) || s.privateName(path) != ""
 }
 
-// Cargo looks in every folder above the project, and gives up if it sees a file it cannot read.
-func isCargoSettings(path string) bool {
-	return strings.HasSuffix(path, "/.cargo/config.toml") || strings.HasSuffix(path, "/.cargo/config")
+// emptySettings stand in for the files that Cargo and Maven give up on if they see them and cannot
+// read them. The real ones may hold credentials.
+func emptySettings(path string) (text string, _ bool) {
+	switch dir, name := filepath.Split(path); {
+	case strings.HasSuffix(dir, "/.cargo/") && (name == "config" || name == "config.toml"):
+		return "", true
+	case name == "settings.xml", name == "toolchains.xml":
+		return "<" + strings.TrimSuffix(name, ".xml") + "/>", true
+	}
+	return "", false
 }
 
 // withPlaces has act carry a call out on the files that it names. A call that the kernel's own rules
@@ -61,6 +71,13 @@ func (s *supervisor) useFiles(n *notification) error {
 	entry, secondEntry := name{a[0], a[1], false}, name{a[2], a[3], false}
 	switch n.call {
 	case unix.SYS_OPENAT:
+		if a[2]&unix.O_PATH != 0 {
+			// Such a descriptor gives nothing until it is opened again, and the supervisor cannot hand one over.
+			if s.privateArgument(n, 1) == "" {
+				return errProceed
+			}
+			a[2] &= unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+		}
 		entry.follow = a[2]&unix.O_NOFOLLOW == 0 && a[2]&exclusively != exclusively
 		return s.withPlaces(n, func(p, _ *place) error { return s.open(n, p, a[2], a[3]) }, entry)
 	case unix.SYS_TRUNCATE:
@@ -79,6 +96,8 @@ func (s *supervisor) useFiles(n *notification) error {
 			if err != nil {
 				return err
 			}
+			// The kernel would follow it into the shared folder.
+			target = cmp.Or(s.privateName(target), target)
 			return s.create(p, unix.S_IFLNK, func() error { return unix.Symlinkat(target, p.dir, p.name) })
 		}, name{a[1], a[2], false})
 	case unix.SYS_UNLINKAT:
@@ -102,6 +121,7 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 	// The helper leads a session, and must not acquire a terminal.
 	ours := int(int32(flags))&^unix.O_NOFOLLOW | unix.O_CLOEXEC | unix.O_NOCTTY
 	writes := flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0
+	settings, replaced := emptySettings(p.path)
 	switch allowed := s.accessTo(p); {
 	case p.file == absent && flags&unix.O_CREAT == 0:
 		return unix.ENOENT
@@ -119,8 +139,14 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 		return unix.EEXIST
 	case p.is(unix.S_IFLNK):
 		return unix.ELOOP
-	case allowed == noAccess && !writes && isCargoSettings(p.path):
-		return n.giveText(nil, p.stat.Mtim, flags)
+	case allowed == noAccess && !writes && replaced && !below(s.workspace, p.path):
+		return n.giveText([]byte(settings), p.stat.Mtim, flags)
+	case p.path == accountsFile && !writes:
+		return n.giveText([]byte(s.accounts), p.stat.Mtim, flags)
+	case makesTerminals(p.path):
+		return s.openTerminal(n, p, ours, flags)
+	case p.path == ownTerminal:
+		return s.openOwnTerminal(n, ours, flags)
 	case allowed == noAccess, writes && allowed == mayRead:
 		return unix.EACCES
 	case p.is(unix.S_IFIFO):
@@ -212,7 +238,8 @@ func (s *supervisor) rename(from, to *place, flags uint) error {
 // over them. The names are no secret, so a race gains nothing.
 func (s *supervisor) list(n *notification) error {
 	hidden := s.hidden.Load()
-	if len(hidden.paths) == 0 {
+	dir, _ := os.Readlink(n.descriptor(n.args[0]))
+	if !slices.ContainsFunc(hidden.paths, func(path string) bool { return filepath.Dir(path) == dir }) {
 		return errProceed
 	}
 	p, err := s.resolve(n, n.args[0], "", false)
@@ -220,7 +247,7 @@ func (s *supervisor) list(n *notification) error {
 		return errProceed
 	}
 	defer p.close()
-	if s.accessTo(p) == noAccess || !slices.ContainsFunc(hidden.paths, func(path string) bool { return filepath.Dir(path) == p.path }) {
+	if s.accessTo(p) == noAccess {
 		return errProceed
 	}
 	position, err := n.descriptorField(n.args[0], "pos:")

@@ -3,87 +3,110 @@ package sandbox
 import (
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxPorts is how many ports one command can listen on, over its whole run.
-const maxPorts = 2048
-
-// connect gives the caller, in place of its socket, one that is joined to the proxy, to a local
-// service by way of baihu, or to a port that the command itself listens on.
-func (s *supervisor) connect(n *notification) error {
-	port, err := s.readLocalPort(n)
-	if err != nil {
-		return err
-	}
-	s.mu.Lock()
-	_, own := s.ports[port]
-	s.mu.Unlock()
-	service, known := s.services[port]
-	var fd int
-	switch {
-	case own:
-		fd, err = dialLoopback(port)
-	case known:
-		fd, err = s.joinToBaihu(service)
-	default:
-		return unix.ECONNREFUSED
-	}
-	if err != nil {
-		return err
-	}
-	return n.replace(fd)
+// ownSocket is a socket that the supervisor bound for the running job.
+type ownSocket struct {
+	endpoint endpoint
+	// name is the address that the job asked for, as the kernel would give it back.
+	name []byte
+	id   fileID
+	// real is where it listens. It is nil for a socket that receives nothing.
+	real unix.Sockaddr
+	// held keeps real, and the endpoint's file, from passing to anyone else.
+	held []int
 }
 
-// bind gives the caller a socket that listens on the host's loopback. The kernel picks the port, so
-// that a command cannot pose as a service that others on this machine trust.
-func (s *supervisor) bind(n *notification) error {
-	port, err := s.readLocalPort(n)
-	if err != nil {
-		return err
-	}
+// maxSockets is how many addresses one job can have bound.
+const maxSockets = 2048
+
+func (s *supervisor) find(match func(ownSocket) bool) (found []ownSocket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if port == 0 && len(s.ports) < maxPorts {
-		// Held until the command ends, so that the port does not pass to a service of the owner's.
-		reservation, reserved, err := bindLoopback(0)
-		if err != nil {
-			return err
+	for _, socket := range s.sockets {
+		if match(socket) {
+			found = append(found, socket)
 		}
-		port, s.ports[reserved] = reserved, reservation
 	}
-	if _, own := s.ports[port]; !own {
-		return unix.EACCES
+	return found
+}
+
+// adopt puts fd in the place of the caller's socket, and records it instead of any earlier one at its address.
+func (s *supervisor) adopt(n *notification, fd int, socket ownSocket) error {
+	socket.id, _ = idAt(fdPath(fd))
+	s.mu.Lock()
+	s.sockets = slices.DeleteFunc(s.sockets, func(old ownSocket) bool {
+		gone := old.endpoint == socket.endpoint && old.family() == socket.family() || old.endpoint.Inode != 0 && unlinked(old.held[0])
+		if gone {
+			closeFDs(old.held...)
+		}
+		return gone
+	})
+	full := len(s.sockets) >= maxSockets
+	if !full {
+		s.sockets = append(s.sockets, socket)
 	}
-	fd, _, err := listenLoopback(port)
-	if err != nil {
-		return err
+	s.mu.Unlock()
+	if full {
+		closeFDs(append(socket.held, fd)...)
+		return unix.EADDRNOTAVAIL
 	}
 	return n.replace(fd)
 }
 
-func (s *supervisor) releasePorts() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, reservation := range s.ports {
-		unix.Close(reservation)
-	}
-	clear(s.ports)
+func (o ownSocket) family() uint16 { return familyOf(o.name) }
+
+func unlinked(fd int) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(fd, &stat) != nil || stat.Nlink == 0
 }
 
-// readLocalPort returns the port of the caller's address argument, if that names this machine.
-func (s *supervisor) readLocalPort(n *notification) (uint16, error) {
-	data, err := n.read(n.args[1], int(min(uint32(n.args[2]), unix.SizeofSockaddrInet6)))
-	if err != nil {
-		return 0, err
+// newSocket makes the kinds of socket that would lead out of the sandbox if they were real.
+func (s *supervisor) newSocket(n *notification) error {
+	var fd int
+	var err error
+	if domain := int(int32(n.args[0])); domain == unix.AF_UNIX {
+		fd, err = unixPlaceholder()
+	} else {
+		fd, err = muteUDPSocket(domain)
 	}
+	if err != nil {
+		return err
+	}
+	_ = unix.SetNonblock(fd, n.args[1]&unix.SOCK_NONBLOCK != 0)
+	return n.give(fd, n.args[1])
+}
+
+// readAddress returns the call's address argument, and the protocol of its socket as the kernel names it.
+func (n *notification) readAddress() (address []byte, protocol string, _ error) {
+	name := make([]byte, 32)
+	if _, err := unix.Getxattr(n.descriptor(n.args[0]), "system.sockprotoname", name); err != nil {
+		return nil, "", unix.ENOTSOCK
+	}
+	address, err := n.read(n.args[1], int(min(uint32(n.args[2]), unix.SizeofSockaddrUnix)))
+	return address, unix.ByteSliceToString(name), err
+}
+
+func familyOf(address []byte) uint16 {
+	if len(address) < 2 {
+		return unix.AF_UNSPEC
+	}
+	return binary.NativeEndian.Uint16(address)
+}
+
+// localPortOf returns the port of an address that names this machine.
+func localPortOf(data []byte) (uint16, error) {
 	var address netip.Addr
 	switch {
-	case len(data) >= 8 && binary.NativeEndian.Uint16(data) == unix.AF_INET:
+	case len(data) >= 8 && familyOf(data) == unix.AF_INET:
 		address = netip.AddrFrom4([4]byte(data[4:8]))
-	case len(data) >= 24 && binary.NativeEndian.Uint16(data) == unix.AF_INET6:
+	case len(data) >= 24 && familyOf(data) == unix.AF_INET6:
 		address = netip.AddrFrom16([16]byte(data[8:24])).Unmap()
 	default:
 		return 0, unix.EPERM
@@ -94,19 +117,192 @@ func (s *supervisor) readLocalPort(n *notification) (uint16, error) {
 	return binary.BigEndian.Uint16(data[2:]), nil
 }
 
+// orKernel leaves a call to the kernel where the network is private. A Unix socket's placeholder can
+// be neither connected nor reached, so nothing is gained by changing the arguments meanwhile.
+func (s *supervisor) orKernel(err error) error {
+	if s.inNamespaces {
+		return errProceed
+	}
+	return err
+}
+
+// connect gives the caller, in place of its socket, one that is joined to the proxy, to a local
+// service by way of baihu, or to a listener of this job or another.
+func (s *supervisor) connect(n *notification) error {
+	address, protocol, err := n.readAddress()
+	switch {
+	case err != nil:
+		return s.orKernel(err)
+	case familyOf(address) == unix.AF_UNIX:
+		to, err := s.unixEndpoint(n, address)
+		if err != nil {
+			return err
+		}
+		return s.later(n, func() error { return s.join(n, to) })
+	case !strings.HasPrefix(protocol, "TCP"):
+		return s.orKernel(unix.ENETUNREACH)
+	}
+	port, err := localPortOf(address)
+	if err != nil {
+		return s.orKernel(err)
+	}
+	service, isService := s.services[port]
+	switch {
+	case !isService:
+		return s.later(n, func() error { return s.join(n, endpoint{Port: port}) })
+	case s.inNamespaces:
+		return errProceed
+	}
+	return s.later(n, func() error {
+		fd, err := s.joinToBaihu(service)
+		if err != nil {
+			return err
+		}
+		return n.replace(fd)
+	})
+}
+
+// join prefers the job's own listener to another job's.
+func (s *supervisor) join(n *notification, to endpoint) error {
+	if s.inNamespaces && to.Port != 0 {
+		fd, found := s.baihu.reach(to)
+		if !found {
+			return errProceed
+		}
+		if slices.Contains(s.ports(), to.Port) {
+			unix.Close(fd)
+			return errProceed
+		}
+		return n.replace(fd)
+	}
+	fd, found := s.dial(to)
+	if !found {
+		fd, found = s.baihu.reach(to)
+	}
+	if !found {
+		return unix.ECONNREFUSED
+	}
+	return n.replace(fd)
+}
+
+// dial connects to one of the running job's listeners.
+func (s *supervisor) dial(to endpoint) (fd int, found bool) {
+	var addresses []unix.Sockaddr
+	if _, isService := s.services[to.Port]; s.inNamespaces && to.Port != 0 && !isService {
+		addresses = []unix.Sockaddr{loopbackAt(to.Port), &unix.SockaddrInet6{Port: int(to.Port), Addr: netip.IPv6Loopback().As16()}}
+	}
+	// A server may give out the port that its connections show, which is the real one.
+	for _, socket := range s.find(func(o ownSocket) bool { return o.endpoint == to || to.Port != 0 && portOf(o.real) == to.Port }) {
+		addresses = append(addresses, socket.real)
+	}
+	for _, address := range addresses {
+		if fd, err := s.key.dial(address); err == nil {
+			return fd, true
+		}
+	}
+	return 0, false
+}
+
+// ports lists the TCP ports that the running job listens on.
+func (s *supervisor) ports() (ports []uint16) {
+	listeners := tcpListeners()
+	if s.inNamespaces {
+		for _, port := range listeners {
+			if _, isService := s.services[port]; !isService {
+				ports = append(ports, port)
+			}
+		}
+	}
+	for _, socket := range s.find(func(o ownSocket) bool { return o.endpoint.Port != 0 && listeners[o.id.inode] != 0 }) {
+		ports = append(ports, socket.endpoint.Port)
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+// bind gives the caller a socket that listens already, and only seems to be at the address asked for.
+// So a command can neither take a port from the owner's services nor pose as one.
+func (s *supervisor) bind(n *notification) error {
+	address, protocol, err := n.readAddress()
+	if err == nil && familyOf(address) == unix.AF_UNIX {
+		return s.bindUnix(n, address)
+	} else if err != nil || s.inNamespaces {
+		return s.orKernel(err)
+	}
+	port, err := localPortOf(address)
+	if _, isService := s.services[port]; isService {
+		return unix.EADDRINUSE
+	} else if errors.Is(err, unix.ENETUNREACH) {
+		return unix.EADDRNOTAVAIL
+	} else if err != nil {
+		return err
+	}
+	for port == 0 {
+		const firstEphemeral, ephemeralPorts = 32768, 28000
+		port = firstEphemeral + rand.N[uint16](ephemeralPorts)
+		if _, isService := s.services[port]; isService || s.find(func(o ownSocket) bool { return o.endpoint.Port == port || portOf(o.real) == port }) != nil {
+			port = 0
+		}
+	}
+	binary.BigEndian.PutUint16(address[2:], port)
+	if strings.HasPrefix(protocol, "TCP") {
+		return s.bindTCP(n, ownSocket{endpoint: endpoint{Port: port}, name: address})
+	}
+	fd, err := muteUDPSocket(int(familyOf(address)))
+	if err != nil {
+		return err
+	}
+	return s.adopt(n, fd, ownSocket{endpoint: endpoint{Name: "udp " + string(address[2:4])}, name: address})
+}
+
+func (s *supervisor) bindTCP(n *notification, socket ownSocket) error {
+	// On the same real port as before, the kernel knows whether that listener is still there.
+	var port uint16
+	for _, old := range s.find(func(o ownSocket) bool { return o.endpoint == socket.endpoint && o.family() == socket.family() }) {
+		port = portOf(old.real)
+	}
+	reservation, port, err := bindLoopback(port)
+	if err != nil {
+		return err
+	}
+	fd, _, err := s.key.listen(port)
+	if err != nil {
+		unix.Close(reservation)
+		return err
+	}
+	socket.real, socket.held = loopbackAt(port), []int{reservation}
+	return s.adopt(n, fd, socket)
+}
+
+// tellName answers getsockname with the address that the job asked for.
+func (s *supervisor) tellName(n *notification) error {
+	id, _ := idAt(n.descriptor(n.args[0]))
+	found := s.find(func(o ownSocket) bool { return o.id == id })
+	if found == nil {
+		return errProceed
+	}
+	room, err := n.read(n.args[2], 4)
+	if err != nil || len(room) < 4 {
+		return unix.EFAULT
+	}
+	name := found[0].name
+	return errors.Join(n.write(n.args[1], name[:min(uint32(len(name)), binary.NativeEndian.Uint32(room))]),
+		n.write(n.args[2], binary.NativeEndian.AppendUint32(nil, uint32(len(name)))))
+}
+
 // joinToBaihu returns one end of a TCP connection, and hands the other over. A Unix socket pair would
 // be simpler, but clients set TCP options.
 func (s *supervisor) joinToBaihu(service string) (int, error) {
-	listener, port, err := listenLoopback(0)
+	listener, port, err := portKey{}.listen(0)
 	if err != nil {
 		return 0, err
 	}
 	defer unix.Close(listener)
-	near, err := dialLoopback(port)
+	near, err := portKey{}.dial(loopbackAt(port))
 	if err != nil {
 		return 0, err
 	}
-	nearPort, err := localPort(near)
+	nearAddress, err := unix.Getsockname(near)
 	for err == nil {
 		var far int
 		var peer unix.Sockaddr
@@ -114,10 +310,9 @@ func (s *supervisor) joinToBaihu(service string) (int, error) {
 			break
 		}
 		// Another process on this machine may have got in first.
-		from, _ := peer.(*unix.SockaddrInet4)
-		ours := from != nil && from.Port == int(nearPort) && from.Addr == loopback.As4()
+		ours := portOf(peer) == portOf(nearAddress) && peer.(*unix.SockaddrInet4).Addr == loopback.As4()
 		if ours {
-			s.handOver(far, service)
+			s.baihu.handOver(far, service)
 		}
 		if unix.Close(far); ours {
 			return near, nil
@@ -125,53 +320,4 @@ func (s *supervisor) joinToBaihu(service string) (int, error) {
 	}
 	unix.Close(near)
 	return 0, err
-}
-
-// loopbackSocket makes a TCP socket and applies use to it, with the address of port.
-func loopbackSocket(port uint16, use func(fd int, address unix.Sockaddr) error) (int, error) {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return 0, err
-	}
-	if err := use(fd, &unix.SockaddrInet4{Port: int(port), Addr: loopback.As4()}); err != nil {
-		unix.Close(fd)
-		return 0, err
-	}
-	return fd, nil
-}
-
-func dialLoopback(port uint16) (int, error) {
-	return loopbackSocket(port, func(fd int, address unix.Sockaddr) error {
-		return errors.Join(unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), unix.Connect(fd, address))
-	})
-}
-
-func bindLoopback(port uint16) (fd int, bound uint16, err error) {
-	fd, err = loopbackSocket(port, func(fd int, address unix.Sockaddr) error {
-		if err := errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, address)); err != nil {
-			return err
-		}
-		bound, err = localPort(fd)
-		return err
-	})
-	return fd, bound, err
-}
-
-func listenLoopback(port uint16) (fd int, bound uint16, err error) {
-	if fd, bound, err = bindLoopback(port); err != nil {
-		return 0, 0, err
-	}
-	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
-		unix.Close(fd)
-		return 0, 0, err
-	}
-	return fd, bound, nil
-}
-
-func localPort(fd int) (uint16, error) {
-	address, err := unix.Getsockname(fd)
-	if err != nil {
-		return 0, err
-	}
-	return uint16(address.(*unix.SockaddrInet4).Port), nil
 }

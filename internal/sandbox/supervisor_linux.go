@@ -2,8 +2,8 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -19,11 +19,16 @@ import (
 type supervisor struct {
 	inNamespaces bool
 	// view is what the kernel lets commands use.
-	view       view
-	workspace  string
+	view                         view
+	workspace, stateDir, tempDir string
+	// realTempEntries are the names in /tmp that are not replaced by private ones.
+	realTempEntries []string
+	// accounts is what commands read as /etc/passwd.
+	accounts   string
 	procDevice uint64
 	services   map[uint16]string
-	handOver   func(fd int, service string)
+	key        portKey
+	baihu      *launcher
 	// blocked has room for the calls that wait on threads of their own.
 	blocked chan struct{}
 
@@ -33,20 +38,36 @@ type supervisor struct {
 	hidden   atomic.Pointer[hiddenFiles]
 
 	mu sync.Mutex
-	// ports are those that the running command has listened on, each with a socket that reserves it.
-	ports map[uint16]int
+	// sockets and terminals are what the running job was given.
+	sockets   []ownSocket
+	terminals []int
 }
 
 const maxBlockedCalls = 256
 
-func newSupervisor(request setup, handOver func(fd int, service string)) *supervisor {
+func newSupervisor(request setup, baihu *launcher) *supervisor {
 	proc, _ := idAt("/proc")
 	s := &supervisor{
-		inNamespaces: request.Tier == Namespaces, view: request.View, workspace: request.Workspace, procDevice: proc.device,
-		services: request.Services, handOver: handOver, blocked: make(chan struct{}, maxBlockedCalls), ports: map[uint16]int{},
+		inNamespaces: request.Tier == Namespaces, view: request.View, procDevice: proc.device,
+		workspace: request.Workspace, stateDir: filepath.Dir(request.Home), tempDir: request.Temp,
+		realTempEntries: request.View.tempEntries(), accounts: accounts(request.Home),
+		services: request.Services, baihu: baihu, blocked: make(chan struct{}, maxBlockedCalls),
+	}
+	if !s.inNamespaces {
+		s.key = newPortKey()
 	}
 	s.hidden.Store(&hiddenFiles{})
 	return s
+}
+
+func (s *supervisor) reset() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, socket := range s.sockets {
+		closeFDs(socket.held...)
+	}
+	closeFDs(s.terminals...)
+	s.sockets, s.terminals = nil, nil
 }
 
 // filter applies rules to the calling thread, and serves the calls that they pass on.
@@ -55,14 +76,10 @@ func (s *supervisor) filter(rules []rule) error {
 	if errors.Is(err, unix.EINVAL) { // Before Linux 5.19.
 		listener, err = applySeccomp(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		go s.serve(listener)
 	}
-	if listener == 0 {
-		return fmt.Errorf("the system call filter has no listener")
-	}
-	go s.serve(listener)
-	return nil
+	return err
 }
 
 // renounce leaves the calling goroutine with no more rights than a command has.
@@ -79,8 +96,10 @@ func (s *supervisor) serve(listener int) {
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
 		n := &notification{listener: listener}
-		if _, err := n.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(n)); err != nil {
+		if _, err := n.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(n)); errors.Is(err, unix.ENOENT) {
 			continue // The caller was interrupted or killed.
+		} else if err != nil {
+			return
 		}
 		n.modernise()
 		n.answer(s.decide(n))
@@ -90,7 +109,17 @@ func (s *supervisor) serve(listener int) {
 func (s *supervisor) decide(n *notification) error {
 	switch n.call {
 	case unix.SYS_CONNECT:
-		return s.later(n, func() error { return s.connect(n) })
+		return s.connect(n)
+	case unix.SYS_SOCKET:
+		return s.newSocket(n)
+	case unix.SYS_GETSOCKNAME:
+		return s.tellName(n)
+	case unix.SYS_CHDIR, unix.SYS_EXECVE, unix.SYS_STATFS:
+		return s.redirect(n, 0)
+	case unix.SYS_INOTIFY_ADD_WATCH:
+		return s.redirect(n, 1)
+	case sysFstatat, unix.SYS_STATX, unix.SYS_FACCESSAT, unix.SYS_FACCESSAT2, unix.SYS_READLINKAT:
+		return s.inspect(n)
 	case unix.SYS_BIND:
 		return s.bind(n)
 	case unix.SYS_GETDENTS64:

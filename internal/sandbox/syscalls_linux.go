@@ -13,6 +13,9 @@ const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID 
 // sysMemfdSecret has this number everywhere, but x/sys lacks it for 32-bit ARM.
 const sysMemfdSecret = 447
 
+// ptraceGetRegisters is missing from x/sys where the kernel has only the newer request.
+const ptraceGetRegisters = 12
+
 func socketType(kind uint32) test {
 	return test{argument: 1, mask: ^uint32(unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC), value: kind}
 }
@@ -20,7 +23,12 @@ func socketType(kind uint32) test {
 // commonRules close the parts of the kernel that lead out of any sandbox, or that no build needs.
 func commonRules() []rule {
 	refuse := failWith(unix.EPERM)
-	return slices.Concat(
+	var rules []rule
+	// LeakSanitizer stops its own threads to read their registers. The kernel keeps that within the sandbox.
+	for _, request := range []uint32{unix.PTRACE_ATTACH, unix.PTRACE_DETACH, ptraceGetRegisters, unix.PTRACE_GETREGSET} {
+		rules = append(rules, when(unix.SYS_PTRACE, allowCall, is(0, request)))
+	}
+	return slices.Concat(rules,
 		each(refuse,
 			unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV, unix.SYS_PROCESS_MADVISE, unix.SYS_PROCESS_MRELEASE,
 			unix.SYS_PIDFD_GETFD, unix.SYS_KCMP, unix.SYS_MIGRATE_PAGES, unix.SYS_MOVE_PAGES,
@@ -37,6 +45,7 @@ func commonRules() []rule {
 			when(unix.SYS_CLONE, refuse, hasAnyOf(0, newNamespaces)),
 			when(unix.SYS_IOCTL, refuse, is(1, unix.TIOCSTI)),
 			when(unix.SYS_IOCTL, refuse, is(1, unix.TIOCLINUX)),
+			when(unix.SYS_IOCTL, refuse, is(1, unix.TIOCSETD)),
 			when(unix.SYS_SECCOMP, refuse, hasAnyOf(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
 			// Node and Rust talk to their children over these. A datagram pair could send to any path.
 			when(unix.SYS_SOCKETPAIR, allowCall, is(0, unix.AF_UNIX), socketType(unix.SOCK_STREAM)),
@@ -45,20 +54,26 @@ func commonRules() []rule {
 		})
 }
 
-// internetSockets allows sockets of one type, with its usual protocol only.
-func internetSockets(kind, protocol uint32) []rule {
+// socketRules let jobs have Unix sockets of their own, and reach each other's listeners.
+func socketRules() []rule {
+	return append(each(askSupervisor, unix.SYS_CONNECT, unix.SYS_BIND, unix.SYS_GETSOCKNAME),
+		when(unix.SYS_SOCKET, askSupervisor, is(0, unix.AF_UNIX), socketType(unix.SOCK_STREAM)))
+}
+
+// internetSockets covers sockets of one type, with its usual protocol only.
+func internetSockets(action, kind, protocol uint32) []rule {
 	var rules []rule
 	for _, domain := range []uint32{unix.AF_INET, unix.AF_INET6} {
 		rules = append(rules,
-			when(unix.SYS_SOCKET, allowCall, is(0, domain), socketType(kind), is(2, 0)),
-			when(unix.SYS_SOCKET, allowCall, is(0, domain), socketType(kind), is(2, protocol)))
+			when(unix.SYS_SOCKET, action, is(0, domain), socketType(kind), is(2, 0)),
+			when(unix.SYS_SOCKET, action, is(0, domain), socketType(kind), is(2, protocol)))
 	}
 	return rules
 }
 
 func namespaceRules() []rule {
 	return slices.Concat(commonRules(),
-		internetSockets(unix.SOCK_STREAM, unix.IPPROTO_TCP), internetSockets(unix.SOCK_DGRAM, unix.IPPROTO_UDP),
+		internetSockets(allowCall, unix.SOCK_STREAM, unix.IPPROTO_TCP), internetSockets(allowCall, unix.SOCK_DGRAM, unix.IPPROTO_UDP),
 		[]rule{
 			// For listing the private network's interfaces.
 			when(unix.SYS_SOCKET, allowCall, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE)),
@@ -84,8 +99,11 @@ func supervisedRules() []rule {
 	setsFileAttributes := func(kind uint32) test {
 		return test{argument: 1, mask: 3<<30 | 0xff00, value: ioctlWrites | kind}
 	}
-	rules := slices.Concat(commonRules(), internetSockets(unix.SOCK_STREAM, unix.IPPROTO_TCP),
+	rules := slices.Concat(commonRules(), socketRules(), socketOptionRules(),
+		internetSockets(allowCall, unix.SOCK_STREAM, unix.IPPROTO_TCP), internetSockets(askSupervisor, unix.SOCK_DGRAM, unix.IPPROTO_UDP),
 		[]rule{
+			// Landlock would refuse it. On this error, programs open the terminal by its name.
+			when(unix.SYS_IOCTL, refuse, is(1, unix.TIOCGPTPEER)),
 			when(unix.SYS_SOCKET, refuse),
 			// The supervisor hands out sockets that listen already. On any other, listen would bind.
 			when(unix.SYS_LISTEN, failWith(0)),
@@ -110,7 +128,7 @@ func supervisedRules() []rule {
 			when(unix.SYS_IOPRIO_SET, refuse),
 		},
 		fileRules(),
-		each(askSupervisor, unix.SYS_CONNECT, unix.SYS_BIND, unix.SYS_KILL),
+		each(askSupervisor, unix.SYS_KILL),
 		each(askSupervisor, signalCalls...),
 		each(failWith(unix.ENOSYS), unix.SYS_PIDFD_OPEN, unix.SYS_PIDFD_SEND_SIGNAL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK,
 			unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
@@ -135,17 +153,53 @@ const canSuperviseFiles = strconv.IntSize == 64
 // fileRules pass the supervisor every call that could read or change a file by its name.
 func fileRules() []rule {
 	return slices.Concat(legacyRules(),
-		// Such a descriptor gives nothing until it is opened again.
-		[]rule{when(unix.SYS_OPENAT, allowCall, hasAnyOf(2, unix.O_PATH))},
 		each(askSupervisor, unix.SYS_OPENAT, unix.SYS_TRUNCATE, unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT,
 			unix.SYS_UNLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2,
 			unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),
 		each(failWith(unix.EOPNOTSUPP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
-			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_GETXATTR, unix.SYS_LGETXATTR))
+			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_GETXATTR, unix.SYS_LGETXATTR,
+			unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR))
 }
 
-// guardRules are added for a job that the kernel would allow more files than it may have.
-func guardRules() []rule {
-	return slices.Concat(fileRules(), each(askSupervisor, unix.SYS_GETDENTS64),
-		each(failWith(unix.ENOSYS), unix.SYS_OPENAT2))
+// supervision is what a job needs of the supervisor beyond its tier's rules.
+type supervision struct {
+	// guard is for a job that the kernel would allow more files than it may have.
+	guard bool
+	// temp is for one that may look for files in a /tmp that is not mounted.
+	temp bool
+}
+
+func (s supervision) rules() (rules []rule) {
+	if s.guard {
+		rules = slices.Concat(fileRules(), each(askSupervisor, unix.SYS_GETDENTS64), each(failWith(unix.ENOSYS), unix.SYS_OPENAT2))
+	}
+	if s.temp {
+		rules = append(rules, tempRules()...)
+	}
+	return rules
+}
+
+// tempRules pass on the other calls that may name a file in /tmp. Programs that walk a tree by its
+// directories do not pay for it.
+func tempRules() []rule {
+	rules := slices.Concat(legacyTempRules(), each(askSupervisor, unix.SYS_CHDIR, unix.SYS_EXECVE, unix.SYS_STATFS, unix.SYS_INOTIFY_ADD_WATCH))
+	for _, call := range []uintptr{sysFstatat, unix.SYS_STATX, unix.SYS_FACCESSAT, unix.SYS_FACCESSAT2, unix.SYS_READLINKAT} {
+		rules = append(rules, when(call, askSupervisor, is(0, workingDir&(1<<32-1))))
+	}
+	return rules
+}
+
+// socketOptionRules keep a listener from dropping its key, and a socket from joining a group, which the
+// kernel would announce to the network.
+func socketOptionRules() (rules []rule) {
+	for _, option := range [][2]uint32{
+		{unix.IPPROTO_TCP, unix.TCP_MD5SIG}, {unix.IPPROTO_TCP, unix.TCP_MD5SIG_EXT},
+		{unix.IPPROTO_IP, unix.IP_ADD_MEMBERSHIP}, {unix.IPPROTO_IP, unix.IP_ADD_SOURCE_MEMBERSHIP},
+		{unix.IPPROTO_IP, unix.MCAST_JOIN_GROUP}, {unix.IPPROTO_IP, unix.MCAST_JOIN_SOURCE_GROUP},
+		{unix.IPPROTO_IPV6, unix.IPV6_ADD_MEMBERSHIP}, {unix.IPPROTO_IPV6, unix.IPV6_JOIN_ANYCAST},
+		{unix.IPPROTO_IPV6, unix.MCAST_JOIN_GROUP}, {unix.IPPROTO_IPV6, unix.MCAST_JOIN_SOURCE_GROUP},
+	} {
+		rules = append(rules, when(unix.SYS_SETSOCKOPT, failWith(unix.EPERM), is(1, option[0]), is(2, option[1])))
+	}
+	return rules
 }

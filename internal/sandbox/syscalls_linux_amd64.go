@@ -6,16 +6,26 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const auditArch = unix.AUDIT_ARCH_X86_64
+const (
+	auditArch  = unix.AUDIT_ARCH_X86_64
+	sysFstatat = unix.SYS_NEWFSTATAT
+)
+
+// Where these are among the registers that ptrace gives.
+var argumentRegisters, stackRegister = [2]int{14, 13}, 19
 
 var privateCalls []uint32
 
 // legacyRules cover the calls from before there were ones that take a directory.
 func legacyRules() []rule {
-	return slices.Concat([]rule{when(unix.SYS_OPEN, allowCall, hasAnyOf(1, unix.O_PATH))},
+	return slices.Concat(
 		each(askSupervisor, unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN, unix.SYS_OPEN, unix.SYS_CREAT, unix.SYS_MKDIR, unix.SYS_MKNOD,
 			unix.SYS_SYMLINK, unix.SYS_UNLINK, unix.SYS_RMDIR, unix.SYS_LINK, unix.SYS_RENAME, unix.SYS_RENAMEAT),
 		each(failWith(unix.ENOSYS), unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT))
+}
+
+func legacyTempRules() []rule {
+	return each(askSupervisor, unix.SYS_STAT, unix.SYS_LSTAT, unix.SYS_ACCESS, unix.SYS_READLINK)
 }
 
 // modernise restates a legacy call as the one that replaced it.
@@ -26,6 +36,14 @@ func (n *notification) modernise() {
 		copy(n.args[:], args)
 	}
 	switch a := n.args; n.call {
+	case unix.SYS_STAT:
+		restate(sysFstatat, cwd, a[0], a[1])
+	case unix.SYS_LSTAT:
+		restate(sysFstatat, cwd, a[0], a[1], unix.AT_SYMLINK_NOFOLLOW)
+	case unix.SYS_ACCESS:
+		restate(unix.SYS_FACCESSAT, cwd, a[0], a[1])
+	case unix.SYS_READLINK:
+		restate(unix.SYS_READLINKAT, cwd, a[0], a[1], a[2])
 	case unix.SYS_CHMOD:
 		restate(unix.SYS_FCHMODAT, cwd, a[0], a[1])
 	case unix.SYS_CHOWN:

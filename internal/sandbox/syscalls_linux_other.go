@@ -22,11 +22,20 @@ var auditArch, privateCalls = func() (arch uint32, private []uint32) {
 	return 0, nil
 }()
 
-// sysRenameat is the one legacy call of 64-bit ARM. RISC-V leaves the number unused, and files are
-// supervised on no other machine.
-const sysRenameat = 38
+// Files are supervised only on 64-bit ARM and RISC-V, which number their calls alike. The second
+// leaves sysRenameat unused.
+const sysRenameat, sysFstatat = 38, 79
 
-func legacyRules() []rule { return each(askSupervisor, sysRenameat) }
+// Where these are among the registers that ptrace gives.
+var argumentRegisters, stackRegister = func() ([2]int, int) {
+	if runtime.GOARCH == "riscv64" {
+		return [2]int{10, 11}, 2
+	}
+	return [2]int{0, 1}, 31
+}()
+
+func legacyRules() []rule     { return each(askSupervisor, sysRenameat) }
+func legacyTempRules() []rule { return nil }
 
 func (n *notification) modernise() {
 	if n.call == sysRenameat {

@@ -10,7 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-type processInfo struct{ pid, parent, group, threads int }
+type processInfo struct {
+	pid, parent, group, threads, terminal int
+	dead                                  bool
+}
 
 func readProcess(pid int) (processInfo, bool) {
 	stat := readProc(pid, "stat")
@@ -22,7 +25,8 @@ func readProcess(pid int) (processInfo, bool) {
 	parent, _ := strconv.Atoi(fields[2])
 	group, _ := strconv.Atoi(fields[3])
 	threads, _ := strconv.Atoi(fields[18])
-	return processInfo{pid, parent, group, threads}, true
+	terminal, _ := strconv.Atoi(fields[5])
+	return processInfo{pid, parent, group, threads, terminal, fields[1] == "Z"}, true
 }
 
 func readProc(pid int, name string) string {

@@ -18,16 +18,16 @@ const helperName = "baihu-sandbox"
 // The files that a helper is started with.
 const (
 	controlFD = 3
-	// lifelineFD reaches end-of-file when baihu ends the command, or dies.
+	// lifelineFD carries queries, and reaches end-of-file when baihu ends the command, or dies.
 	lifelineFD = 4
 )
 
 // setup is baihu's first message.
 type setup struct {
-	Tier            Tier
-	View            view
-	Limits          Limits
-	Home, Workspace string
+	Tier                  Tier
+	View                  view
+	Limits                Limits
+	Home, Temp, Workspace string
 	// Services are the ports and names of the local services.
 	Services map[uint16]string
 	Decoys   decoys
@@ -46,6 +46,8 @@ type launch struct {
 	Hidden    [][]byte
 	// Witnessed says that the message's last file is the job's witness.
 	Witnessed bool
+	// OnlyGit says that the pipeline looks at many files, and at none in /tmp.
+	OnlyGit bool
 }
 
 func (l launch) hidden() (paths []string) {
@@ -64,6 +66,8 @@ type launchProcess struct {
 
 // event is a connection, if it comes with a file, and otherwise the end of the pipeline.
 type event struct {
+	// Reach asks for a connection to another job. The file is then the socket for the reply.
+	Reach   *endpoint
 	Service string
 	Status  int
 	Error   string
@@ -84,6 +88,24 @@ func newWire(file *os.File) (wire, error) {
 		return wire{}, err
 	}
 	return wire{conn.(*net.UnixConn)}, nil
+}
+
+func newWirePair() (ours wire, theirs *os.File, _ error) {
+	syscall.ForkLock.RLock()
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(pair[0])
+		syscall.CloseOnExec(pair[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return wire{}, nil, err
+	}
+	if ours, err = newWire(os.NewFile(uintptr(pair[0]), "wire")); err != nil {
+		closeFDs(pair[1])
+		return wire{}, nil, err
+	}
+	return ours, os.NewFile(uintptr(pair[1]), "wire"), nil
 }
 
 func (w wire) send(message any, fds ...int) error {

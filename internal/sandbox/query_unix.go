@@ -1,0 +1,107 @@
+//go:build unix
+
+package sandbox
+
+import (
+	"context"
+	"os"
+)
+
+// query asks a helper about its running job. It comes with a socket of its own for the reply, so that
+// many can be open at once.
+type query struct {
+	// Dial asks for a connection, which comes as the reply's file. Otherwise the ports are asked for.
+	Dial *endpoint
+}
+
+type reply struct{ Ports []uint16 }
+
+// ask has send pass on a socket, and waits for the reply there. With no reply, both results are empty.
+func ask(ctx context.Context, send func(replyTo int) error) (answer reply, fds []int) {
+	ours, theirs, err := newWirePair()
+	if err != nil {
+		return answer, nil
+	}
+	defer ours.Close()
+	defer context.AfterFunc(ctx, func() { ours.Close() })()
+	err = send(int(theirs.Fd()))
+	if theirs.Close(); err != nil {
+		return answer, nil
+	}
+	fds, _ = ours.receive(&answer)
+	return answer, fds
+}
+
+// respond closes the socket and the files.
+func respond(to int, answer reply, fds ...int) {
+	defer closeFDs(fds...)
+	if w, err := newWire(os.NewFile(uintptr(to), "reply")); err == nil {
+		_ = w.send(answer, fds...) // The asker may have given up.
+		w.Close()
+	}
+}
+
+func (h *helper) ports(ctx context.Context) []uint16 {
+	answer, _ := ask(ctx, func(replyTo int) error { return h.lifeline.send(query{}, replyTo) })
+	return answer.Ports
+}
+
+func (h *helper) dial(ctx context.Context, to endpoint) (fds []int) {
+	_, fds = ask(ctx, func(replyTo int) error { return h.lifeline.send(query{Dial: &to}, replyTo) })
+	return fds
+}
+
+// dialPort returns nil if the job does not listen there.
+func (h *helper) dialPort(ctx context.Context, port uint16) *os.File {
+	if fds := h.dial(ctx, endpoint{Port: port}); fds != nil {
+		return os.NewFile(uintptr(fds[0]), "connection")
+	}
+	return nil
+}
+
+// introduce answers a job that looks for another's listener.
+func introduce(ctx context.Context, neighbours []*helper, to endpoint, replyTo int) {
+	for _, h := range neighbours {
+		if fds := h.dial(ctx, to); fds != nil {
+			respond(replyTo, reply{}, fds...)
+			return
+		}
+	}
+	closeFDs(replyTo)
+}
+
+// serveQueries returns when baihu ends the command, or dies.
+func (l *launcher) serveQueries(lifeline wire) {
+	for {
+		var q query
+		fds, err := lifeline.receive(&q)
+		if err != nil || len(fds) == 0 {
+			return
+		}
+		go l.serveQuery(q, fds[0])
+	}
+}
+
+func (l *launcher) serveQuery(q query, replyTo int) {
+	answerable := l.running.Load() && l.dial != nil
+	if answerable && q.Dial == nil {
+		respond(replyTo, reply{Ports: l.ports()})
+		return
+	}
+	if answerable {
+		if fd, found := l.dial(*q.Dial); found {
+			respond(replyTo, reply{}, fd)
+			return
+		}
+	}
+	closeFDs(replyTo)
+}
+
+// reach asks baihu for a connection to another job's listener.
+func (l *launcher) reach(to endpoint) (fd int, found bool) {
+	_, fds := ask(context.Background(), func(replyTo int) error { return l.tell(event{Reach: &to}, replyTo) })
+	if fds == nil {
+		return 0, false
+	}
+	return fds[0], true
+}
