@@ -5,6 +5,8 @@ package channels
 import (
 	"bytes"
 	"fmt"
+	"image"
+	"image/jpeg"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -172,6 +174,33 @@ func TestAttachments(t *testing.T) {
 		w.send(inbound{file: &attachment{name: "late.txt", data: []byte("x")}})
 		w.await("readonly")
 		w.want(w.user.Read("attachments/late.txt"), "", "a file saved at readonly")
+	})
+}
+
+func TestVoiceNotesOutliveWhisper1(t *testing.T) {
+	eachService(t, func(t *testing.T, w *world) {
+		transcriber := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+			answer(out, http.StatusOK, object{"text": "heard by " + r.FormValue("model")})
+		}))
+		t.Cleanup(transcriber.Close)
+		w.private = []string{transcriber.Listener.Addr().String()}
+		w.configure(fmt.Sprintf("[transcription]\napi_url = %q\n", transcriber.URL), w.owner)
+		w.start()
+		w.send(inbound{file: &attachment{name: "voice.ogg", data: []byte("me"), voice: true}})
+		w.await("heard by gpt-transcribe")
+	})
+}
+
+func TestALargePictureIsShownScaled(t *testing.T) {
+	var photo bytes.Buffer
+	_ = jpeg.Encode(&photo, image.NewGray(image.Rect(0, 0, 3000, 30)), nil)
+	photo.Write(make([]byte, 4<<20))
+	eachService(t, func(t *testing.T, w *world) {
+		w.run(w.owner)
+		w.send(inbound{text: "look", file: &attachment{name: "a.jpg", data: photo.Bytes()}})
+		w.await("attachments/a.jpg")
+		header, _ := jpeg.DecodeConfig(bytes.NewReader(w.asked("look")[0].Last().Images[0].Data))
+		w.want(header.Width, 2000, "the width")
 	})
 }
 

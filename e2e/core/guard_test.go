@@ -108,7 +108,7 @@ func TestS6NoSecretInPromptsResultsPagesOrState(t *testing.T) {
 			_, name, _ := strings.Cut(r.Last().Text, `path "`)
 			return mt.Calls(call("file_read", "path", name[:strings.IndexByte(name, '"')]))
 		}
-		return mt.Reply{Status: 400, Error: "no use for " + other + " or " + mt.DefaultKey}
+		return mt.Reply{Status: 403, Error: "no use for " + other + " or " + mt.DefaultKey}
 	})
 	o.Env = append(o.Env, "GROQ_API_KEY="+other)
 	keys := "key=" + mt.DefaultKey + " " + other + "\n"

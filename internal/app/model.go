@@ -50,9 +50,9 @@ func choosePrimary(ctx context.Context, m config.Model, dialer *egress.Dialer) (
 	if m.Provider != "" {
 		return resolve(ctx, m, dialer)
 	}
-	if m.APIKey.IsSet() || m.APIURL != "" {
+	if m.APIKey.IsSet() || m.APIURL != "" || m.Headers != nil {
 		// To guess would be to send the key to a service that it may not belong to (S6).
-		return m, hint.With(errors.New("a key or api_url is set, but not the provider that it belongs to"),
+		return m, hint.With(errors.New("a header, key or api_url is set, but not the provider that it belongs to"),
 			"set BAIHU_PROVIDER, or run: baihu config set default_provider NAME")
 	}
 	var found bool
@@ -88,6 +88,9 @@ func clientFor(m config.Model, dialer *egress.Dialer) *http.Client {
 	}
 	return dialer.Client()
 }
+
+// ModelClient returns the client that reaches a resolved model's service.
+func ModelClient(m config.Model, dialer *egress.Dialer) *http.Client { return clientFor(m, dialer) }
 
 // CheckModel finds what is wrong with a model's settings without contacting anything.
 func CheckModel(m config.Model, dialer *egress.Dialer) error {

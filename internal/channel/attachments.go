@@ -11,14 +11,15 @@ import (
 	"baihu/internal/agent"
 	"baihu/internal/channel/api"
 	"baihu/internal/llm"
+	"baihu/internal/llm/picture"
 )
 
 const (
 	// maxFileBytes is the most that Telegram lets a bot fetch, and maxMessageBytes bounds all files of a message.
 	maxFileBytes, maxMessageBytes = 20 << 20, 50 << 20
-	// maxImageBytes is what every model service takes: 5 MB once encoded. A larger picture is a document.
-	maxImageBytes = 3_750_000
-	fetchAttempts = 3
+	// A picture over maxImageBytes is stored scaled to maxImageEdge pixels, and its original is a document.
+	maxImageBytes, maxImageEdge = 3_750_000, 2000
+	fetchAttempts               = 3
 )
 
 // submitWithFiles fetches what came with a message, and tells the sender of what could not be.
@@ -68,6 +69,11 @@ func (b *bot) attach(ctx context.Context, in *agent.Input, attachment Attachment
 	case len(data) <= maxImageBytes && slices.Contains([]string{"image/jpeg", "image/png", "image/gif", "image/webp"}, mediaType):
 		in.Images = append(in.Images, llm.Image{MediaType: mediaType, Data: data})
 	default:
+		if len(data) > maxImageBytes {
+			if scaled, err := picture.Fit(llm.Image{Data: data}, maxImageEdge, maxImageBytes); err == nil {
+				in.Images = append(in.Images, scaled)
+			}
+		}
 		in.Files = append(in.Files, agent.File{Name: attachment.Name, Data: data})
 	}
 	return int64(len(data)), err

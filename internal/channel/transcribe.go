@@ -1,21 +1,48 @@
 package channel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/url"
 	"strings"
 
 	"baihu/internal/channel/api"
+	"baihu/internal/config"
 )
 
-func (b *bot) transcribe(ctx context.Context, name string, audio []byte) (string, error) {
-	settings := b.Config().Transcription
-	request := api.Request{
-		URL:  api.Base(settings.APIURL, "", "/v1") + "/audio/transcriptions",
-		Form: url.Values{"model": {cmp.Or(settings.Model, "whisper-1")}}, File: &api.Upload{Field: "file", Name: name, Data: audio},
+// transcriptionModels are those to ask a service for, in turn, if the owner names none.
+func transcriptionModels(address string) []string {
+	switch host, _, _ := strings.Cut(strings.TrimPrefix(address, "https://"), "/"); host {
+	case "api.openai.com":
+		return []string{"gpt-transcribe"}
+	case "api.groq.com":
+		return []string{"whisper-large-v3-turbo"}
+	case "api.mistral.ai":
+		return []string{"voxtral-mini-latest"}
 	}
+	// A gateway follows OpenAI, which is retiring whisper-1, but many local servers know no other name.
+	return []string{"gpt-transcribe", "whisper-1"}
+}
+
+func (b *bot) transcribe(ctx context.Context, name string, audio []byte) (words string, err error) {
+	settings := b.Config().Transcription
+	models := transcriptionModels(settings.APIURL)
+	if settings.Model != "" {
+		models = []string{settings.Model}
+	}
+	for _, model := range models {
+		if words, err = b.transcribeWith(ctx, settings, model, &api.Upload{Field: "file", Name: name, Data: audio}); err == nil {
+			break
+		}
+	}
+	if err == nil && words == "" {
+		err = errors.New("no words were heard in it")
+	}
+	return words, err
+}
+
+func (b *bot) transcribeWith(ctx context.Context, settings config.Transcription, model string, audio *api.Upload) (string, error) {
+	request := api.Request{URL: api.Base(settings.APIURL, "", "/v1") + "/audio/transcriptions", Form: url.Values{"model": {model}}, File: audio}
 	if settings.APIKey.IsSet() {
 		request.Authorization = "Bearer " + settings.APIKey.Reveal()
 	}
@@ -25,9 +52,5 @@ func (b *bot) transcribe(ctx context.Context, name string, audio []byte) (string
 		_, err := client.Call(ctx, request, &answer)
 		return err
 	})
-	words := strings.TrimSpace(answer.Text)
-	if err == nil && words == "" {
-		err = errors.New("no words were heard in it")
-	}
-	return words, err
+	return strings.TrimSpace(answer.Text), err
 }

@@ -89,7 +89,11 @@ func (s *session) openModel(ctx context.Context) (*provider.Chain, error) {
 		}
 		return s.openModel(ctx)
 	}
-	if _, missing := os.Stat(config.Path(g.Config.Home)); err == nil && missing != nil {
+	if err != nil {
+		return nil, err
+	}
+	model.RememberIn(s.store)
+	if _, missing := os.Stat(config.Path(g.Config.Home)); missing != nil {
 		err = s.editConfig()
 	}
 	return model, err

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -17,12 +19,14 @@ import (
 	"baihu/internal/egress"
 	"baihu/internal/hint"
 	"baihu/internal/llm/provider"
+	"baihu/internal/secret"
 )
 
 // onboarding is what the flags have answered already.
 type onboarding struct {
-	provider, model, url, key string
-	allowPrivate, skipTest    bool
+	provider, model, url, key      string
+	headers                        []string
+	allowPrivate, skipTest, signIn bool
 }
 
 func (s *session) onboardCommand() *cobra.Command {
@@ -30,7 +34,7 @@ func (s *session) onboardCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "onboard", Short: "Choose a model service, test it, and store its key encrypted", Args: cobra.NoArgs,
 		Long:    "Choose a model service, test it, and store its key encrypted. Without a terminal, give --provider and pipe the key in.",
-		Example: "  baihu onboard\n  echo \"$KEY\" | baihu onboard --provider openrouter\n  baihu onboard --provider custom:http://127.0.0.1:1234/v1 --allow-private",
+		Example: "  baihu onboard\n  echo \"$KEY\" | baihu onboard --provider anthropic\n  baihu onboard --provider openrouter --sign-in\n  baihu onboard --provider custom:http://127.0.0.1:1234/v1 --allow-private",
 		RunE: func(command *cobra.Command, _ []string) error {
 			o.provider, o.model = s.options.Provider, s.options.Model
 			return s.onboard(command.Context(), o)
@@ -39,6 +43,9 @@ func (s *session) onboardCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&o.url, "api-url", "", "another base `address` for the provider")
 	flags.StringVar(&o.key, "api-key", "", "the `key`; other users can see a command line, so a pipe is safer")
+	flags.BoolVar(&o.signIn, "sign-in", false, "get a key by signing in, which OpenRouter offers")
+	flags.StringArrayVar(&o.headers, "header", nil, "a header to send with every request, as `NAME=VALUE`")
+	command.MarkFlagsMutuallyExclusive("api-key", "sign-in")
 	flags.BoolVar(&o.allowPrivate, "allow-private", false, "add the server to network.allow_private if it is on this machine or the LAN")
 	flags.BoolVar(&o.skipTest, "no-test", false, "store the settings without trying them")
 	return command
@@ -73,7 +80,10 @@ func (s *session) onboard(ctx context.Context, o onboarding) error {
 		} else if err != nil {
 			return err
 		}
-		if err = s.tryModel(ctx, &trial, o); err == nil {
+		if err = s.tryModel(ctx, &trial, o); provider.NeedsWorkspace(err) {
+			err = s.askWorkspace(ctx, &trial, o, err)
+		}
+		if err == nil {
 			break
 		}
 		if !s.input.Interactive() || o.provider != "" {
@@ -99,12 +109,18 @@ func onboardingChanges(before, after *config.Config, o onboarding) []config.Chan
 		return config.Set(key, value)
 	}
 	changes := []config.Change{config.Unset("api_key")}
-	if m.Provider != before.Model.Provider || m.Name != before.Model.Name {
+	// The flags may have left the file's tuning behind already.
+	untuned := before.Model.ContextWindow+before.Model.MaxOutputTokens == 0 && before.Model.InputPrice == nil
+	if m.Provider != before.Model.Provider || m.Name != before.Model.Name || untuned {
 		for _, key := range []string{"context_window", "max_output_tokens", "input_price", "output_price"} {
 			changes = append(changes, config.Unset(key))
 		}
 	}
 	changes = append(changes, config.Set("default_provider", m.Provider), setOrClear("default_model", m.Name), setOrClear("api_url", o.url))
+	changes = append(changes, setOrClear("api_protocol", m.Protocol), setOrClear("reasoning_effort", m.ReasoningEffort), config.UnsetSection("headers"))
+	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
+		changes = append(changes, config.Set("headers."+strconv.Quote(name), m.Headers[name].Reveal()))
+	}
 	if m.APIKey.IsSet() {
 		changes = append(changes, config.SetSecret("api_key", m.APIKey))
 	}
@@ -125,17 +141,50 @@ func (s *session) askModel(ctx context.Context, o onboarding) (m config.Model, e
 	if err != nil {
 		return m, err
 	}
-	prompt := "API key for " + preset.Title + " (not shown): "
-	if _, err := provider.Resolve(withEnvironmentKey(m), os.Getenv); err == nil {
-		prompt = "API key for " + preset.Title + " (Enter for none, or for the environment's): "
+	// What was set for this very service stays, and goes to no other.
+	if before := s.config.Model; cmp.Or(before.Provider, m.Provider) == m.Provider && before.APIURL == m.APIURL {
+		m.Protocol, m.ReasoningEffort, m.Headers = before.Protocol, before.ReasoningEffort, maps.Clone(before.Headers)
 	}
-	if preset.Name != provider.Ollama || o.key != "" {
-		m.APIKey, err = s.readSecret(ctx, o.key, prompt)
+	for _, header := range o.headers {
+		name, value, ok := strings.Cut(header, "=")
+		if !ok {
+			return m, exitError{exitUsage, errors.New("--header takes NAME=VALUE")}
+		}
+		setHeader(&m, name, value)
 	}
+	m.APIKey, err = s.askKey(ctx, m, preset, o)
 	if err == nil && preset.Name == provider.Custom && o.provider == "" && m.Name == "" {
 		m.Name, err = s.input.Ask(ctx, "Model (Enter for the first that the server lists): ")
 	}
 	return m, err
+}
+
+func setHeader(m *config.Model, name, value string) {
+	if m.Headers == nil {
+		m.Headers = map[string]*secret.Value{}
+	}
+	m.Headers[strings.TrimSpace(name)] = new(secret.New(strings.TrimSpace(value)))
+}
+
+func (s *session) askKey(ctx context.Context, m config.Model, preset provider.Preset, o onboarding) (secret.Value, error) {
+	if o.signIn {
+		return s.signIn(ctx, m)
+	}
+	if preset.Name == provider.Ollama && o.key == "" {
+		return secret.Value{}, nil
+	}
+	_, keyless := provider.Resolve(withEnvironmentKey(m), os.Getenv)
+	remark, mayOffer := "not shown", keyless != nil && preset.SignsIn && s.input.Interactive()
+	if keyless == nil {
+		remark = "Enter for none, or for the environment's"
+	} else if mayOffer {
+		remark = "not shown; Enter to sign in instead"
+	}
+	key, err := s.readSecret(ctx, o.key, "API key for "+preset.Title+" ("+remark+"): ")
+	if err == nil && mayOffer && !key.IsSet() {
+		return s.signIn(ctx, m)
+	}
+	return key, err
 }
 
 // askProvider returns "" after an answer that names none.
@@ -181,6 +230,19 @@ func (s *session) tryModel(ctx context.Context, trial *config.Config, o onboardi
 	}
 	trial.Network.AllowPrivate = append(slices.Clip(trial.Network.AllowPrivate), blocked.HostPort)
 	return s.testModel(ctx, trial, o.skipTest)
+}
+
+// askWorkspace tries again with the workspace that the owner names for a key that spans several.
+func (s *session) askWorkspace(ctx context.Context, trial *config.Config, o onboarding, needed error) error {
+	if !s.input.Interactive() {
+		return hint.With(needed, "pass --header %s=ID", provider.WorkspaceHeader)
+	}
+	id, err := s.input.Ask(ctx, "This key spans workspaces. The ID of the one to use (wrkspc_..., in the Console's settings): ")
+	if err != nil || id == "" {
+		return needed
+	}
+	setHeader(&trial.Model, provider.WorkspaceHeader, id)
+	return s.tryModel(ctx, trial, o)
 }
 
 // testModel sends a short message to the model, or with offline only checks its settings.

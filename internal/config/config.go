@@ -51,7 +51,14 @@ type Model struct {
 	Name     string
 	APIKey   secret.Value
 	APIURL   string
+	// Protocol is responses or chat, at a service that speaks OpenAI's protocols.
+	Protocol string
+	// Headers go with every request to the service.
+	Headers map[string]*secret.Value
+	// Defaulted means that the provider chose Name, and not the owner.
+	Defaulted bool
 
+	ReasoningEffort string
 	Temperature     *float64
 	ContextWindow   int
 	MaxOutputTokens int

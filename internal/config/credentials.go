@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -59,7 +60,22 @@ func (n *node) hasCredentialName() bool {
 	for n.parent.isArray() {
 		n = n.parent
 	}
-	return IsCredentialName(n.name)
+	return IsCredentialName(n.name) || n.parent.name == "headers" && isCredentialHeader(n.name, n.text)
+}
+
+// isCredentialHeader casts a wider net, since every gateway names its header in its own way.
+func isCredentialHeader(name, value string) bool {
+	words := []string{"auth", "cookie", "credential", "jwt", "key", "pass", "secret", "signature", "token"}
+	return afterScheme(value) != "" || slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(name), word) })
+}
+
+// afterScheme returns the secret part of a header's value such as "Bearer abc", or "".
+func afterScheme(text string) string {
+	scheme, rest, _ := strings.Cut(text, " ")
+	if strings.EqualFold(scheme, "bearer") || strings.EqualFold(scheme, "basic") {
+		return strings.TrimSpace(rest)
+	}
+	return ""
 }
 
 // stored returns a credential as the file has it, less any spaces that were pasted with it.
@@ -97,8 +113,8 @@ func (r *reading) openCredentials(pending *secret.Key) {
 			r.warn(n, "%s is in the deprecated enc: format, which baihu replaces with enc2:", n.key())
 		}
 		r.config.secrets = append(r.config.secrets, value)
-		if password := passwordIn(value.Reveal()); password != "" {
-			r.config.secrets = append(r.config.secrets, secret.New(password))
+		if part := cmp.Or(passwordIn(value.Reveal()), afterScheme(value.Reveal())); part != "" {
+			r.config.secrets = append(r.config.secrets, secret.New(part))
 		}
 	}
 }

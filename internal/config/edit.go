@@ -55,12 +55,13 @@ func Set(key, text string) Change {
 func SetSecret(key string, value secret.Value) Change {
 	return Change{func(d *document, schema field) (*document, error) {
 		_, f, err := schema.lookup(key)
+		isHeader := strings.Contains("."+key, ".headers.") && isCredentialHeader(f.name, value.Reveal())
 		switch {
 		case err != nil:
 			return nil, err
 		case strings.TrimSpace(value.Reveal()) == "":
 			return nil, hint.With(fmt.Errorf("the value for %s is empty", key), "to take it out, run `baihu secret remove %s`", key)
-		case !IsCredentialName(f.name) && passwordIn(value.Reveal()) == "":
+		case !IsCredentialName(f.name) && !isHeader && passwordIn(value.Reveal()) == "":
 			return nil, hint.With(fmt.Errorf("%s is not a credential", key), "use `baihu config set`")
 		}
 		return Set(key, value.Reveal()).apply(d, schema)

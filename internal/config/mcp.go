@@ -44,18 +44,15 @@ func mcpSchema(servers *map[string]*MCPServer) field {
 }
 
 func (s *MCPServer) schema() field {
-	values := func(section *map[string]*secret.Value) func(string) field {
-		return members(section, secret.Value{}, func(value *secret.Value) field { return field{into: value, id: true} })
-	}
 	return field{fields: []field{
 		{name: "command", into: &s.Command, id: true},
-		{name: "env", entry: values(&s.Env)},
+		{name: "env", entry: namedValues(&s.Env)},
 		{name: "read_paths", into: &s.ReadPaths, check: notEmpty},
 		{name: "write_paths", into: &s.WritePaths, check: notEmpty},
 		{name: "allowed_hosts", into: &s.AllowedHosts, check: hostPattern},
 		{name: "url", into: &s.URL, check: webURL},
 		{name: "token", into: &s.Token},
-		{name: "headers", entry: values(&s.Headers)},
+		{name: "headers", entry: namedValues(&s.Headers)},
 		count("timeout_seconds", &s.TimeoutSeconds, 1),
 		{name: "tools", entry: members(&s.Tools, MCPTool{Effect: "write"}, func(t *MCPTool) field {
 			return field{fields: []field{

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"baihu/internal/secret"
 )
 
 // field describes a key or a section. Reading, editing and showing the file all follow it.
@@ -74,6 +76,9 @@ func modelFields(m *Model, prefix string) []field {
 		{name: prefix + "model", into: &m.Name},
 		{name: "api_key", into: &m.APIKey},
 		{name: "api_url", into: &m.APIURL, check: webURL},
+		{name: "api_protocol", into: &m.Protocol, check: oneOf("responses", "chat")},
+		{name: "headers", entry: namedValues(&m.Headers)},
+		{name: "reasoning_effort", into: &m.ReasoningEffort, check: oneOf("none", "minimal", "low", "medium", "high", "xhigh", "max")},
 		{name: prefix + "temperature", into: &m.Temperature, max: 2},
 		count("context_window", &m.ContextWindow, 0),
 		count("max_output_tokens", &m.MaxOutputTokens, 0),
@@ -197,4 +202,9 @@ func members[T any](section *map[string]*T, initial T, describe func(*T) field) 
 		}
 		return f
 	}
+}
+
+// namedValues describes a section of headers or variables, any of which may be a credential.
+func namedValues(section *map[string]*secret.Value) func(string) field {
+	return members(section, secret.Value{}, func(value *secret.Value) field { return field{into: value, id: true} })
 }

@@ -72,6 +72,7 @@ func (d *Daemon) answer(ctx context.Context, in agent.Input) (agent.Answer, erro
 			d.health.set("model", err, "")
 			return agent.Answer{}, errors.Join(context.Cause(ctx), err)
 		}
+		model.RememberIn(s.gate.Store)
 		s.agent = agent.New(s.gate, model)
 	}
 	s.mu.Unlock()

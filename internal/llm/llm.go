@@ -21,6 +21,8 @@ var (
 	ErrContextFull = errors.New("the conversation is too long for the model")
 	// ErrCutOff means that the reply broke off or hit the output limit.
 	ErrCutOff = errors.New("the model's answer was cut off")
+	// ErrRefused means that the service declined for what the conversation says, and may again while it says so.
+	ErrRefused = errors.New("the model refused to answer")
 )
 
 // Request is everything that a model is shown. System and Tools are the cached prefix, so they
@@ -29,7 +31,7 @@ type Request struct {
 	System   string
 	Tools    []ToolSpec
 	Messages []Message
-	// Notify hears of retries and fallbacks. It may be nil.
+	// Notify hears of retries, fallbacks and what was left out. It may be nil.
 	Notify func(string)
 }
 
@@ -62,7 +64,7 @@ type Message struct {
 	Native *Native `json:"native,omitempty"`
 }
 
-// Image is a picture in a user message.
+// Image is a picture in a user or tool message, of any size. It is scaled as it is sent.
 type Image struct {
 	MediaType string `json:"media_type"`
 	Data      []byte `json:"data"`

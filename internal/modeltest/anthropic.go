@@ -82,7 +82,7 @@ func (a anthropic) parse(r *Request) error {
 func (anthropic) neutral(role llm.Role, content blocks) (messages []llm.Message) {
 	for _, b := range content {
 		if b.Type == "tool_result" {
-			messages = append(messages, llm.Message{Role: llm.Tool, CallID: b.ToolUseID, Text: b.Content.text(), Failed: b.IsError})
+			messages = append(messages, llm.Message{Role: llm.Tool, CallID: b.ToolUseID, Text: b.Content.text(), Images: b.Content.images(), Failed: b.IsError})
 			continue
 		}
 		if len(messages) == 0 || messages[len(messages)-1].Role != role {

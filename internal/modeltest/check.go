@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,10 @@ func checkConversation(r Request) error {
 		if !plain(tool.Name) || !isObject(tool.Schema) {
 			return fmt.Errorf("tools: %q needs a plain name and an object for a schema", tool.Name)
 		}
+		var top struct{ AnyOf, OneOf, AllOf json.RawMessage }
+		if _ = json.Unmarshal(tool.Schema, &top); r.Protocol != Ollama && len(top.AnyOf)+len(top.OneOf)+len(top.AllOf) > 0 {
+			return fmt.Errorf("the schema of %q must not have oneOf, allOf or anyOf at the top level", tool.Name)
+		}
 	}
 	used, unanswered := map[string]bool{}, map[string]bool{}
 	for i, m := range r.Messages {
@@ -28,6 +33,8 @@ func checkConversation(r Request) error {
 			return fmt.Errorf("messages.%d: the result for %q follows no such call", i, m.CallID)
 		case m.Role != llm.Tool && len(unanswered) > 0:
 			return fmt.Errorf("messages.%d: each call must be followed by its result", i)
+		case m.Role == llm.Tool && m.Images != nil && (r.Protocol == OpenAI || m.Failed):
+			return fmt.Errorf("messages.%d: this result may hold only text", i)
 		case m.Role != llm.Tool && m.Text == "" && len(m.Calls)+len(m.Images) == 0:
 			return fmt.Errorf("messages.%d: content must not be empty", i)
 		}
@@ -89,6 +96,24 @@ func (b blocks) text() string {
 		text.WriteString(part.Text)
 	}
 	return text.String()
+}
+
+func (b blocks) images() (images []llm.Image) {
+	for _, part := range b {
+		if part.Type == "image" {
+			images = append(images, part.Source)
+		}
+	}
+	return images
+}
+
+func imageAt(dataURL string) (llm.Image, error) {
+	mediaType, encoded, ok := strings.Cut(strings.TrimPrefix(dataURL, "data:"), ";base64,")
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	if !ok || err != nil {
+		return llm.Image{}, errors.New("image_url: invalid data URL")
+	}
+	return llm.Image{MediaType: mediaType, Data: data}, nil
 }
 
 // functionTools is the list of tools in OpenAI's and Ollama's protocols.

@@ -1,6 +1,6 @@
 // Package modeltest is a scripted model server for tests and benchmarks. The product never links it.
 //
-// One server on loopback speaks three protocols, streamed or not: OpenAI's at
+// One server on loopback speaks four protocols, streamed or not: OpenAI's two at /v1/responses,
 // /v1/chat/completions and /v1/models, Anthropic's at /v1/messages, and Ollama's at /api/chat,
 // /api/tags and /api/show. It answers at once. Like the real services it rejects a wrong key, an
 // unknown model, an over-long prompt, bad roles and IDs, unpaired calls and results, empty
@@ -21,7 +21,7 @@
 //	}, modeltest.Options{Key: "the only key accepted"})
 //	defer server.Close()
 //
-// [Reply] has the ways to fail, and [Server.Requests] returns what was asked.
+// [Reply] has the ways to fail, [Unreliable] picks among them at random, and [Server.Requests] returns what was asked.
 package modeltest
 
 import (
@@ -40,18 +40,30 @@ import (
 	"baihu/internal/secret"
 )
 
-// Protocol is a wire protocol, and also the name of a provider that speaks it.
+// Protocol is a wire protocol.
 type Protocol string
 
 // The protocols.
 const (
 	OpenAI    Protocol = "openai"
+	Responses Protocol = "responses"
 	Anthropic Protocol = "anthropic"
 	Ollama    Protocol = "ollama"
 )
 
 // Protocols lists them all, for a suite to range over.
-func Protocols() []Protocol { return []Protocol{OpenAI, Anthropic, Ollama} }
+func Protocols() []Protocol { return []Protocol{OpenAI, Anthropic, Ollama, Responses} }
+
+// Settings returns the provider that speaks a protocol, with the api_protocol that chooses it.
+func (p Protocol) Settings() config.Model {
+	switch p {
+	case OpenAI:
+		return config.Model{Provider: "openai", Protocol: "chat"}
+	case Responses:
+		return config.Model{Provider: "openai", Protocol: "responses"}
+	}
+	return config.Model{Provider: string(p)}
+}
 
 // What [Server.Model] and [Server.TOML] use unless [Options] says otherwise.
 const (
@@ -66,9 +78,12 @@ type Options struct {
 	// Models are the only models accepted and listed. If it is nil, any is accepted and
 	// DefaultModel is listed. A name with "embed" in it is described as unable to chat, and one
 	// with "notools" as unable to call tools. One with "binds" ties its thinking to the conversation.
+	// One with "blind" rejects pictures.
 	Models []string
 	// ContextWindow is the longest prompt accepted, at four bytes of request to a token.
 	ContextWindow int
+	// ChatOnly leaves the Responses protocol out, as many compatible servers do.
+	ChatOnly bool
 	// Unrecorded keeps no requests, for a long run.
 	Unrecorded bool
 }
@@ -87,7 +102,7 @@ type Request struct {
 	// Rejected is why the server refused the request, or "".
 	Rejected string
 
-	wantsUsage bool
+	wantsUsage, wantsReasoning bool
 }
 
 // Last returns the newest message.
@@ -98,7 +113,7 @@ type Reply struct {
 	Text string
 	// Calls are made in parallel. One with no ID is given one.
 	Calls []llm.ToolCall
-	// Thinking is sent as a signed block, as reasoning_content, or as Ollama's thinking.
+	// Thinking is sent as a signed block, as reasoning_content, as encrypted reasoning, or as Ollama's thinking.
 	Thinking string
 	// Usage is worked out from the sizes if it is nil. If it is Priced, OpenAI's protocol gives the cost.
 	Usage *llm.Usage
@@ -187,6 +202,19 @@ func (s *Server) Address() string { return s.server.Listener.Addr().String() }
 // Client returns an HTTP client for the server.
 func (s *Server) Client() *http.Client { return s.server.Client() }
 
+// InProcess returns a client that reaches the server with no network, for a test on a fake clock.
+func (s *Server) InProcess() *http.Client {
+	return &http.Client{Transport: direct{s.server.Config.Handler}}
+}
+
+type direct struct{ http.Handler }
+
+func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	d.ServeHTTP(recorder, r)
+	return recorder.Result(), nil
+}
+
 // Requests returns the chat requests so far, rejected ones included.
 func (s *Server) Requests() []Request {
 	s.mutex.Lock()
@@ -196,7 +224,8 @@ func (s *Server) Requests() []Request {
 
 // Model is the configuration that reaches this server on a protocol.
 func (s *Server) Model(protocol Protocol) config.Model {
-	m := config.Model{Provider: string(protocol), Name: DefaultModel, APIURL: s.URL}
+	m := protocol.Settings()
+	m.Name, m.APIURL = DefaultModel, s.URL
 	if len(s.options.Models) > 0 {
 		m.Name = s.options.Models[0]
 	}
@@ -210,6 +239,9 @@ func (s *Server) Model(protocol Protocol) config.Model {
 func (s *Server) TOML(protocol Protocol) string {
 	m := s.Model(protocol)
 	text := fmt.Sprintf("default_provider = %q\ndefault_model = %q\napi_url = %q\n", m.Provider, m.Name, m.APIURL)
+	if m.Protocol != "" {
+		text += fmt.Sprintf("api_protocol = %q\n", m.Protocol)
+	}
 	if m.APIKey.IsSet() {
 		text += fmt.Sprintf("api_key = %q\n", m.APIKey.Reveal())
 	}

@@ -50,7 +50,20 @@ func TestServerRejectsWhatTheServicesDo(t *testing.T) {
 	body := func(messages ...string) string {
 		return `{"model":"m","max_tokens":9,"messages":[` + strings.Join(messages, ",") + `]}`
 	}
+	const responses, thought = "/v1/responses", `{"type":"reasoning","id":"rs_1","summary":[]`
+	input := func(fields string, items ...string) string {
+		return `{"model":"m","store":false,` + fields + `"input":[` + strings.Join(items, ",") + `]}`
+	}
 	for _, c := range []struct{ path, body, omit, want string }{
+		{responses, input("", hi), "", ""},
+		{responses, input(`"max_tokens":9,`, hi), "", "max_tokens"},
+		{responses, input(`"tools":[{"type":"function","function":{"name":"f"}}],`, hi), "", "plain name"},
+		{responses, input(`"tools":[{"type":"function","name":"f","parameters":{"anyOf":[]}}],`, hi), "", "top level"},
+		{responses, input("", `{"role":"user","content":[{"type":"text","text":"x"}]}`), "", "invalid value"},
+		{responses, input("", hi, `{"role":"assistant","content":[{"type":"input_text","text":"x"}]}`), "", "invalid value"},
+		{responses, input("", hi, `{"type":"function_call","call_id":"a","name":"f","arguments":"{}"}`), "", "followed by its result"},
+		{responses, input("", hi, thought+`}`, hi), "", "not persisted"},
+		{responses, input("", hi, thought+`,"encrypted_content":"altered"}`, hi), "", "could not be verified"},
 		{openAI, body(hi, call, result), "", ""},
 		{openAI, body(hi, call), "", "followed by its result"},
 		{openAI, body(hi, call, hi, result), "", "followed by its result"},

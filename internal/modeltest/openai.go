@@ -1,13 +1,12 @@
 package modeltest
 
 import (
-	"encoding/base64"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 
 	"baihu/internal/llm"
 )
@@ -47,12 +46,11 @@ func (openAI) parse(r *Request) error {
 		}
 		for _, part := range in.Content {
 			if part.Type == "image_url" {
-				mediaType, encoded, ok := strings.Cut(strings.TrimPrefix(part.ImageURL.URL, "data:"), ";base64,")
-				data, err := base64.StdEncoding.DecodeString(encoded)
-				if !ok || err != nil {
-					return errors.New("image_url: invalid data URL")
+				image, err := imageAt(part.ImageURL.URL)
+				if err != nil {
+					return err
 				}
-				m.Images = append(m.Images, llm.Image{MediaType: mediaType, Data: data})
+				m.Images = append(m.Images, image)
 			}
 		}
 		for _, call := range in.ToolCalls {
@@ -141,7 +139,7 @@ func (openAI) usage(u llm.Usage) object {
 }
 
 func (s *Server) listOpenAI(w http.ResponseWriter, r *http.Request) {
-	if s.wrongKey(bearer(r)) {
+	if s.wrongKey(cmp.Or(r.Header.Get("X-Api-Key"), bearer(r))) {
 		writeJSON(w, http.StatusUnauthorized, openAI{}.complaint(http.StatusUnauthorized, "Incorrect API key provided"))
 		return
 	}

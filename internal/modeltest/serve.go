@@ -34,6 +34,9 @@ type dialect interface {
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/chat/completions", s.chat(OpenAI, openAI{}))
+	if !s.options.ChatOnly {
+		mux.Handle("POST /v1/responses", s.chat(Responses, responses{}))
+	}
 	mux.Handle("POST /v1/messages", s.chat(Anthropic, anthropic{}))
 	mux.Handle("POST /api/chat", s.chat(Ollama, ollama{}))
 	mux.HandleFunc("GET /v1/models", s.listOpenAI)
@@ -84,14 +87,18 @@ func (s *Server) admit(r *Request, d dialect) Reply {
 	case r.Model == "", s.options.Models != nil && !slices.Contains(s.options.Models, r.Model):
 		return Reply{Status: http.StatusNotFound, Error: map[Protocol]string{
 			OpenAI:    "The model `" + r.Model + "` does not exist or you do not have access to it.",
+			Responses: "The requested model '" + r.Model + "' does not exist.",
 			Anthropic: "model: " + r.Model,
 			Ollama:    "model '" + r.Model + "' not found",
 		}[r.Protocol]}
 	case r.Protocol == Ollama && len(r.Tools) > 0 && !slices.Contains(capabilities(r.Model), "tools"):
 		return Reply{Status: http.StatusBadRequest, Error: r.Model + " does not support tools"}
+	case strings.Contains(r.Model, "blind") && slices.ContainsFunc(r.Messages, func(m llm.Message) bool { return m.Images != nil }):
+		return Reply{Status: http.StatusBadRequest, Error: "unknown variant `image_url`, expected `text`"}
 	case window > 0 && size > window:
 		return Reply{Status: http.StatusBadRequest, Error: map[Protocol]string{
 			OpenAI:    fmt.Sprintf("This model's maximum context length is %d tokens. However, your messages resulted in %d tokens.", window, size),
+			Responses: "Your input exceeds the context window of this model. Please adjust your input and try again.",
 			Anthropic: fmt.Sprintf("prompt is too long: %d tokens > %d maximum", size, window),
 			Ollama:    "the input length exceeds the context length",
 		}[r.Protocol]}
@@ -134,14 +141,21 @@ func respond(w http.ResponseWriter, d dialect, r Request, reply Reply) {
 		if r.Protocol == Ollama {
 			w.Header().Set("Content-Type", "application/x-ndjson")
 		}
-		d.content(w, r, reply)
+		stream := &numbered{Writer: w}
+		d.content(stream, r, reply)
 		if reply.Error != "" {
-			d.event(w, d.complaint(http.StatusInternalServerError, reply.Error))
+			d.event(stream, d.complaint(http.StatusInternalServerError, reply.Error))
 		} else if !reply.CutOff && !reply.Hang {
-			d.ending(w, r, reply)
+			d.ending(stream, r, reply)
 		}
 		_ = http.NewResponseController(w).Flush()
 	}
+}
+
+// numbered is a stream that counts its events, for the protocol that numbers them.
+type numbered struct {
+	io.Writer
+	events int
 }
 
 func writeJSON(w http.ResponseWriter, status int, body object) {

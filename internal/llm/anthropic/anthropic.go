@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"baihu/internal/llm"
+	"baihu/internal/llm/schema"
 	"baihu/internal/llm/wire"
 )
 
@@ -30,14 +31,19 @@ type Client struct {
 }
 
 type request struct {
-	Model       string          `json:"model"`
-	Stream      bool            `json:"stream"`
-	MaxTokens   int             `json:"max_tokens"`
-	Temperature *float64        `json:"temperature,omitempty"`
-	Thinking    json.RawMessage `json:"thinking,omitempty"`
-	Tools       []tool          `json:"tools,omitempty"`
-	System      []block         `json:"system,omitempty"`
-	Messages    []message       `json:"messages"`
+	Model        string          `json:"model"`
+	Stream       bool            `json:"stream"`
+	MaxTokens    int             `json:"max_tokens"`
+	Temperature  *float64        `json:"temperature,omitempty"`
+	Thinking     json.RawMessage `json:"thinking,omitempty"`
+	OutputConfig outputConfig    `json:"output_config,omitzero"`
+	Tools        []tool          `json:"tools,omitempty"`
+	System       []block         `json:"system,omitempty"`
+	Messages     []message       `json:"messages"`
+}
+
+type outputConfig struct {
+	Effort string `json:"effort"`
 }
 
 type tool struct {
@@ -46,17 +52,22 @@ type tool struct {
 	InputSchema json.RawMessage `json:"input_schema"`
 }
 
+// Header is what every request to the service needs.
+func Header(service *wire.Service) http.Header {
+	return http.Header{"X-Api-Key": {service.Key.Reveal()}, "Anthropic-Version": {"2023-06-01"}}
+}
+
 // Complete implements [llm.Model].
 func (c Client) Complete(ctx context.Context, req llm.Request, onText func(string)) (llm.Reply, error) {
 	body := request{Model: c.Service.Model, Stream: true, Messages: messages(c.Service.History(req.Messages, wire.PlainID))}
 	for _, spec := range req.Tools {
-		body.Tools = append(body.Tools, tool{spec.Name, spec.Description, wire.Schema(spec)})
+		body.Tools = append(body.Tools, tool{spec.Name, spec.Description, schema.Object(spec.Schema)})
 	}
 	if !wire.Blank(req.System) {
 		body.System = []block{{Type: "text", Text: req.System, CacheControl: json.RawMessage(cacheMark)}}
 	}
-	s := stream{Draft: wire.Draft{OnText: onText}}
-	header := http.Header{"X-Api-Key": {c.Service.Key.Reveal()}, "Anthropic-Version": {"2023-06-01"}}
+	s := stream{Draft: wire.NewDraft(req, onText)}
+	header := Header(c.Service)
 	err := c.Service.Do(ctx, wire.Exchange{
 		Path:   "messages",
 		Header: header,
@@ -66,14 +77,22 @@ func (c Client) Complete(ctx context.Context, req llm.Request, onText func(strin
 			if objections.Has(wire.MaxTokens) {
 				body.MaxTokens = cmp.Or(c.Service.MaxOutputTokens, smallestMaxTokens)
 			}
+			body.Thinking, body.OutputConfig.Effort = nil, c.Service.EffortUnless(objections)
+			switch body.OutputConfig.Effort {
+			case "none":
+				body.Thinking, body.OutputConfig.Effort = json.RawMessage(`{"type":"disabled"}`), ""
+			case "minimal":
+				body.OutputConfig.Effort = "low"
+			}
 			if objections.Has(wire.BoundThinking) {
 				body.Thinking = json.RawMessage(dropStaleThinking)
 				header.Set("Anthropic-Beta", bindingBeta)
 			}
 			return body
 		},
-		Negotiable: wire.Temperature | wire.MaxTokens | wire.BoundThinking,
+		Negotiable: wire.Temperature | wire.MaxTokens | wire.Effort | wire.BoundThinking,
 		Read:       s.read,
+		Notify:     req.Notify,
 	})
 	if err != nil {
 		return s.Partial(), err

@@ -2,7 +2,6 @@ package anthropic
 
 import (
 	"encoding/json"
-	"unicode/utf8"
 
 	"baihu/internal/llm"
 	"baihu/internal/llm/wire"
@@ -25,8 +24,9 @@ type block struct {
 	Input json.RawMessage `json:"input,omitempty"`
 
 	ToolUseID string `json:"tool_use_id,omitempty"`
-	Content   string `json:"content,omitempty"`
-	IsError   bool   `json:"is_error,omitempty"`
+	// Content is a string or a []block.
+	Content any  `json:"content,omitempty"`
+	IsError bool `json:"is_error,omitempty"`
 
 	// Thinking is a pointer because a signed block with no text must still carry the field.
 	Thinking  *string `json:"thinking,omitempty"`
@@ -74,39 +74,42 @@ func messages(history []llm.Message) []message {
 }
 
 func userBlocks(m llm.Message) (blocks []block) {
-	if m.Role == llm.Tool {
-		return []block{{Type: "tool_result", ToolUseID: m.CallID, Content: m.Text, IsError: m.Failed}}
-	}
 	for _, image := range m.Images {
 		blocks = append(blocks, block{Type: "image", Source: &imageSource{"base64", image.MediaType, image.Data}})
 	}
-	return appendText(blocks, m.Text)
+	if blocks = appendText(blocks, m.Text); m.Role != llm.Tool {
+		return blocks
+	}
+	result := block{Type: "tool_result", ToolUseID: m.CallID, Content: m.Text, IsError: m.Failed}
+	switch {
+	case len(m.Images) == 0:
+	case m.Failed:
+		// The service takes only text in a result that is marked as an error.
+		result.Content, result.IsError = appendText(blocks, "(the call failed)"), false
+	default:
+		result.Content = blocks
+	}
+	return []block{result}
 }
 
 func assistantBlocks(m llm.Message) (blocks []block) {
-	text, calls := m.Text, m.Calls
 	slots := wire.ReadNative[[]slot](m)
 	textBytes := 0
 	for _, s := range slots {
 		textBytes += s.TextBytes
 	}
+	rest := wire.NewRemainder(m, textBytes)
 	for _, s := range slots {
 		switch s.Type {
 		case "text":
-			// Text that was edited since no longer divides as it did, and goes in one piece.
-			n := len(text)
-			if textBytes == len(m.Text) && 0 <= s.TextBytes && s.TextBytes < n && utf8.RuneStart(text[s.TextBytes]) {
-				n = s.TextBytes
-			}
-			blocks, text = appendText(blocks, text[:n]), text[n:]
+			blocks = appendText(blocks, rest.NextText(s.TextBytes))
 		case "tool_use":
-			n := min(1, len(calls))
-			blocks, calls = appendCalls(blocks, calls[:n]), calls[n:]
+			blocks = appendCalls(blocks, rest.NextCall())
 		default:
 			blocks = append(blocks, s.block)
 		}
 	}
-	return appendCalls(appendText(blocks, text), calls)
+	return appendCalls(appendText(blocks, rest.Text), rest.Calls)
 }
 
 func appendText(blocks []block, text string) []block {

@@ -21,6 +21,7 @@ type request struct {
 	// Truncate and Shift stay false, so that a full context is an error and not a silent loss.
 	Truncate bool                `json:"truncate"`
 	Shift    bool                `json:"shift"`
+	Think    any                 `json:"think,omitempty"`
 	Options  options             `json:"options"`
 	Tools    []wire.FunctionTool `json:"tools,omitempty"`
 	Messages []message           `json:"messages"`
@@ -62,17 +63,27 @@ func (c Client) Complete(ctx context.Context, req llm.Request, onText func(strin
 		Model: c.Service.Model, Stream: true, Tools: wire.FunctionTools(req.Tools), Messages: c.messages(req),
 		Options: options{c.Service.ContextWindow, c.Service.MaxOutputTokens, c.Service.Temperature},
 	}
-	s := stream{Draft: wire.Draft{OnText: onText}}
+	s := stream{Draft: wire.NewDraft(req, onText)}
 	err := c.Service.Do(ctx, wire.Exchange{
 		Path:   "api/chat",
 		Header: c.Service.Bearer(),
-		Body:   func(wire.Fields) any { return body },
-		Read:   s.read,
+		Body: func(objections wire.Fields) any {
+			body.Think = think(c.Service.EffortUnless(objections))
+			return body
+		},
+		Negotiable: wire.Effort,
+		Read:       s.read,
+		Notify:     req.Notify,
 	})
 	if err != nil {
 		return s.Partial(), err
 	}
 	return s.Finish(s.calls, c.Service.Origin(), native{s.thinking.String()})
+}
+
+// think is a reasoning effort on Ollama's shorter scale, or nil for the model's own.
+func think(effort string) any {
+	return map[string]any{"none": false, "minimal": "low", "low": "low", "medium": "medium", "high": "high", "xhigh": "high", "max": "high"}[effort]
 }
 
 func (c Client) messages(req llm.Request) (messages []message) {
@@ -110,11 +121,22 @@ func (c Client) Models(ctx context.Context) ([]Installed, error) {
 	return list.Models, err
 }
 
-// Capabilities says what a model can do, such as "completion" and "tools". Old servers give none.
-func (c Client) Capabilities(ctx context.Context, model string) ([]string, error) {
-	var shown struct {
-		Capabilities []string `json:"capabilities"`
-	}
-	err := c.Service.Fetch(ctx, "api/show", map[string]string{"model": model}, &shown)
-	return shown.Capabilities, err
+// Description is what the server knows of a model. Old servers give no capabilities.
+type Description struct {
+	// Capabilities are words such as "completion", "tools" and "vision".
+	Capabilities []string       `json:"capabilities"`
+	Info         map[string]any `json:"model_info"`
+}
+
+// Window is the longest context that the model was made for, or 0.
+func (d Description) Window() int {
+	architecture, _ := d.Info["general.architecture"].(string)
+	length, _ := d.Info[architecture+".context_length"].(float64)
+	return int(length)
+}
+
+// Describe asks about a model.
+func (c Client) Describe(ctx context.Context, model string) (described Description, err error) {
+	err = c.Service.Fetch(ctx, "api/show", map[string]string{"model": model}, &described)
+	return described, err
 }

@@ -35,32 +35,17 @@ type Client struct {
 // Complete implements [llm.Model].
 func (c Client) Complete(ctx context.Context, req llm.Request, onText func(string)) (llm.Reply, error) {
 	messages := c.messages(req)
-	s := stream{Draft: wire.Draft{OnText: onText}}
+	s := stream{Draft: wire.NewDraft(req, onText)}
 	err := c.Service.Do(ctx, wire.Exchange{
 		Path:       "chat/completions",
 		Header:     c.Service.Bearer(),
 		Body:       func(objections wire.Fields) any { return c.request(messages, req.Tools, objections) },
-		Negotiable: wire.Temperature | wire.StreamOptions | wire.MaxTokens | wire.ReasoningEffort | wire.BoundThinking,
+		Negotiable: wire.Temperature | wire.StreamOptions | wire.MaxTokens | wire.Effort | wire.Reasoning | wire.BoundThinking,
 		Read:       s.read,
+		Notify:     req.Notify,
 	})
 	if err != nil {
 		return s.Partial(), err
 	}
 	return s.reply(c.Service.Origin())
-}
-
-// Listed is a model that a server offers.
-type Listed struct {
-	ID string `json:"id"`
-	// Parameters, where the server gives them, holds "tools" for a model that can call tools.
-	Parameters []string `json:"supported_parameters"`
-}
-
-// Models lists what the server offers.
-func (c Client) Models(ctx context.Context) ([]Listed, error) {
-	var list struct {
-		Data []Listed `json:"data"`
-	}
-	err := c.Service.Fetch(ctx, "models", nil, &list)
-	return list.Data, err
 }

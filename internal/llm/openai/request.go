@@ -1,8 +1,9 @@
 package openai
 
 import (
-	"encoding/base64"
 	"encoding/json"
+	"fmt"
+	"strings"
 
 	"baihu/internal/llm"
 	"baihu/internal/llm/wire"
@@ -72,7 +73,7 @@ type function struct {
 func (c Client) request(messages []message, tools []llm.ToolSpec, objections wire.Fields) request {
 	r := request{
 		Model: c.Service.Model, Stream: true, Temperature: c.Service.TemperatureUnless(objections),
-		Tools: wire.FunctionTools(tools), Messages: messages,
+		ReasoningEffort: c.Service.EffortUnless(objections), Tools: wire.FunctionTools(tools), Messages: messages,
 	}
 	if !c.Dialect.NoStreamOptions && !objections.Has(wire.StreamOptions) {
 		r.StreamOptions = json.RawMessage(`{"include_usage":true}`)
@@ -83,7 +84,7 @@ func (c Client) request(messages []message, tools []llm.ToolSpec, objections wir
 		r.MaxTokens = c.Service.MaxOutputTokens
 	}
 	// Some OpenAI models take tools on this protocol only with their reasoning switched off.
-	if objections.Has(wire.ReasoningEffort) {
+	if objections.Has(wire.Reasoning) {
 		r.ReasoningEffort = "none"
 	}
 	// Through a router, Claude cannot be asked to drop only the thinking that has gone stale.
@@ -100,7 +101,7 @@ func (c Client) messages(req llm.Request) []message {
 	if accepts == nil {
 		accepts = wire.ShortID
 	}
-	history := c.Service.History(req.Messages, accepts)
+	history := picturesAfterResults(c.Service.History(req.Messages, accepts))
 	messages := make([]message, 0, len(history)+1)
 	if req.System != "" {
 		messages = append(messages, message{Role: "system", Content: c.content(llm.Message{Text: req.System}, true)})
@@ -118,14 +119,36 @@ func (c Client) messages(req llm.Request) []message {
 	return messages
 }
 
+// picturesAfterResults moves the pictures of results, which this protocol has no place for, into a
+// user message after them.
+func picturesAfterResults(history []llm.Message) []llm.Message {
+	out := make([]llm.Message, 0, len(history)+1)
+	moved := llm.Message{Role: llm.User}
+	for i, m := range history {
+		switch {
+		case m.Role == llm.Tool && len(m.Images) > 0:
+			moved.Text += fmt.Sprintf("[%d picture(s) from the result of call %s, not from the user]\n", len(m.Images), m.CallID)
+			moved.Images, m.Images = append(moved.Images, m.Images...), nil
+		case m.Role == llm.User && moved.Images != nil:
+			m.Text, m.Images = moved.Text+m.Text, append(moved.Images, m.Images...)
+			moved = llm.Message{Role: llm.User}
+		}
+		out = append(out, m)
+		if moved.Images != nil && (i == len(history)-1 || history[i+1].Role == llm.Assistant) {
+			moved.Text = strings.TrimSpace(moved.Text)
+			out, moved = append(out, moved), llm.Message{Role: llm.User}
+		}
+	}
+	return out
+}
+
 func (c Client) content(m llm.Message, endsPrefix bool) any {
 	if len(m.Images) == 0 && !c.Dialect.CacheMarks {
 		return m.Text
 	}
 	var parts []part
 	for _, image := range m.Images {
-		address := "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
-		parts = append(parts, part{Type: "image_url", ImageURL: &imageURL{address}})
+		parts = append(parts, part{Type: "image_url", ImageURL: &imageURL{wire.DataURL(image)}})
 	}
 	if m.Text != "" {
 		text := part{Type: "text", Text: m.Text}

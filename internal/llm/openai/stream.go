@@ -98,12 +98,7 @@ type stream struct {
 }
 
 func (s *stream) read(r *bufio.Reader) error {
-	var err error
-	if startsObject(r) {
-		err = wire.Document(r, s.handle)
-	} else {
-		err = wire.Events(r, s.handle)
-	}
+	err := wire.EventsOrDocument(r, s.handle)
 	switch reason := strings.ToLower(s.finishReason); {
 	case err != nil:
 		return err
@@ -119,19 +114,6 @@ func (s *stream) read(r *bufio.Reader) error {
 		return wire.EndedEarly()
 	}
 	return nil
-}
-
-// startsObject spots a server that ignored the request to stream, whatever type it declares.
-func startsObject(r *bufio.Reader) bool {
-	for n := 1; ; n++ {
-		start, err := r.Peek(n)
-		if err != nil {
-			return false
-		}
-		if last := start[n-1]; last > ' ' {
-			return last == '{'
-		}
-	}
 }
 
 func (s *stream) handle(data []byte) error {

@@ -6,6 +6,7 @@ import (
 
 	"baihu/internal/config"
 	"baihu/internal/llm"
+	"baihu/internal/llm/catalogue"
 )
 
 // tariff is dollars per million tokens, which is also millionths of a dollar per token.
@@ -20,8 +21,8 @@ func tariffOf(provider string, m config.Model) tariff {
 	}
 	// Services that report cache writes charge a quarter more for them.
 	t := tariff{known: true, input: *m.InputPrice, cacheRead: *m.InputPrice, cacheWrite: *m.InputPrice * 1.25, output: *m.OutputPrice}
-	if facts, ok := lookUp(provider, m.Name); ok {
-		t.cacheRead *= facts.cacheRead / facts.input
+	if facts, ok := catalogue.Find(provider, m.Name); ok {
+		t.cacheRead *= facts.CacheRead / facts.Input
 	} else if provider == "anthropic" {
 		t.cacheRead /= 10
 	}
@@ -40,7 +41,7 @@ func (t tariff) price(u llm.Usage) llm.Usage {
 // measured returns the usage that the service reported, with an estimate for what it did not, so
 // that neither silence nor nonsense gets past the daily cap.
 func measured(req llm.Request, reply llm.Reply, err error) llm.Usage {
-	const imageTokens, mostTokens = 1000, 1 << 30
+	const mostTokens = 1 << 30
 	u := reply.Usage
 	for _, count := range []*int64{&u.Input, &u.CacheRead, &u.CacheWrite, &u.Output} {
 		*count = min(max(*count, 0), mostTokens)
@@ -53,15 +54,21 @@ func measured(req llm.Request, reply llm.Reply, err error) llm.Usage {
 		u.Output = max(u.Output, estimate(reply.Message))
 	}
 	if u.Prompt() == 0 {
-		u.Input = tokens(len(req.System))
-		for _, tool := range req.Tools {
-			u.Input += tokens(len(tool.Name) + len(tool.Description) + len(tool.Schema))
-		}
-		for _, message := range req.Messages {
-			u.Input += estimate(message) + imageTokens*int64(len(message.Images))
-		}
+		u.Input = estimatePrompt(req)
 	}
 	return u
+}
+
+func estimatePrompt(req llm.Request) int64 {
+	const imageTokens = 1000
+	sum := tokens(len(req.System))
+	for _, tool := range req.Tools {
+		sum += tokens(len(tool.Name) + len(tool.Description) + len(tool.Schema))
+	}
+	for _, message := range req.Messages {
+		sum += estimate(message) + imageTokens*int64(len(message.Images))
+	}
+	return sum
 }
 
 func estimate(m llm.Message) int64 {

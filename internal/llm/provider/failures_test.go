@@ -44,7 +44,7 @@ func TestEachFailureIsNamed(t *testing.T) {
 		{400, 1, `{"object":"error","message":"Invalid model: m"}`, `does not know the model "m"`},
 		{400, 1, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`, "too long for the model"},
 		{400, 1, `{"error":{"message":"the request exceeds the available context size"}}`, "too long for the model"},
-		{400, 1, `{"error":"m does not support tools"}`, "cannot call tools"},
+		{400, 2, `{"error":"m does not support tools"}`, "cannot call tools"},
 		{403, 1, `{"error":{"message":"` + testKey + ` is barred here"}}`, "[redacted] is barred"},
 		{404, 1, `404 page not found`, "no model API at custom.invalid/v1"},
 		{502, 4, `<html>Bad gateway</html>`, "unavailable (HTTP 502)"},

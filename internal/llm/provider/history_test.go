@@ -41,9 +41,9 @@ func TestAnyHistoryIsValidAndKeepsItsPrefix(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
 		_ = seed.Value.Set("1")
 	}
-	for _, name := range []string{"openai", "anthropic", "ollama", "mistral"} {
+	for _, name := range []string{"openai", "anthropic", "ollama", "responses", "mistral"} {
 		server := modeltest.StartScript(t, echo, modeltest.Options{})
-		model := chain(t, server.Client(), config.Model{Provider: name, Name: "m", APIURL: server.URL, APIKey: secret.New(testKey)})
+		model := connect(t, server, modeltest.Protocol(name))
 		understood := func(messages []llm.Message) []llm.Message {
 			complete(t, model, conversation(messages...))
 			all := server.Requests()
@@ -108,7 +108,7 @@ func TestDialects(t *testing.T) {
 	} {
 		var sent string
 		client := &http.Client{Transport: recording(events(`{"type":"message_stop","choices":[{"finish_reason":"stop"}]}`), &sent)}
-		complete(t, chain(t, client, config.Model{Provider: c.provider, Name: c.model, APIKey: secret.New(testKey)}), req)
+		complete(t, chain(t, client, config.Model{Provider: c.provider, Protocol: modeltest.Protocol(c.provider).Settings().Protocol, Name: c.model, APIKey: secret.New(testKey)}), req)
 		contains(t, sent, c.has...)
 		for _, part := range c.lacks {
 			if strings.Contains(sent, part) {

@@ -28,9 +28,15 @@ type Preset struct {
 	KeyVariables []string
 	// DefaultModel is empty where [Discover] has to ask the server.
 	DefaultModel, BaseURL string
+	// SignsIn means that [NewSignIn] can get a key.
+	SignsIn bool
 
 	aliases []string
-	dialect openai.Dialect
+	// responses makes that the protocol unless the owner says otherwise.
+	responses bool
+	// pictures is zero for the usual limits.
+	pictures pictureLimits
+	dialect  openai.Dialect
 	// outputTokens replaces a default output limit that is too small to write a file with.
 	outputTokens int
 }
@@ -43,20 +49,20 @@ func Presets() []Preset {
 	}, {
 		Name: "openai", Title: "OpenAI", KeyVariables: []string{"OPENAI_API_KEY"},
 		DefaultModel: "gpt-5.5", BaseURL: "https://api.openai.com/v1",
-		dialect: openai.Dialect{CompletionTokens: true},
+		dialect: openai.Dialect{CompletionTokens: true}, responses: true,
 	}, {
 		Name: "openrouter", Title: "OpenRouter", KeyVariables: []string{"OPENROUTER_API_KEY"},
-		DefaultModel: "anthropic/claude-sonnet-5", BaseURL: "https://openrouter.ai/api/v1",
+		DefaultModel: "anthropic/claude-sonnet-5", BaseURL: "https://openrouter.ai/api/v1", SignsIn: true,
 	}, {
 		Name: "gemini", Title: "Gemini", aliases: []string{"google", "google-gemini"}, KeyVariables: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"},
 		DefaultModel: "gemini-3.8-flash", BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai",
 		dialect: openai.Dialect{SignedCalls: true},
 	}, {
 		Name: "groq", Title: "Groq", KeyVariables: []string{"GROQ_API_KEY"},
-		DefaultModel: "openai/gpt-oss-120b", BaseURL: "https://api.groq.com/openai/v1",
+		DefaultModel: "openai/gpt-oss-120b", BaseURL: "https://api.groq.com/openai/v1", pictures: pictureLimits{5, largestPicture},
 	}, {
 		Name: "mistral", Title: "Mistral", KeyVariables: []string{"MISTRAL_API_KEY"},
-		DefaultModel: "mistral-large-latest", BaseURL: "https://api.mistral.ai/v1",
+		DefaultModel: "mistral-large-latest", BaseURL: "https://api.mistral.ai/v1", pictures: pictureLimits{8, 12_000_000},
 		dialect: openai.Dialect{CallIDs: wire.NineCharacterID, NoUserAfterTool: true, NoStreamOptions: true},
 	}, {
 		Name: "xai", Title: "xAI", aliases: []string{"grok"}, KeyVariables: []string{"XAI_API_KEY"},
@@ -67,10 +73,10 @@ func Presets() []Preset {
 		dialect: openai.Dialect{ReasonedCalls: true},
 	}, {
 		Name: "together", Title: "Together", aliases: []string{"together-ai"}, KeyVariables: []string{"TOGETHER_API_KEY"},
-		DefaultModel: "openai/gpt-oss-120b", BaseURL: "https://api.together.xyz/v1", outputTokens: 16384,
+		DefaultModel: "zai-org/GLM-5.3", BaseURL: "https://api.together.xyz/v1", outputTokens: 16384,
 	}, {
 		Name: "fireworks", Title: "Fireworks", aliases: []string{"fireworks-ai"}, KeyVariables: []string{"FIREWORKS_API_KEY"},
-		DefaultModel: "accounts/fireworks/models/deepseek-v4-pro-0813", BaseURL: "https://api.fireworks.ai/inference/v1", outputTokens: 16384,
+		DefaultModel: "accounts/fireworks/models/glm-5p3", BaseURL: "https://api.fireworks.ai/inference/v1", outputTokens: 16384,
 	}, {
 		Name: "moonshot", Title: "Moonshot", aliases: []string{"kimi"}, KeyVariables: []string{"MOONSHOT_API_KEY"},
 		DefaultModel: "kimi-k3", BaseURL: "https://api.moonshot.ai/v1",

@@ -33,7 +33,7 @@ func TestToolLoop(t *testing.T) {
 			t.Fatalf("streamed %q, then %+v, %v", streamed, reply, err)
 		}
 		req = answered(t, req, reply)
-		if last := complete(t, model, req); last.Message.Text != "Done." || last.Provider != string(p) || last.Model != modeltest.DefaultModel {
+		if last := complete(t, model, req); last.Message.Text != "Done." || last.Provider != p.Settings().Provider || last.Model != modeltest.DefaultModel {
 			t.Errorf("last reply %+v", last)
 		}
 		if got := server.Requests()[1].Request; !reflect.DeepEqual(got, req) {
@@ -156,7 +156,7 @@ func TestConnectionIsReused(t *testing.T) {
 			time.Sleep(2 * time.Millisecond) // Over a network the response ends a little after the reply.
 		}))
 		defer server.Close()
-		model := chain(t, server.Client(), config.Model{Provider: string(p), Name: "m", APIURL: server.URL, APIKey: secret.New(testKey)})
+		model := chain(t, server.Client(), config.Model{Provider: p.Settings().Provider, Protocol: p.Settings().Protocol, Name: "m", APIURL: server.URL, APIKey: secret.New(testKey)})
 		opened := 0
 		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) {
 			if !c.Reused {
@@ -207,6 +207,8 @@ func TestRejectedFieldsAreNegotiatedOnce(t *testing.T) {
 		required              bool
 	}{
 		{modeltest.OpenAI, "openai", `"temperature":0.7`, "Unsupported value: 'temperature' does not support 0.7 with this model.", false},
+		{modeltest.Responses, "openai", `"temperature":0.7`, "Unsupported parameter: 'temperature' is not supported with this model.", false},
+		{modeltest.Responses, "openai", `"include"`, "Encrypted content is not supported with this model.", false},
 		{modeltest.Anthropic, "anthropic", `"temperature":0.7`, "`temperature` is deprecated for this model.", false},
 		{modeltest.Anthropic, "anthropic", `"max_tokens":32000`, "max_tokens: 32000 > 8192, which is the maximum", false},
 		{modeltest.OpenAI, "custom", `"stream_options"`, "Unknown parameter: 'stream_options'.", false},
@@ -246,11 +248,12 @@ func TestUsageAndCost(t *testing.T) {
 		{"openrouter", "anthropic/claude-sonnet-5", nil, reported, reported},
 		{"ollama", "qwen3", nil, llm.Usage{Input: 9, Output: 3}, llm.Usage{Input: 9, Output: 3, Priced: true}},
 		{"ollama", "gpt-oss:120b-cloud", nil, llm.Usage{Input: 9, Output: 3}, llm.Usage{Input: 9, Output: 3}},
-		{"custom", "silent", nil, llm.Usage{}, llm.Usage{Input: 15, Output: 2}},
-		{"custom", "negative", nil, llm.Usage{Input: -900, Output: -900}, llm.Usage{Input: 15, Output: 2}},
+		{"custom", "silent", nil, llm.Usage{}, llm.Usage{Input: 19, Output: 2}},
+		{"custom", "negative", nil, llm.Usage{Input: -900, Output: -900}, llm.Usage{Input: 19, Output: 2}},
 	} {
 		server := modeltest.Start(t, modeltest.Reply{Text: "Hi there", Usage: &c.sent})
 		m := server.Model(modeltest.OpenAI)
+		m.Protocol = map[string]string{"openai": "chat"}[c.provider]
 		m.Provider, m.Name, m.InputPrice, m.OutputPrice = c.provider, c.model, c.price, c.price
 		if got := complete(t, chain(t, server.Client(), m), hello()).Usage; got != c.want {
 			t.Errorf("%s %s: %+v, want %+v", c.provider, c.model, got, c.want)

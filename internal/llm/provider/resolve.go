@@ -11,8 +11,11 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/net/http/httpguts"
+
 	"baihu/internal/config"
 	"baihu/internal/hint"
+	"baihu/internal/llm/catalogue"
 	"baihu/internal/llm/wire"
 	"baihu/internal/secret"
 )
@@ -42,18 +45,44 @@ func Resolve(m config.Model, getenv func(string) string) (config.Model, error) {
 	if err != nil {
 		return m, err
 	}
-	m.APIURL, m.Name = base.String(), cmp.Or(strings.TrimSpace(m.Name), preset.DefaultModel)
-
-	facts, known := lookUp(preset.at(base).Name, m.Name)
-	if preset.DefaultModel == "" {
-		m.ContextWindow = cmp.Or(m.ContextWindow, facts.window, localContextWindow)
+	if m.Name = strings.TrimSpace(m.Name); m.Name == "" && preset.DefaultModel != "" {
+		m.Name, m.Defaulted = preset.DefaultModel, true
 	}
-	m.ContextWindow = cmp.Or(m.ContextWindow, facts.window, hostedContextWindow)
-	if m.InputPrice == nil && (known || preset.Name == Ollama && !inOllamaCloud(base, m.Name)) {
-		m.InputPrice, m.OutputPrice = &facts.input, &facts.output
+	m.APIURL = base.String()
+	if preset.DefaultModel == "" {
+		m = withFacts(m, preset.at(base), localContextWindow)
+	} else {
+		m = withFacts(m, preset, hostedContextWindow)
+	}
+	if m.InputPrice == nil && preset.Name == Ollama && !inOllamaCloud(base, m.Name) {
+		m.InputPrice, m.OutputPrice = new(0.0), new(0.0)
+	}
+	if err := preset.check(m); err != nil {
+		return m, err
 	}
 	m.APIKey, err = preset.key(m.APIKey, getenv)
 	return m, err
+}
+
+// withFacts takes from the catalogue what the owner has not set.
+func withFacts(m config.Model, host Preset, usualWindow int) config.Model {
+	facts, known := catalogue.Find(host.Name, m.Name)
+	if m.ContextWindow = cmp.Or(m.ContextWindow, facts.Window, usualWindow); m.InputPrice == nil && known {
+		m.InputPrice, m.OutputPrice = &facts.Input, &facts.Output
+	}
+	return m
+}
+
+func (p Preset) check(m config.Model) error {
+	if m.Protocol != "" && (p.Name == "anthropic" || p.Name == Ollama) {
+		return hint.With(fmt.Errorf("api_protocol is set, but %s has a protocol of its own", p.Title), "take it out, or use the provider custom:URL")
+	}
+	for name, value := range m.Headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value.Reveal()) {
+			return hint.With(fmt.Errorf("the header %.60q cannot be sent to %s", name, p.Title), "a name has no spaces or colons, and a value is one line")
+		}
+	}
+	return nil
 }
 
 func (p Preset) key(configured secret.Value, getenv func(string) string) (secret.Value, error) {
@@ -87,7 +116,7 @@ func (p Preset) baseURL(address string) (*url.URL, error) {
 	case "anthropic":
 		path = strings.TrimSuffix(strings.TrimSuffix(path, "/v1/messages"), "/v1") + "/v1"
 	default:
-		path = strings.TrimSuffix(path, "/chat/completions")
+		path = strings.TrimSuffix(strings.TrimSuffix(path, "/chat/completions"), "/responses")
 		if _, usual := hostedAt(base); strings.HasPrefix(usual, path) {
 			path = usual
 		}
@@ -156,8 +185,8 @@ func connect(m config.Model, client *http.Client) (Preset, *wire.Service, error)
 		return preset, nil, err
 	}
 	return preset, &wire.Service{
-		Title: preset.Title, URL: base, Key: m.APIKey, KeyAdvice: preset.keyAdvice(), Client: client,
-		Model: m.Name, Temperature: m.Temperature, ContextWindow: cmp.Or(m.ContextWindow, localContextWindow),
+		Title: preset.Title, URL: base, Key: m.APIKey, KeyAdvice: preset.keyAdvice(), Client: client, Headers: m.Headers,
+		Model: m.Name, ReasoningEffort: m.ReasoningEffort, Temperature: m.Temperature, ContextWindow: cmp.Or(m.ContextWindow, localContextWindow),
 		MaxOutputTokens: cmp.Or(m.MaxOutputTokens, min(preset.outputTokens, m.ContextWindow/4)),
 	}, nil
 }

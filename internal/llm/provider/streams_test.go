@@ -26,7 +26,13 @@ type expectedCall struct {
 }
 
 func TestRecordings(t *testing.T) {
-	paths, _ := filepath.Glob(filepath.Join(testenv.Data(t, "model-streams"), "*.json"))
+	for _, folder := range []string{"model-streams", "responses-streams"} {
+		t.Run(folder, func(t *testing.T) { replay(t, testenv.Data(t, folder)) })
+	}
+}
+
+func replay(t *testing.T, folder string) {
+	paths, _ := filepath.Glob(filepath.Join(folder, "*.json"))
 	if len(paths) == 0 {
 		t.Fatal("no recordings")
 	}
@@ -56,6 +62,10 @@ func TestRecordings(t *testing.T) {
 				for _, call := range reply.Message.Calls {
 					var arguments any
 					_ = json.Unmarshal([]byte(call.Arguments), &arguments)
+					if recorded.Protocol == "responses" {
+						contains(t, r.Body, `"call_id":"`+call.ID+`"`)
+						call.ID = "" // These recordings do not list it.
+					}
 					calls = append(calls, expectedCall{call.ID, call.Name, arguments})
 				}
 				if reply.Message.Text != r.Expect.Text || !reflect.DeepEqual(calls, r.Expect.Calls) {
@@ -82,26 +92,30 @@ func fragments(all ...string) string {
 func TestParallelCallsArriveWholeAndSeparate(t *testing.T) {
 	const two, twins = `f{"a":1} g{"b":2}`, `f{"a":1} f{"b":2}`
 	for name, c := range map[string]struct{ stream, want string }{
-		"interleaved":           {fragments(`0|x|f|{"a"`, `1|y|g|{"b"`, `0|||:1}`, `1|||:2}`), two},
-		"no index":              {fragments(`|x|f|{"a"`, `|||:1}`, `|y|g|`, `|||{"b":2}`), two},
-		"interleaved by ID":     {fragments(`|x|f|{"a"`, `|y|g|{"b"`, `|x||:1}`, `|y||:2}`), two},
-		"one index":             {fragments(`0|x|f|{"a"`, `0|||:1}`, `0|y|f|`, `0|||{"b":2}`), twins},
-		"one ID":                {fragments(`0|x|f|{"a":1}`, `1|x|f|{"b":2}`), twins},
-		"one ID and index":      {fragments(`0|x|f|{"a":1}`, `0|x|g|{"b":2}`), two},
-		"no ID":                 {fragments(`0||f|{"a":1}`, `1||g|{"b":2}`), two},
-		"no ID or index":        {fragments(`||f|{"a":1}`, `||f|`, `|||{"b":2}`), twins},
-		"identical calls":       {fragments(`0|x|f|{"a":1}`, `0|y|f|{"a":1}`), `f{"a":1} f{"a":1}`},
-		"odd indexes":           {fragments(`-1|x|f|{"a":1}`, `2000000000|y|g|{"b":2}`), two},
-		"name every time":       {fragments(`0|x|f|{"a":`, `0|x|f|{"b":"}"`, `0|x|f|}}`, `0|x|f|`), `f{"a":{"b":"}"}}`},
-		"name in pieces":        {fragments(`0|x|file_|`, `0||read|`, `0|||{}`), `file_read{}`},
-		"late name and ID":      {fragments(`0|||{"a"`, `0|x|f|:1}`), `f{"a":1}`},
-		"new ID every time":     {fragments(`0|x|f|{"a"`, `0|y||:1}`), `f{"a":1}`},
-		"new index every time":  {fragments(`0|x|f|{"a"`, `1|||:1}`), `f{"a":1}`},
-		"placeholder first":     {fragments(`0|x|f|{}`, `0|||{"a":1}`), `f{"a":1}`},
-		"repeated at the end":   {fragments(`0|x|f|{"a"`, `0|||:1}`, `0|x|f|{"a":1}`), `f{"a":1}`},
-		"no arguments":          {fragments(`0|x|f|`, `0|y|g|`), `f{} g{}`},
-		"broken arguments stay": {fragments(`0|x|f|{"a"`, `1|y|g|{"b":2}`), `f{"a" g{"b":2}`},
-		"object arguments":      {deltas(`{"tool_calls":[{"function":{"name":"f","arguments":{"a":1}}},{"function":{"name":"g","arguments":{"b":2}}}]}`), two},
+		"interleaved":             {fragments(`0|x|f|{"a"`, `1|y|g|{"b"`, `0|||:1}`, `1|||:2}`), two},
+		"no index":                {fragments(`|x|f|{"a"`, `|||:1}`, `|y|g|`, `|||{"b":2}`), two},
+		"interleaved by ID":       {fragments(`|x|f|{"a"`, `|y|g|{"b"`, `|x||:1}`, `|y||:2}`), two},
+		"one index":               {fragments(`0|x|f|{"a"`, `0|||:1}`, `0|y|f|`, `0|||{"b":2}`), twins},
+		"one ID":                  {fragments(`0|x|f|{"a":1}`, `1|x|f|{"b":2}`), twins},
+		"one ID and index":        {fragments(`0|x|f|{"a":1}`, `0|x|g|{"b":2}`), two},
+		"no ID":                   {fragments(`0||f|{"a":1}`, `1||g|{"b":2}`), two},
+		"no ID or index":          {fragments(`||f|{"a":1}`, `||f|`, `|||{"b":2}`), twins},
+		"identical calls":         {fragments(`0|x|f|{"a":1}`, `0|y|f|{"a":1}`), `f{"a":1} f{"a":1}`},
+		"odd indexes":             {fragments(`-1|x|f|{"a":1}`, `2000000000|y|g|{"b":2}`), two},
+		"name every time":         {fragments(`0|x|f|{"a":`, `0|x|f|{"b":"}"`, `0|x|f|}}`, `0|x|f|`), `f{"a":{"b":"}"}}`},
+		"name in pieces":          {fragments(`0|x|file_|`, `0||read|`, `0|||{}`), `file_read{}`},
+		"late name and ID":        {fragments(`0|||{"a"`, `0|x|f|:1}`), `f{"a":1}`},
+		"new ID every time":       {fragments(`0|x|f|{"a"`, `0|y||:1}`), `f{"a":1}`},
+		"new index every time":    {fragments(`0|x|f|{"a"`, `1|||:1}`), `f{"a":1}`},
+		"placeholder first":       {fragments(`0|x|f|{}`, `0|||{"a":1}`), `f{"a":1}`},
+		"repeated at the end":     {fragments(`0|x|f|{"a"`, `0|||:1}`, `0|x|f|{"a":1}`), `f{"a":1}`},
+		"two in one fragment":     {fragments(`0|x|f|{"a":1} {"b":2}`), twins},
+		"doubled in one fragment": {fragments(`0|x|f|{}{"a":1}{"a":1}`), `f{"a":1}`},
+		"one and a half":          {fragments(`0|x|f|{"a":1}{"b"`), `f{"a":1}{"b"`},
+		"padded name":             {fragments("0|x| f\n|{}"), `f{}`},
+		"no arguments":            {fragments(`0|x|f|`, `0|y|g|`), `f{} g{}`},
+		"broken arguments stay":   {fragments(`0|x|f|{"a"`, `1|y|g|{"b":2}`), `f{"a" g{"b":2}`},
+		"object arguments":        {deltas(`{"tool_calls":[{"function":{"name":"f","arguments":{"a":1}}},{"function":{"name":"g","arguments":{"b":2}}}]}`), two},
 		"not streamed": {` {"choices":[{"message":{"content":null,"tool_calls":[` + "\n" +
 			`{"function":{"name":"f","arguments":"{\"a\":1}"}},{"function":{"name":"g","arguments":{"b":2}}}]}}]}`, two},
 	} {
@@ -128,8 +142,8 @@ func checkIDs(t *testing.T, reply llm.Reply) {
 
 func TestOtherShapesOfReply(t *testing.T) {
 	for stream, want := range map[string]llm.Usage{
-		deltas(`{"content":[{"type":"thinking","thinking":[]},{"type":"text","text":"Hi"}]}`):                                                         {Input: 15, Output: 1},
-		"data:{\"choices\":\ndata: [{\"delta\":{\"content\":\"Hi\"}}]}\n\ndata: [DONE]":                                                               {Input: 15, Output: 1},
+		deltas(`{"content":[{"type":"thinking","thinking":[]},{"type":"text","text":"Hi"}]}`):                                                         {Input: 19, Output: 1},
+		"data:{\"choices\":\ndata: [{\"delta\":{\"content\":\"Hi\"}}]}\n\ndata: [DONE]":                                                               {Input: 19, Output: 1},
 		`{"choices":[{"message":{"content":"Hi"}}],"usage":{"prompt_tokens":9,"completion_tokens":1,"total_tokens":30,"cost":{"total":1}}}`:           {Input: 9, Output: 21},
 		events(`{"choices":[{"delta":{"content":"Hi"},"finish_reason":"stop","usage":{"prompt_tokens":9,"cached_tokens":4,"completion_tokens":2}}]}`): {Input: 5, CacheRead: 4, Output: 2},
 	} {
@@ -182,7 +196,7 @@ func FuzzStreams(f *testing.F) {
 	f.Add(uint8(0), `[{"error":{"code":429,"details":[{"retryDelay":"1s"}]}}]`)
 	f.Fuzz(func(t *testing.T, protocol uint8, stream string) {
 		synctest.Test(t, func(t *testing.T) {
-			name := string(modeltest.Protocols()[protocol%3])
+			name := string(modeltest.Protocols()[protocol%4])
 			if _, err := offline(t, always(400, stream), name).Complete(t.Context(), hello(), nil); err == nil {
 				t.Fatal("an error passed for a reply")
 			}

@@ -70,7 +70,9 @@ func (f inMemory) RoundTrip(r *http.Request) (*http.Response, error) { return f(
 func offline(t testing.TB, answer inMemory, providers ...string) *provider.Chain {
 	var models []config.Model
 	for _, name := range providers {
-		models = append(models, config.Model{Provider: name, Name: "m", APIURL: "http://" + name + ".invalid", APIKey: secret.New(testKey)})
+		m := modeltest.Protocol(name).Settings()
+		m.Name, m.APIURL, m.APIKey = "m", "http://"+name+".invalid", secret.New(testKey)
+		models = append(models, m)
 	}
 	return chain(t, &http.Client{Transport: answer}, models...)
 }
@@ -114,7 +116,7 @@ func user(text string) llm.Message { return llm.Message{Role: llm.User, Text: te
 func conversation(messages ...llm.Message) llm.Request {
 	return llm.Request{
 		System:   "Be brief.",
-		Tools:    []llm.ToolSpec{{Name: "shell", Description: "Runs a command.", Schema: json.RawMessage(`{"type":"object"}`)}},
+		Tools:    []llm.ToolSpec{{Name: "shell", Description: "Runs a command.", Schema: json.RawMessage(`{"type":"object","properties":{}}`)}},
 		Messages: messages,
 	}
 }

@@ -61,7 +61,7 @@ func StreamFailure(event []byte) error {
 	c := parseComplaint(event)
 	status, _ := strconv.Atoi(string(c.Code))
 	kind := c.kind(status, 0)
-	if kind == Rejected || kind == Unavailable || kind == RateLimited {
+	if kind == Rejected && status != http.StatusBadRequest || kind == Unavailable || kind == RateLimited {
 		kind = Interrupted
 	}
 	return &Failure{Kind: kind, Message: c.Message}
@@ -75,8 +75,13 @@ func (c complaint) kind(status int, wait time.Duration) Kind {
 	case status == http.StatusPaymentRequired,
 		wait == 0 && mentions(text, "insufficient_quota", "credit balance", "insufficient balance", "insufficient credit", "any credits", "available credits"):
 		return NoCredit
+	case status == http.StatusRequestEntityTooLarge && mentions(text, "rate_limit_exceeded", "tokens per min"),
+		status == http.StatusTooManyRequests && mentions(text, "request too large"):
+		return OverAllowance
 	case status == http.StatusTooManyRequests:
 		return RateLimited
+	case mentions(text, "anthropic-workspace-id"):
+		return NoWorkspace
 	case status == http.StatusUnauthorized,
 		mentions(text, "api key not valid", "valid api key", "incorrect api key", "api key expired"):
 		return WrongKey
@@ -89,9 +94,12 @@ func (c complaint) kind(status int, wait time.Duration) Kind {
 		return Refused
 	case mentions(text, "does not support tools", "support tool use"):
 		return NoTools
+	// Local servers answer 500 to these, and OpenRouter 404.
+	case mentions(text, "image input", "support image", "unknown format", "schema conversion"):
+		return Rejected
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusConflict:
 		return Unavailable
-	case mentions(text, "model_not_found", "invalid model", "valid model", "unknown model", "model not exist", "model not found", "decommissioned"),
+	case mentions(text, "model_not_found", "invalid model", "valid model", "unknown model", "model not exist", "model not found", "decommissioned", "model_not_available"),
 		status == http.StatusNotFound && mentions(text, "model", "no endpoints found"):
 		return UnknownModel
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:

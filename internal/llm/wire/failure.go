@@ -23,11 +23,14 @@ const (
 	Unreachable
 	WrongAddress
 	WrongKey
+	NoWorkspace
 	Forbidden
 	UnknownModel
 	NoTools
 	NoCredit
 	RateLimited
+	// OverAllowance is a request larger than the rate limit, which no wait cures.
+	OverAllowance
 	Unavailable
 	ContextFull
 	Refused
@@ -48,6 +51,8 @@ type Failure struct {
 	RetryAfter time.Duration
 	// AfterText means that part of a reply had come, so whatever the cause, it was cut off.
 	AfterText bool
+	// Said is the service's own words, fit to be shown.
+	Said string
 
 	advice string
 }
@@ -57,12 +62,21 @@ func (f *Failure) Error() string { return f.Message }
 // Is ties a failure to the errors that the turn loop acts on.
 func (f *Failure) Is(target error) bool {
 	cutOff := f.Kind >= Interrupted || f.AfterText && f.Kind != Refused
-	return target == llm.ErrCutOff && cutOff || target == llm.ErrContextFull && f.Kind == ContextFull
+	tooLong := f.Kind == ContextFull || f.Kind == OverAllowance
+	return target == llm.ErrCutOff && cutOff || target == llm.ErrContextFull && tooLong || target == llm.ErrRefused && f.Kind == Refused
 }
 
 // Transient reports whether the same request may succeed a moment later.
 func (f *Failure) Transient() bool {
 	return slices.Contains([]Kind{Unreachable, RateLimited, Unavailable, Interrupted}, f.Kind)
+}
+
+// Mentions reports whether the service's words hold any of the phrases, which are in lower case.
+func (f *Failure) Mentions(phrases ...string) bool { return mentions(f.Said, phrases...) }
+
+// Reinterpret explains a failure anew, once its real cause has been found.
+func (s *Service) Reinterpret(f *Failure, kind Kind) error {
+	return s.explain(&Failure{Kind: kind, Status: f.Status, Message: f.Said})
 }
 
 // EndedEarly is the failure of a stream that stops without saying that the reply is complete.
@@ -86,6 +100,8 @@ func (s *Service) explain(f *Failure) error {
 		if !s.Key.IsSet() {
 			summary = s.Title + " needs an API key"
 		}
+	case NoWorkspace:
+		summary, advice = s.Title+" needs the ID of a workspace for this key", "run `baihu onboard`, or `baihu config set headers.anthropic-workspace-id ID`"
 	case Forbidden:
 		summary, advice = s.Title+" denied access", "check that this key may use this model from here; "+s.KeyAdvice
 	case UnknownModel:
@@ -96,6 +112,8 @@ func (s *Service) explain(f *Failure) error {
 		summary, advice = fmt.Sprintf("the %s account is out of credit", s.Title), "add credit there, or use another service with --provider"
 	case RateLimited:
 		summary, advice = s.Title+"'s rate limit was reached", "try again later, or configure a fallback provider"
+	case OverAllowance:
+		summary, advice = "the request is larger than "+s.Title+"'s rate limit", "raise the limit there, or configure a fallback provider"
 	case Unavailable:
 		summary, advice = s.Title+" is unavailable", "try again later, or configure a fallback provider"
 	case ContextFull:
@@ -114,15 +132,22 @@ func (s *Service) explain(f *Failure) error {
 		summary += ": " + detail
 	}
 	explained := *f
-	explained.Message = summary
+	explained.Message, explained.Said = summary, detail
 	return hint.With(&explained, "%s", cmp.Or(f.advice, advice))
 }
 
-// printable makes a service's text one short line with no key and no control characters.
+// printable makes a service's text one short line with no credential and no control characters.
 func (s *Service) printable(text string) string {
-	const maxRunes, shortestKey = 400, 4
+	const maxRunes, shortestKey, shortestHeader = 400, 4, 12
 	if key := s.Key.Reveal(); len(key) >= shortestKey {
 		text = strings.ReplaceAll(text, key, secret.Placeholder)
+	}
+	for _, value := range s.Headers {
+		for word := range strings.FieldsSeq(value.Reveal()) {
+			if len(word) >= shortestHeader {
+				text = strings.ReplaceAll(text, word, secret.Placeholder)
+			}
+		}
 	}
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	line := []rune(strings.Join(words, " "))
@@ -140,7 +165,12 @@ const (
 	Temperature Fields = 1 << iota
 	StreamOptions
 	MaxTokens
-	ReasoningEffort
+	// Effort is the owner's reasoning effort.
+	Effort
+	// Reasoning is the model's own default, with which some take no tools.
+	Reasoning
+	// EncryptedReasoning is the request to be handed reasoning for safe keeping.
+	EncryptedReasoning
 	// BoundThinking is thinking from before the prompt, the tools or an earlier message changed.
 	BoundThinking
 )
@@ -152,8 +182,12 @@ func (f *Failure) objections() (named Fields) {
 	if f.Kind != Rejected || f.Status != http.StatusBadRequest && f.Status != http.StatusUnprocessableEntity {
 		return 0
 	}
-	for bit, name := range []string{"temperature", "stream_options", "max_tokens", "reasoning_effort", "bound to a different conversation"} {
-		if mentions(f.Message, name) {
+	for bit, names := range [][]string{
+		{"temperature"}, {"stream_options"}, {"max_tokens"},
+		{"effort", "output_config", "support thinking", "thinking.type", "think value", "supported values are"},
+		{"reasoning_effort"}, {"encrypted content is not supported", "'include"}, {"bound to a different conversation"},
+	} {
+		if mentions(f.Message, names...) {
 			named |= 1 << bit
 		}
 	}
@@ -166,4 +200,12 @@ func (s *Service) TemperatureUnless(objections Fields) *float64 {
 		return nil
 	}
 	return s.Temperature
+}
+
+// EffortUnless returns the configured reasoning effort, or "" if the model objects to it.
+func (s *Service) EffortUnless(objections Fields) string {
+	if objections.Has(Effort) {
+		return ""
+	}
+	return s.ReasoningEffort
 }

@@ -5,12 +5,15 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"baihu/internal/llm"
+	"baihu/internal/llm/schema"
 )
 
 // IDRule reports whether a service accepts a call ID. Every rule accepts nine letters or digits.
@@ -181,15 +184,41 @@ func FunctionTools(specs []llm.ToolSpec) []FunctionTool {
 	for i, spec := range specs {
 		tools[i].Type = "function"
 		function := &tools[i].Function
-		function.Name, function.Description, function.Parameters = spec.Name, spec.Description, Schema(spec)
+		function.Name, function.Description, function.Parameters = spec.Name, spec.Description, schema.Object(spec.Schema)
 	}
 	return tools
 }
 
-// Schema returns a tool's schema, or that of no arguments if it has none.
-func Schema(spec llm.ToolSpec) json.RawMessage {
-	if len(spec.Schema) == 0 {
-		return json.RawMessage(`{"type":"object","properties":{}}`)
+// Remainder deals a message's text and calls out to the places that its native data holds for them.
+type Remainder struct {
+	Text  string
+	Calls []llm.ToolCall
+	// edited text no longer divides as it did, and goes in one piece.
+	edited bool
+}
+
+// NewRemainder starts on a message whose places held textBytes of text in all.
+func NewRemainder(m llm.Message, textBytes int) *Remainder {
+	return &Remainder{Text: m.Text, Calls: m.Calls, edited: textBytes != len(m.Text)}
+}
+
+// NextText takes the text of a place that held n bytes.
+func (r *Remainder) NextText(n int) (text string) {
+	if r.edited || n < 0 || n >= len(r.Text) || !utf8.RuneStart(r.Text[n]) {
+		n = len(r.Text)
 	}
-	return spec.Schema
+	text, r.Text = r.Text[:n], r.Text[n:]
+	return text
+}
+
+// NextCall takes one call, if any is left.
+func (r *Remainder) NextCall() (calls []llm.ToolCall) {
+	n := min(1, len(r.Calls))
+	calls, r.Calls = r.Calls[:n], r.Calls[n:]
+	return calls
+}
+
+// DataURL is a picture as OpenAI's protocols take it.
+func DataURL(image llm.Image) string {
+	return "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
 }

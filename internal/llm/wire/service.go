@@ -44,8 +44,11 @@ type Service struct {
 	Client *http.Client
 	// KeyAdvice says where the key is set.
 	KeyAdvice string
+	// Headers are the owner's, and replace any of the same name.
+	Headers map[string]*secret.Value
 
 	Model           string
+	ReasoningEffort string
 	Temperature     *float64
 	MaxOutputTokens int
 	ContextWindow   int
@@ -76,16 +79,24 @@ type Exchange struct {
 	// Negotiable are the fields that Body can do without.
 	Negotiable Fields
 	Read       func(*bufio.Reader) error
+	// Notify, if set, hears that the owner's reasoning effort was not taken.
+	Notify func(string)
 }
 
 // Do carries out an exchange. If the service objects to a negotiable field it asks again another
 // way, and remembers the way that worked.
 func (s *Service) Do(ctx context.Context, exchange Exchange) error {
 	objections := Fields(s.objections.Load())
+	if s.ReasoningEffort == "" {
+		exchange.Negotiable &^= Effort
+	}
 	for {
 		err := s.send(ctx, exchange, objections)
 		if err == nil {
-			s.objections.Or(uint32(objections))
+			known := Fields(s.objections.Or(uint32(objections)))
+			if (objections &^ known).Has(Effort) && exchange.Notify != nil {
+				exchange.Notify(fmt.Sprintf("%s does not take reasoning_effort = %q, so it is not sent", s.Model, s.ReasoningEffort))
+			}
 			return nil
 		}
 		if ctx.Err() != nil {
@@ -99,13 +110,18 @@ func (s *Service) Do(ctx context.Context, exchange Exchange) error {
 		if fresh == 0 {
 			return s.explain(failure)
 		}
-		objections |= fresh
+		objections |= fresh & -fresh // The first alone, as it may be enough.
 	}
 }
 
 // Fetch decodes the JSON answer to a GET, or to a POST if there is a body.
 func (s *Service) Fetch(ctx context.Context, path string, body, into any) error {
-	exchange := Exchange{Path: path, Header: s.Bearer(), Read: func(r *bufio.Reader) error {
+	return s.FetchWith(ctx, s.Bearer(), path, body, into)
+}
+
+// FetchWith is [Service.Fetch] for a service that takes its key in another header.
+func (s *Service) FetchWith(ctx context.Context, header http.Header, path string, body, into any) error {
+	exchange := Exchange{Path: path, Header: header, Read: func(r *bufio.Reader) error {
 		return Document(r, func(data []byte) error {
 			if json.Unmarshal(data, into) != nil {
 				return &Failure{Kind: WrongAddress, Message: "its answer is not the expected JSON"}
@@ -165,6 +181,14 @@ func (s *Service) request(ctx context.Context, exchange Exchange, objections Fie
 	request.Header = exchange.Header.Clone()
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "baihu")
+	for name, value := range s.Headers {
+		text := value.Reveal()
+		// Betas are a list, to which a protocol may have added.
+		if ours := request.Header.Get(name); ours != "" && strings.EqualFold(name, "anthropic-beta") {
+			text += "," + ours
+		}
+		request.Header.Set(name, text)
+	}
 	return request, nil
 }
 

@@ -74,6 +74,18 @@ func Document(r io.Reader, handle func(data []byte) error) error {
 	return unlessDone(handle(data))
 }
 
+// EventsOrDocument also reads a server that ignored the request to stream, whatever type it declares.
+func EventsOrDocument(r *bufio.Reader, handle func(data []byte) error) error {
+	for n := 1; ; n++ {
+		switch start, err := r.Peek(n); {
+		case err == nil && start[n-1] == '{':
+			return Document(r, handle)
+		case err != nil || start[n-1] > ' ':
+			return Events(r, handle)
+		}
+	}
+}
+
 // Decode parses one event of a reply.
 func Decode(data []byte, into any) error {
 	if err := json.Unmarshal(data, into); err != nil {

@@ -37,6 +37,32 @@ async function openai() {
   await checkErrors(OpenAI, ask);
 }
 
+async function responses() {
+  const client = (apiKey = key) => new OpenAI({ baseURL: url + "/v1", apiKey, maxRetries: 0 });
+  const common = { store: false, include: ["reasoning.encrypted_content"], tools: [{ type: "function", name: "shell", parameters: schema, strict: false }] };
+  const ask = async (text, o = {}) => {
+    const response = await client(o.apiKey).responses.stream({ ...common, model: o.model ?? model, input: [user(text)] }).finalResponse();
+    assert.notEqual(response.status, "in_progress", "ended without a status");
+    return response;
+  };
+  const whole = (...input) => client().responses.create({ ...common, model, input });
+  for (const { output, status, usage } of [await ask("calls"), await whole(user("calls"))]) {
+    assert.deepEqual(
+      [output[0].type, output[1].content[0].text, status, usage.input_tokens, usage.input_tokens_details.cached_tokens, usage.output_tokens],
+      ["reasoning", "Let me look at that.", "completed", 30, 20, 5],
+    );
+    assert.deepEqual(output.slice(2).map((c) => JSON.parse(c.arguments)), inputs);
+    const results = output.slice(2).map((c) => ({ type: "function_call_output", call_id: c.call_id, output: "done" }));
+    assert.equal((await whole(user("calls"), ...output, ...results)).output_text, "Done.");
+    await assert.rejects(whole(user("calls"), { ...output[0], encrypted_content: null }, ...output.slice(1), ...results), OpenAI.BadRequestError);
+  }
+  let streamed = "";
+  await client().responses.stream({ model, input: "calls" }).on("response.output_text.delta", (e) => (streamed = e.snapshot)).done();
+  assert.equal(streamed, "Let me look at that.");
+  assert.equal((await ask("length")).incomplete_details.reason, "max_output_tokens");
+  await checkErrors(OpenAI, ask);
+}
+
 async function anthropic() {
   const client = (apiKey = key) => new Anthropic({ baseURL: url, apiKey, authToken: null, maxRetries: 0 });
   const common = { max_tokens: 100, tools: [{ name: "shell", input_schema: schema }] };
@@ -55,4 +81,4 @@ async function anthropic() {
   await checkErrors(Anthropic, ask);
 }
 
-openai().then(anthropic).then(() => console.log("accepted"));
+openai().then(responses).then(anthropic).then(() => console.log("accepted"));
