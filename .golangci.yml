@@ -64,7 +64,6 @@ linters:
       - { path: ^internal/service/, text: only-(workspace|sandbox) }
       # These connect only to a decoy, or to a listener that the sandbox has just made.
       - { path: ^internal/sandbox/(probe_unix|sockets_linux)\.go, text: only-egress }
-      - { path: ^internal/sandbox/(probe_unix|supervisenet_linux)\.go, text: only-egress }
       # It makes the catalogue on a developer's machine.
       - { path: ^internal/llm/catalogue/generate/, linters: [forbidigo] }
       # Tests and their support code are not linked into the binary.

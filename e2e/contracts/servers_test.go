@@ -106,7 +106,7 @@ func TestOllama(t *testing.T) {
 	create("talker", talker(), ollamaTemplate)
 	create("plain", caller(), `TEMPLATE "{{ .Prompt }}"`)
 	run("").Want(0, "Hello from") // It prefers the model that can call tools to the newest.
-	run("default_model = \"plain\"\n").Want(1, "tools")
+	run("default_model = \"plain\"\n").Want(0, "cannot call tools")
 	run("default_model = \"absent\"\n").Want(1, "ollama pull absent")
 	create("caller", caller(), ollamaTemplate)
 	exercise(t, settings("default_model = \"talker\"\n"), settings("default_model = \"caller\"\n"))
@@ -124,5 +124,10 @@ func TestLlamaCpp(t *testing.T) {
 	}
 	talks := start(talker())
 	harness.NewOwner(t).Configure(strings.Replace(talks, key, "another-key", 1)).Run("agent", "-m", "hi").Want(1, "key")
-	exercise(t, talks, start(caller()))
+	calls := start(caller())
+	exercise(t, talks, calls)
+	t.Run("responses", func(t *testing.T) {
+		const protocol = "api_protocol = \"responses\"\n"
+		exercise(t, protocol+talks, protocol+calls)
+	})
 }

@@ -18,7 +18,7 @@ func transcriptionModels(address string) []string {
 	case "api.groq.com":
 		return []string{"whisper-large-v3-turbo"}
 	case "api.mistral.ai":
-		return []string{"voxtral-mini-latest"}
+		return []string{"voxtral-mini-transcribe-latest"}
 	}
 	// A gateway follows OpenAI, which is retiring whisper-1, but many local servers know no other name.
 	return []string{"gpt-transcribe", "whisper-1"}

@@ -44,7 +44,7 @@ func (a *asking) answer() error {
 	if failedWith(err, wire.UnknownModel) && a.configured.config.Defaulted {
 		err = a.replaceDefault(err)
 	}
-	err = a.recover(err)
+	err = a.shedToolsThatDoNotFit(a.recover(err))
 	if f, ok := errors.AsType[*wire.Failure](err); ok && f.Kind == wire.ContextFull {
 		a.learnWindow(f)
 	}
@@ -126,7 +126,7 @@ func (a *asking) attempt(r *route, req llm.Request, onText func(string)) error {
 	if err == nil {
 		r.proven.Store(true)
 	}
-	if r.chat == nil || r.proven.Load() || a.final(err) || !mayBeMissingRoute(err) {
+	if r.chat == nil || a.final(err) || !chatMayCure(err, r.proven.Load()) {
 		return err
 	}
 	switch chatErr := a.send(r, r.chat, req, onText); {
@@ -145,11 +145,18 @@ func isMissingRoute(err error) bool {
 	return ok && (f.Kind == wire.WrongAddress || f.Status == http.StatusNotFound || f.Status == http.StatusNotImplemented)
 }
 
-// mayBeMissingRoute covers the other ways in which gateways turn down a path that they lack.
-func mayBeMissingRoute(err error) bool {
+// chatMayCure covers a server that has only half of the protocol and, until it has answered in it,
+// the many ways in which one turns down a path that it lacks.
+func chatMayCure(err error, proven bool) bool {
 	f, ok := errors.AsType[*wire.Failure](err)
-	return isMissingRoute(err) || failedWith(err, wire.WrongKey, wire.Forbidden, wire.UnknownModel, wire.NoTools) ||
-		ok && (f.Status == http.StatusInternalServerError || f.Kind == wire.Rejected && !blamesThoughts(f))
+	if !ok {
+		return false
+	}
+	if f.Kind == wire.Rejected {
+		return !blamesThoughts(f)
+	}
+	return isMissingRoute(err) || !proven && (f.Status == http.StatusInternalServerError ||
+		failedWith(err, wire.WrongKey, wire.Forbidden, wire.UnknownModel, wire.NoTools, wire.Interrupted))
 }
 
 func (a *asking) send(r *route, model llm.Model, req llm.Request, onText func(string)) error {

@@ -38,8 +38,9 @@ type route struct {
 	service *wire.Service
 	tariff  tariff
 	model   llm.Model
-	// chat is set where the server may lack the protocol of model, which it has shown to have once proven is set.
-	chat   llm.Model
+	// chat is set where the server may lack the protocol of model.
+	chat llm.Model
+	// proven means that it has answered in that protocol.
 	proven atomic.Bool
 }
 

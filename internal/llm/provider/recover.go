@@ -102,6 +102,23 @@ func (a *asking) tryWithoutHistory(r remedy) error {
 	return err
 }
 
+// shedToolsThatDoNotFit acts where the conversation is so short that compacting it cannot help.
+func (a *asking) shedToolsThatDoNotFit(err error) error {
+	const shortConversation = 1500
+	f, ok := errors.AsType[*wire.Failure](err)
+	if !ok || f.AfterText || f.Kind != wire.ContextFull && (f.Kind != wire.OverAllowance || !a.last) {
+		return err
+	}
+	r := a.suspects(remedy{}, f).outsideTools()
+	if r.isEmpty() || estimatePrompt(llm.Request{Messages: a.req.Messages}) > shortConversation {
+		return err
+	}
+	if retried := a.try(r); a.rejection(retried) == nil {
+		return retried
+	}
+	return err
+}
+
 // learnWindow takes the model's real size from a complaint about a full context, so that the turn
 // loop makes enough room. Where that gives several sizes, the largest is the request's.
 func (a *asking) learnWindow(f *wire.Failure) {

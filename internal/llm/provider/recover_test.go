@@ -120,7 +120,7 @@ func TestABlindModelGetsANote(t *testing.T) {
 }
 
 func TestBlindnessIsKnownByAnyStatusAndLapses(t *testing.T) {
-	for status, words := range map[int]string{404: "No endpoints found that support image input", 500: "image input is not supported"} {
+	for status, words := range map[int]string{404: "No endpoints found that support image input", 500: "no encoder for an image", 200: "not an image model"} {
 		synctest.Test(t, func(t *testing.T) {
 			var sent string
 			blind, notices := true, 0
@@ -235,6 +235,31 @@ func TestAFullContextInUnknownWords(t *testing.T) {
 			t.Error("something innocent was left out")
 		}
 	})
+}
+
+func TestARejectionInTheStreamIsRecoveredFrom(t *testing.T) {
+	for code, want := range map[string]error{"invalid_parameter_error": llm.ErrContextFull, "tool_use_failed": llm.ErrCutOff} {
+		synctest.Test(t, func(t *testing.T) {
+			var sent string
+			_, err := offline(t, func(r *http.Request) (*http.Response, error) {
+				if answer, err := recording(deltas(), &sent)(r); !strings.Contains(sent, "earlier") {
+					return answer, err
+				}
+				return always(200, events(`{"error":{"message":"No","type":"invalid_request_error","code":"`+code+`"}}`))(r)
+			}, "custom").Complete(t.Context(), conversation(user("earlier"), said("Yes."), user("hello")), nil)
+			if !errors.Is(err, want) {
+				t.Errorf("%s gave %v", code, err)
+			}
+		})
+	}
+}
+
+func TestToolsThatFillTheContextAloneAreLeftOut(t *testing.T) {
+	r := restarts(t, modeltest.OpenAI, rejecting("prompt is too long", sends("mail__send")))
+	if _, err := r.complete(withOutsideTools(conversation(user(strings.Repeat("word ", 2000))))); !errors.Is(err, llm.ErrContextFull) {
+		t.Errorf("a conversation that can be compacted gave %v", err)
+	}
+	r.recovers(withOutsideTools(hello()), "MCP servers")
 }
 
 func TestOnlyARealWindowIsLearned(t *testing.T) {

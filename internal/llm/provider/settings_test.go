@@ -56,11 +56,11 @@ func TestEachEndOfAResponseIsNamed(t *testing.T) {
 }
 
 func TestOpenAIAtAnAddressWithOnlyChat(t *testing.T) {
-	for _, status := range []int{200, 400, 401, 403, 404, 405, 500, 501} {
+	for _, status := range []int{0, 200, 400, 401, 403, 404, 405, 500, 501} {
 		var paths []string
 		client := &http.Client{Transport: inMemory(func(r *http.Request) (*http.Response, error) {
-			if paths = append(paths, r.URL.Path); r.URL.Path == "/v1/responses" && status != 200 {
-				return always(status, "no")(r)
+			if paths = append(paths, r.URL.Path); r.URL.Path == "/v1/responses" && status != 0 {
+				return always(status, `{"error":"no"}`)(r)
 			}
 			return always(200, deltas(`{"content":"Hi"}`))(r)
 		})}
@@ -74,6 +74,13 @@ func TestOpenAIAtAnAddressWithOnlyChat(t *testing.T) {
 			t.Errorf("%d: %s", status, got)
 		}
 	}
+	half := modeltest.StartScript(t, rejecting("unsupported item", func(r modeltest.Request) bool {
+		return r.Protocol == modeltest.Responses && len(r.Messages) > 1
+	}), modeltest.Options{})
+	model := chain(t, half.Client(), config.Model{Provider: "openai", APIURL: half.URL, APIKey: secret.New(testKey)})
+	complete(t, model, hello())
+	complete(t, model, conversation(user("one"), said("Yes."), user("two")))
+
 	server := modeltest.StartScript(t, echo, modeltest.Options{ChatOnly: true, Models: []string{"blind"}})
 	m := server.Model(modeltest.Responses)
 	_, err := chain(t, server.Client(), m).Complete(t.Context(), hello(), nil)

@@ -10,9 +10,6 @@ import (
 	"baihu/internal/llm/wire"
 )
 
-// smallestOutputLimit is the least that the service takes.
-const smallestOutputLimit = 16
-
 // Client is an [llm.Model] that makes one attempt at each reply.
 type Client struct {
 	Service *wire.Service
@@ -46,14 +43,14 @@ type tool struct {
 
 // Complete implements [llm.Model].
 func (c Client) Complete(ctx context.Context, req llm.Request, onText func(string)) (llm.Reply, error) {
-	body := request{Model: c.Service.Model, Stream: true, Instructions: req.System, Input: items(c.Service.History(req.Messages, wire.ShortID))}
-	if limit := c.Service.MaxOutputTokens; limit > 0 {
-		body.MaxOutputTokens = max(limit, smallestOutputLimit)
+	body := request{
+		Model: c.Service.Model, Stream: true, MaxOutputTokens: c.Service.MaxOutputTokens,
+		Instructions: req.System, Input: items(c.Service.History(req.Messages, wire.ShortID)),
 	}
 	for _, spec := range req.Tools {
 		body.Tools = append(body.Tools, tool{Type: "function", Name: spec.Name, Description: spec.Description, Parameters: schema.Object(spec.Schema)})
 	}
-	s := stream{Draft: wire.NewDraft(req, onText)}
+	s := stream{Draft: wire.NewDraft(req, onText), outputLimit: int64(body.MaxOutputTokens)}
 	err := c.Service.Do(ctx, wire.Exchange{
 		Path:   "responses",
 		Header: c.Service.Bearer(),

@@ -62,6 +62,8 @@ type partialItem struct {
 
 type stream struct {
 	wire.Draft
+	outputLimit int64
+
 	items    []*partialItem
 	byIndex  map[int]*partialItem
 	speaking *partialItem
@@ -166,7 +168,8 @@ func (s *stream) end(o *outcome) error {
 		return wire.StreamFailure(o.Error)
 	case s.refusal != "", o.Incomplete.Reason == "content_filter":
 		return &wire.Failure{Kind: wire.Refused, Message: cmp.Or(s.refusal, "its content filter stopped the reply")}
-	case o.Incomplete.Reason == "max_output_tokens":
+	// llama.cpp calls a reply complete even when it stopped at the limit.
+	case o.Incomplete.Reason == "max_output_tokens", s.outputLimit > 0 && o.Usage.Output >= s.outputLimit:
 		return &wire.Failure{Kind: wire.OutputLimit}
 	case o.Status != "completed":
 		return &wire.Failure{Kind: wire.Interrupted, Message: "the service stopped with " + cmp.Or(o.Incomplete.Reason, o.Status, "no status")}

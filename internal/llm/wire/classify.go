@@ -61,7 +61,9 @@ func StreamFailure(event []byte) error {
 	c := parseComplaint(event)
 	status, _ := strconv.Atoi(string(c.Code))
 	kind := c.kind(status, 0)
-	if kind == Rejected && status != http.StatusBadRequest || kind == Unavailable || kind == RateLimited {
+	// Groq calls a reply that it cannot parse an invalid request, though another try may pass.
+	invalid := status == http.StatusBadRequest || mentions(c.Message, "image") || mentions(c.Type+string(c.Code), "invalid") && !mentions(string(c.Code), "_failed")
+	if kind == Rejected && !invalid || kind == Unavailable || kind == RateLimited {
 		kind = Interrupted
 	}
 	return &Failure{Kind: kind, Message: c.Message}
@@ -95,7 +97,7 @@ func (c complaint) kind(status int, wait time.Duration) Kind {
 	case mentions(text, "does not support tools", "support tool use"):
 		return NoTools
 	// Local servers answer 500 to these, and OpenRouter 404.
-	case mentions(text, "image input", "support image", "unknown format", "schema conversion"):
+	case mentions(text, "image input", "support image", "schema conversion"), status == http.StatusInternalServerError && mentions(text, "image"):
 		return Rejected
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusConflict:
 		return Unavailable
