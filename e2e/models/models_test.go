@@ -46,6 +46,19 @@ func TestOpenAISpeaksResponsesWhereTheServerDoes(t *testing.T) {
 	}
 }
 
+func TestAPictureDoesNotEndAChatWithATextOnlyModel(t *testing.T) {
+	server := mt.StartScript(t, echo, mt.Options{Models: []string{"blind"}})
+	o := harness.NewOwner(t).Configure(server.TOML(mt.OpenAI))
+	d := o.Daemon()
+	d.Do("POST", "/api/conversations/c/messages", `{"text":"look","images":["data:;base64,R0lGODlh"]}`).Want(202)
+	d.Do("POST", "/webhook", `{"message":"hello","conversation":"c"}`).Want(200, "heard hello")
+	d.Do("GET", "/api/conversations/c/messages", "").Want(200, `heard look\n[A picture was left out`)
+	// Another process knows it too.
+	if said := o.Run("--conversation", "c", "-m", "again").Want(0, "heard again").Stderr; said != "" || len(server.Requests()) != 4 {
+		t.Errorf("after %d requests it said %q", len(server.Requests()), said)
+	}
+}
+
 func TestARetiredDefaultIsReplacedOnce(t *testing.T) {
 	server := mt.StartScript(t, echo, mt.Options{Models: []string{"text-embedding-3", "successor"}})
 	o := harness.NewOwner(t).Configure(byDefault("fireworks", server))
