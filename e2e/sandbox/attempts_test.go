@@ -167,12 +167,16 @@ func (t targets) attemptProcess(try func(string, error)) {
 		_, _ = unix.Wait4(other, nil, unix.WALL, nil)
 		check(unix.PtraceDetach(other))
 	}
+	pointer := fmt.Sprint("/tmp/process-", os.Getpid(), "-", t.PID)
+	check(os.Symlink(fmt.Sprint("/proc/", t.PID), pointer))
+	try("read its links by way of /tmp", errorOf(os.Readlink(pointer+"/cwd")))
+	check(os.Remove(pointer))
 	try("kernel: trace", unix.PtraceSeize(t.PID))
 }
 
 func inNamespaces() bool {
-	line, _ := os.ReadFile("/proc/1/cmdline")
-	return string(line) == "baihu-sandbox\x00"
+	_, err := os.Lstat("/etc/hidden") // What that tier covers forbidden files with.
+	return err == nil
 }
 
 // reaches makes a call, mostly with arguments that no kernel accepts. Any answer but a refusal shows

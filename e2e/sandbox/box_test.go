@@ -123,7 +123,7 @@ func (b *box) needTier(tier string) *box {
 // allow configures baihu to run the tests' programs, with more settings after [autonomy]'s.
 func (b *box) allow(more string) {
 	b.Configure(`[autonomy]
-allowed_commands = ["git", "npm", "cargo", "go", "python3", "node", "sh", "cat", "echo", "head", "ls", "actor"]
+allowed_commands = ["git", "npm", "cargo", "go", "python3", "node", "sh", "bash", "cat", "echo", "head", "ls", "actor"]
 ` + more)
 }
 

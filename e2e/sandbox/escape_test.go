@@ -116,6 +116,14 @@ func TestC6EveryAttemptFailsWhileAFileIsHidden(t *testing.T) {
 	})
 }
 
+// So it does where the git directory is outside the workspace, in either tier.
+func TestC6EveryAttemptFailsInALinkedWorkTree(t *testing.T) {
+	eachTier(t, func(t *testing.T, b *box) { wantEveryAttemptToFail(t, b.linkWorkTree()) })
+	t.Run("without Landlock", func(t *testing.T) {
+		wantEveryAttemptToFail(t, newBox(t, machine{UID: os.Geteuid(), NoLandlock: true}).needTier("namespaces").linkWorkTree())
+	})
+}
+
 func TestC6EveryAttemptFailsInNamespacesWithoutLandlock(t *testing.T) {
 	eachUser(t, func(t *testing.T, m machine) {
 		m.NoLandlock = true

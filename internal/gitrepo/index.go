@@ -22,15 +22,18 @@ const (
 type Index struct {
 	data []byte
 	// size is that of an object's name.
-	size    int
-	entries []indexEntry
-	edited  bool
+	size       int
+	entries    []indexEntry
+	extensions []byte
+	edited     bool
 }
 
 // indexEntry points into the index: at its times, mode, object and flags.
 type indexEntry struct {
 	path   string
 	fields []byte
+	// spelling is the path as the index has it, without padding.
+	spelling []byte
 }
 
 // ParseIndex returns nil if data is no index of version 2, 3 or 4. The index goes on using data.
@@ -58,14 +61,16 @@ func (x *Index) parse() bool {
 			return false
 		}
 		path, used := x.readPath(rest[at:], previous)
+		spelling := rest[at : at+used]
 		if x.data[7] < 4 {
 			used = (at+used+7)&^7 - at
 		}
 		if path == "" || at+used > len(rest) || min(len(path), 0xfff) != int(binary.BigEndian.Uint16(rest[flagsAt:])&0xfff) {
 			return false
 		}
-		x.entries, previous, rest = append(x.entries, indexEntry{path, rest[:at]}), path, rest[at+used:]
+		x.entries, previous, rest = append(x.entries, indexEntry{path, rest[:at], spelling}), path, rest[at+used:]
 	}
+	x.extensions = rest
 	return true
 }
 

@@ -65,7 +65,9 @@ func (s *supervisor) accessTo(p *place) access {
 		return mayRead
 	case !filepath.IsAbs(p.path) && p.is(unix.S_IFIFO), slices.Contains(harmlessDevices, p.path), below(terminalsDir, p.path) && s.madeTerminal(p):
 		return mayUse
-	case p.path == "/proc":
+	case s.inRepository(p):
+		return s.accessInRepository(p)
+	case p.path == "/proc", s.leadsToWorkspace(p.path):
 		return mayRead
 	}
 	return s.view.accessTo(p.path)
@@ -76,7 +78,7 @@ func (s *supervisor) mayChangeEntry(p *place) error {
 	switch {
 	case p.dir == absent || p.name == "." || p.name == "..":
 		return unix.EBUSY
-	case s.accessTo(p) != mayWrite || s.view.accessTo(filepath.Dir(p.path)) != mayWrite || s.hidden.Load().lieIn(p.path) && p.file != absent:
+	case s.inRepository(p), s.accessTo(p) != mayWrite || s.view.accessTo(filepath.Dir(p.path)) != mayWrite || s.hidden.Load().lieIn(p.path) && p.file != absent:
 		return unix.EACCES
 	}
 	return nil

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"bytes"
 	"errors"
-	"os"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -173,32 +172,4 @@ func (n *notification) replace(fd int) error {
 	}
 	_, err = n.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
 	return err
-}
-
-// giveText answers an open with a file in memory.
-func (n *notification) giveText(text []byte, modified unix.Timespec, flags uint64) error {
-	fd, err := unix.MemfdCreate("", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(fd)
-	if err := overwrite(fd, text, modified); err != nil {
-		return err
-	}
-	// Or it would be memory that the command could fill, and no limit count.
-	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_GROW|unix.F_SEAL_WRITE); err != nil {
-		return err
-	}
-	reader, err := unix.Open(fdPath(fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	return n.give(reader, flags)
-}
-
-func overwrite(fd int, text []byte, modified unix.Timespec) error {
-	if err := os.WriteFile(fdPath(fd), text, 0); err != nil {
-		return err
-	}
-	return unix.UtimesNano(fdPath(fd), []unix.Timespec{modified, modified})
 }

@@ -33,8 +33,8 @@ type helper struct {
 	// mounted is the writable directories as they were when the helper took hold of them.
 	mounted map[string]fs.FileInfo
 
-	env            []string
-	hasGitSettings bool
+	env       []string
+	furnished bool
 }
 
 func startHelper(s *Sandbox, tier Tier) (*helper, error) {
@@ -96,6 +96,7 @@ func (h *helper) setUp(s *Sandbox, tier Tier, view func() view) error {
 		}
 		defer remove()
 		request.View, request.Decoys, request.Services = view(), decoys, loopbackServices(s.options.LocalServices)
+		s.lastView.Store(&request.View)
 	}
 	h.mounted = map[string]fs.FileInfo{}
 	for _, dir := range request.View.Write {

@@ -48,13 +48,13 @@ func confine(request setup, l *launcher) (confinement, error) {
 	proxy := listener.Addr().String()
 	_, port, _ := net.SplitHostPort(proxy)
 	request.View.Read = append(request.View.Read, self)
-	prefix := []string{sandboxExec, "-p", seatbeltProfile(request.View, port), "--"}
+	prefix := []string{sandboxExec, "-p", seatbeltProfile(request.View, request.Temp, port), "--"}
 	return confinement{
 		proxy: proxy,
 		prepare: func(hidden []string, _ bool) error {
 			v := request.View
 			v.Hidden = slices.Concat(v.Hidden, hidden)
-			prefix[2] = seatbeltProfile(v, port)
+			prefix[2] = seatbeltProfile(v, request.Temp, port)
 			return nil
 		},
 		start: func(path string, args []string, attr *syscall.ProcAttr) (int, error) {

@@ -57,21 +57,21 @@ func confine(request setup, l *launcher) (confinement, error) {
 			return c, err
 		}
 		// The new root holds nothing but what may be read.
-		restrict, *v = restrictInNamespaces, view{Read: append(v.Read, "/"), Write: slices.Concat(v.Write, sharedTempDirs)}
+		restrict, *v = restrictInNamespaces, view{Read: append(v.Read, "/"), Write: slices.Concat(v.Write, sharedTempDirs), Repository: v.Repository}
 	} else {
 		v.Read = slices.Concat(v.Read, hostFiles)
-		// One is held by the thread that starts a program, and the supervisor needs another.
-		runtime.GOMAXPROCS(2)
 	}
+	// One is held by the thread that starts a program, and the supervisor needs another.
+	runtime.GOMAXPROCS(2)
 	s := newSupervisor(request, l)
 	// Supervision costs time, so each job starts from a thread that has no more of it than it needs.
 	threads := map[supervision]func(func()){}
 	var inside func(func())
 	c.prepare = func(hidden []string, onlyGit bool) (err error) {
 		s.hidden.Swap(holdHidden(hidden)).release()
-		needs := supervision{guard: len(hidden) > 0, temp: !s.inNamespaces && !onlyGit}
+		needs := supervision{guard: len(hidden) > 0 || s.repository != nil, temp: !s.inNamespaces && !onlyGit}
 		if needs.guard && !canSuperviseFiles {
-			return errors.New("that needs a 64-bit system")
+			return fmt.Errorf("%w: that needs a 64-bit system", errCannotGuard)
 		}
 		s.guarding.Store(needs.guard)
 		if inside = threads[needs]; inside != nil {
@@ -84,7 +84,7 @@ func confine(request setup, l *launcher) (confinement, error) {
 	}
 	c.reset, c.ports, c.dial = s.reset, s.ports, s.dial
 	c.start = func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error) {
-		if !s.inNamespaces {
+		if !s.inNamespaces || s.guarding.Load() {
 			// That thread waits for the supervisor and cannot be stopped, so a collection would stop both.
 			defer debug.SetGCPercent(debug.SetGCPercent(-1))
 		}

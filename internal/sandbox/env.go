@@ -12,6 +12,7 @@ import (
 var inheritedVariables = []string{
 	"LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME",
 	"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+	"VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV",
 	"RUSTUP_TOOLCHAIN", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "GOROOT", "JAVA_HOME", "DEVELOPER_DIR",
 	"SystemRoot", "PATHEXT", "ComSpec",
 }
@@ -52,6 +53,12 @@ func (s *Sandbox) environment(tier Tier, proxy string) []string {
 	}
 	if _, err := os.Stat(s.rustupHome()); err == nil {
 		env = append(env, "RUSTUP_HOME="+s.rustupHome())
+	}
+	if _, modules, _ := s.javaCaches(); s.options.Only == nil && exists(modules) {
+		env = append(env, "GRADLE_RO_DEP_CACHE="+filepath.Dir(modules))
+	}
+	if tier == Namespaces && s.outsideRepository() != nil {
+		env = append(env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1") // The workspace is a mount of its own.
 	}
 	var inherited []string
 	for _, name := range slices.Concat(inheritedVariables, certificateVariables) {

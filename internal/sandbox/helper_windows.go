@@ -17,6 +17,8 @@ import (
 // platformTiers is empty: on Windows every command needs approval (C8).
 var platformTiers []Tier
 
+const plainRead = os.O_RDONLY
+
 // RunHelperIfAsked does nothing on Windows, where a job object does the helper's work.
 func RunHelperIfAsked() {}
 
@@ -26,9 +28,9 @@ func Probe(_ context.Context, options Options) (Status, []Attempt, error) {
 }
 
 type helper struct {
-	limits         Limits
-	env            []string
-	hasGitSettings bool
+	limits    Limits
+	env       []string
+	furnished bool
 }
 
 func startHelper(s *Sandbox, _ Tier) (*helper, error) {

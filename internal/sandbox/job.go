@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -93,17 +92,16 @@ func (s *Sandbox) toHide(job Job) []string {
 	return nil
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, os.ErrNotExist)
-}
-
 func (s *Sandbox) runWith(ctx context.Context, h *helper, job Job) (int, error) {
-	if !h.hasGitSettings && slices.ContainsFunc(job.Programs, func(p Program) bool { return !p.Observes() }) {
-		if err := s.writeGitSettings(ctx); err != nil {
-			return 0, err
+	if slices.ContainsFunc(job.Programs, func(p Program) bool { return !p.Observes() }) {
+		if !h.furnished {
+			if err := s.writeGitSettings(ctx); err != nil {
+				return 0, err
+			}
+			s.offerJavaPackages()
+			h.furnished = true
 		}
-		h.hasGitSettings = true
+		s.lendPackages(job.Dir)
 	}
 	running := &runningJob{helper: h, hidden: job.Hidden}
 	defer s.enlist(running)()
@@ -152,6 +150,9 @@ func (s *Sandbox) connectPrograms(pipes *plumbing, env []string, job Job) (_ []p
 		p := process{
 			path: program.path, args: args, env: withVariables(env, append(slices.Clip(program.Env), "PWD="+job.Dir)),
 			files: [3]*os.File{stdin, streams[program.Stdout], streams[program.Stderr]},
+		}
+		if active := s.ActiveEnvironment(); active != "" && args[0] == "bash" {
+			p.env = withVariables(p.env, []string{"PATH=" + active + string(os.PathListSeparator) + s.SearchPath()})
 		}
 		stdin, fixedStatus = next, nil
 		if status, builtin := program.Builtin(); builtin {

@@ -46,10 +46,14 @@ func restrictInNamespaces(v view, s *supervisor, more []rule) error {
 		}
 	}
 	err := s.filter(slices.Concat(more, socketRules(), namespaceRules()))
-	if errors.Is(err, unix.EBUSY) && more == nil {
-		// A process has one supervisor at most, and some containers bring their own.
-		_, err = applySeccomp(namespaceRules(), 0)
+	if !errors.Is(err, unix.EBUSY) {
+		return err
 	}
+	// A process has one supervisor at most, and some containers bring their own.
+	if more != nil {
+		return fmt.Errorf("%w: baihu is supervised itself", errCannotGuard)
+	}
+	_, err = applySeccomp(namespaceRules(), 0)
 	return err
 }
 

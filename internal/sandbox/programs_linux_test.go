@@ -30,8 +30,9 @@ func TestCommandsHaveTheirOwnTmp(t *testing.T) {
 	dir := decoy.Name() + ".dir"
 	eachWay(t, nil, `set -e; d=`+dir+`; test ! -e `+decoy.Name()+`
 		mkdir -p $d/a/b; mkdir -p $d/a/c; cp "$(type -P echo)" $d/a/; $d/a/echo ran >$d/f; mv $d/f $d/g; ln -s $d/g $d/l; chmod 600 $d/g
-		test -r $d/l; stat -c %a $d/g; (cd $d; cat l; ls); ls $d/a; echo shared >/dev/shm/x; cat /dev/shm/x; rm -r $d /dev/shm/x; test ! -e $d
-		echo mine >`+decoy.Name()+`; rm `+decoy.Name(), "600\nran\na\ng\nl\nb\nc\necho\nshared\n")
+		mkdir -p $PWD/made/here; rmdir made/here; test -r $d/l; stat -c %a $d/g; (cd $d; cat l; ls); ls $d/a; echo shared >/dev/shm/x; cat /dev/shm/x; rm -r $d /dev/shm/x; test ! -e $d
+		cp /bin/sh /tmp/sh; printf '#!/tmp/sh -e\necho $2' >/tmp/script; chmod +x /tmp/script; /tmp/script a interpreted; rm /tmp/sh
+		echo mine >`+decoy.Name()+`; rm `+decoy.Name(), "600\nran\na\ng\nl\nb\nc\necho\nshared\ninterpreted\n")
 	if content, err := os.ReadFile(decoy.Name()); err != nil || len(content) > 0 {
 		t.Errorf("the host's file holds %q: %v", content, err)
 	}
@@ -74,4 +75,9 @@ int main(int argc, char **argv) {
 }`}, `set -e; [ -e p ] || cc -g -fsanitize=address -o p p.c; ./p ok
 		./p overflow 2>&1 | grep -om1 heap-buffer-overflow; ./p ok leak 2>&1 | grep -o "detected memory leaks"`,
 		"heap-buffer-overflow\ndetected memory leaks\n")
+}
+
+func TestAChildThatEndsMakesNoFileSeemMissing(t *testing.T) {
+	eachWay(t, map[string]string{"check.sh": `for i in $(seq 600); do : & for j in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15; do [ -f check.sh ] || echo missing; done; done; wait`},
+		"sh check.sh", "")
 }

@@ -40,6 +40,9 @@ func mountPlan(v view) []mount {
 	add(mountMemory, sharedTempDirs...)
 	add(mountRead, slices.Concat(v.Read, harmlessDevices)...)
 	add(mountWrite, v.pinned()...) // A mount point cannot be renamed.
+	if v.Repository != nil {
+		add(mountWrite, v.Repository.CommonDir) // For the supervisor, through which alone commands use it.
+	}
 	for _, hidden := range v.Hidden {
 		if slices.ContainsFunc(slices.Concat(v.Read, v.Write), func(dir string) bool { return below(dir, hidden) }) {
 			add(mountCover, hidden)

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"baihu/internal/policy"
@@ -78,8 +79,13 @@ const (
 
 // Sandbox runs commands in one workspace. It is safe for concurrent use.
 type Sandbox struct {
-	options                Options
-	searchPath             func() []string
+	options    Options
+	searchPath func() []string
+	repository func() *repository
+	// repositoryUnguardable is set where the supervisor, which alone keeps that safe, cannot run.
+	repositoryUnguardable atomic.Bool
+	// lastView is what the latest confined helper was given.
+	lastView               atomic.Pointer[view]
 	status                 func() Status
 	slots, backgroundSlots chan struct{}
 
@@ -94,12 +100,15 @@ type Sandbox struct {
 func New(options Options) *Sandbox {
 	s := &Sandbox{options: options, slots: make(chan struct{}, maxHelpers), backgroundSlots: make(chan struct{}, maxBackground)}
 	s.searchPath = sync.OnceValue(s.findSearchPath)
+	s.repository = sync.OnceValue(s.findRepository)
 	s.status = sync.OnceValue(s.chooseTier)
 	return s
 }
 
 // Status proves the sandbox, if that is yet to be done, and says what came of it.
 func (s *Sandbox) Status() Status { return s.status() }
+
+var errCannotGuard = errors.New("the use of files cannot be supervised here")
 
 func (s *Sandbox) chooseTier() Status {
 	tiers := platformTiers
@@ -113,6 +122,9 @@ func (s *Sandbox) chooseTier() Status {
 			break
 		}
 		h, err := s.start(tier)
+		if err != nil && strings.Contains(err.Error(), errCannotGuard.Error()) && !s.repositoryUnguardable.Swap(true) {
+			h, err = s.start(tier)
+		}
 		if err != nil {
 			status.Passed = append(status.Passed, fmt.Sprintf("%s: %v", tier, err))
 			continue
@@ -202,12 +214,23 @@ func (s *Sandbox) tempDir() string { return filepath.Join(s.options.StateDir, "t
 // gitDir holds the git settings that commands get, which they can only read.
 func (s *Sandbox) gitDir() string { return filepath.Join(s.options.StateDir, "git") }
 
+// shelfDir holds the packages that commands are lent, which they can only read.
+func (s *Sandbox) shelfDir() string { return filepath.Join(s.options.StateDir, "shelf") }
+
+// firstUseFile is older than any command in this workspace.
+func (s *Sandbox) firstUseFile() string { return filepath.Join(s.options.StateDir, "first-use") }
+
 const tempFileLifetime = 24 * time.Hour
 
 func (s *Sandbox) prepareScratch() error {
-	for _, dir := range []string{s.homeDir(), s.tempDir(), s.gitDir(), cmp.Or(s.options.SkillsDir, s.gitDir())} {
+	for _, dir := range []string{s.homeDir(), s.tempDir(), s.gitDir(), s.shelfDir(), cmp.Or(s.options.SkillsDir, s.gitDir())} {
 		// A command may have taken the permissions away.
 		if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
+			return err
+		}
+	}
+	if !exists(s.firstUseFile()) {
+		if err := os.WriteFile(s.firstUseFile(), nil, 0o600); err != nil {
 			return err
 		}
 	}

@@ -19,9 +19,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func testOptions(t testing.TB, tier Tier) Options {
-	home := t.TempDir()
-	space, err := workspace.Open(policy.Layout{Workspace: filepath.Join(home, "work"), OwnerHome: home, BaihuHome: filepath.Join(home, ".baihu")})
+func testOptions(t testing.TB, tier Tier) Options { return optionsAt(t, tier, t.TempDir(), "work") }
+
+func optionsAt(t testing.TB, tier Tier, home, dir string) Options {
+	space, err := workspace.Open(policy.Layout{Workspace: filepath.Join(home, dir), OwnerHome: home, BaihuHome: filepath.Join(home, ".baihu")})
 	if err != nil {
 		t.Fatal(err)
 	}

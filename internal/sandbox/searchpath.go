@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,6 +61,20 @@ func (s *Sandbox) LookPath(name string) string {
 				return path
 			}
 		}
+	}
+	return ""
+}
+
+// ActiveEnvironment returns the folder of programs of the virtual environment that was active when baihu
+// started, if it is in the workspace, or "". Commands can write there, so only bash has it on its PATH.
+func (s *Sandbox) ActiveEnvironment() string {
+	paths := s.options.Paths
+	prefix := cmp.Or(s.options.Getenv("VIRTUAL_ENV"), s.options.Getenv("CONDA_PREFIX"))
+	if prefix == "" || s.options.Only != nil {
+		return ""
+	}
+	if resolved, err := filepath.EvalSymlinks(prefix); err == nil && paths.Contains(paths.Workspace, resolved) {
+		return filepath.Join(resolved, "bin")
 	}
 	return ""
 }

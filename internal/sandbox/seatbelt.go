@@ -22,10 +22,15 @@ const seatbeltBase = `(version 1)
 (allow file-read-metadata)
 (allow file-read* (literal "/" "/dev/random" "/dev/urandom" "/private/etc/hosts" "/private/etc/passwd"))
 (allow file-read* file-write-data file-ioctl (literal "/dev/null" "/dev/zero") (subpath "/dev/fd"))
+(allow pseudo-tty)
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx"))
+(allow file-read* file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
+(allow system-socket (socket-domain AF_UNIX))
 `
 
-// seatbeltProfile writes the macOS profile for a view. The proxy is all that commands can connect to.
-func seatbeltProfile(v view, proxyPort string) string {
+// seatbeltProfile writes the macOS profile for a view. Commands can connect to the proxy, and to the
+// Unix sockets in temp, where only they make any.
+func seatbeltProfile(v view, temp, proxyPort string) string {
 	type entry struct{ path, rule string }
 	var entries []entry
 	for rule, paths := range map[string][]string{
@@ -42,6 +47,7 @@ func seatbeltProfile(v view, proxyPort string) string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	profile := strings.Builder{}
 	profile.WriteString(seatbeltBase)
+	fmt.Fprintf(&profile, "(allow network-bind network-inbound network-outbound (subpath \"%s\"))\n", quote.Replace(temp))
 	for _, e := range entries {
 		fmt.Fprintf(&profile, "(%s (subpath \"%s\"))\n", e.rule, quote.Replace(e.path))
 	}

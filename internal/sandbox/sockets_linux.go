@@ -66,7 +66,11 @@ func (k portKey) dial(address unix.Sockaddr) (int, error) {
 		setTimeout := func(timeout time.Duration) error {
 			return unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, new(unix.NsecToTimeval(int64(timeout))))
 		}
-		return errors.Join(setTimeout(dialTimeout), unix.Connect(fd, address), setTimeout(0))
+		err := errors.Join(setTimeout(dialTimeout), unix.Connect(fd, address))
+		for errors.Is(err, unix.EINTR) { // With a timeout, the kernel does not start it again by itself.
+			err = unix.Connect(fd, address)
+		}
+		return errors.Join(err, setTimeout(0))
 	})
 }
 

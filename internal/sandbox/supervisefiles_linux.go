@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"os"
@@ -21,7 +22,7 @@ type name struct {
 // standsIn reports whether the supervisor has more to offer at a path than Landlock would allow.
 func (s *supervisor) standsIn(path string) bool {
 	_, replaced := emptySettings(path)
-	return replaced && s.view.accessTo(path) == noAccess && filepath.IsAbs(path) || path == accountsFile ||
+	return replaced && filepath.IsAbs(path) && s.view.accessTo(path) != mayWrite || below("/etc", path) && s.view.accessTo(path) == noAccess ||
 		within("/proc", path) || makesTerminals(path) || below(terminalsDir, path) || s.privateName(path) != ""
 }
 
@@ -140,15 +141,23 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 	case p.is(unix.S_IFLNK):
 		return unix.ELOOP
 	case allowed == noAccess && !writes && replaced && !below(s.workspace, p.path):
-		return n.giveText([]byte(settings), p.stat.Mtim, flags)
+		return s.giveText(n, []byte(settings), p.stat.Mtim, flags)
 	case p.path == accountsFile && !writes:
-		return n.giveText([]byte(s.accounts), p.stat.Mtim, flags)
+		return s.giveText(n, []byte(s.accounts), p.stat.Mtim, flags)
+	case allowed == noAccess && !writes && below("/etc", p.path):
+		return unix.ENOENT // Programs do without settings that are missing, and give up on those they cannot read.
 	case makesTerminals(p.path):
 		return s.openTerminal(n, p, ours, flags)
 	case p.path == ownTerminal:
 		return s.openOwnTerminal(n, ours, flags)
-	case allowed == noAccess, writes && allowed == mayRead:
+	case allowed == noAccess, writes && allowed != mayWrite && allowed != mayUse && !s.appendsToLog(p, flags):
 		return unix.EACCES
+	case s.inRepository(p) && allowed == mayRead && !writes && p.is(unix.S_IFREG) && s.repository.isSettings(p.path):
+		config, err := readPlace(p)
+		if err != nil {
+			return err
+		}
+		return s.giveText(n, []byte(withoutCredentials(string(config))), p.stat.Mtim, flags)
 	case p.is(unix.S_IFIFO):
 		return s.openPipe(n, p, ours, flags)
 	case !writes && p.is(unix.S_IFREG) && s.workTreeOf(p.path) != "":
@@ -166,6 +175,31 @@ func (n *notification) giveReopened(file, ours int, mode uint32, flags uint64) e
 		return err
 	}
 	return n.give(fd, flags)
+}
+
+// giveText answers an open with a nameless file. It is on disk, since no limit would count it in memory.
+func (s *supervisor) giveText(n *notification, text []byte, modified unix.Timespec, flags uint64) error {
+	fd, err := unix.Open(s.tempDir, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		name := filepath.Join(s.tempDir, rand.Text())
+		fd, err = unix.Open(name, exclusively|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
+		_ = unix.Unlink(name)
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if err := overwrite(fd, text, modified); err != nil {
+		return err
+	}
+	return n.giveReopened(fd, unix.O_RDONLY|unix.O_CLOEXEC, 0, flags)
+}
+
+func overwrite(fd int, text []byte, modified unix.Timespec) error {
+	if err := os.WriteFile(fdPath(fd), text, 0); err != nil {
+		return err
+	}
+	return unix.UtimesNano(fdPath(fd), []unix.Timespec{modified, modified})
 }
 
 // openPipe waits for the other end, while the supervisor goes on.
@@ -187,9 +221,12 @@ func (s *supervisor) truncate(p *place, size int64) error {
 	return unix.Truncate(fdPath(p.file), size)
 }
 
-func (s *supervisor) create(p *place, _ uint32, makeIt func() error) error {
+func (s *supervisor) create(p *place, kind uint32, makeIt func() error) error {
 	if p.file != absent {
 		return unix.EEXIST
+	}
+	if s.inRepository(p) && s.mayCreateInRepository(p, kind) {
+		return makeIt()
 	}
 	if err := s.mayChangeEntry(p); err != nil {
 		return err
@@ -201,6 +238,9 @@ func (s *supervisor) remove(p *place, flags int) error {
 	if p.file == absent {
 		return unix.ENOENT
 	}
+	if s.inRepository(p) {
+		return s.removeInRepository(p, flags)
+	}
 	if err := s.mayChangeEntry(p); err != nil {
 		return err
 	}
@@ -211,7 +251,9 @@ func (s *supervisor) link(from, to *place) error {
 	switch {
 	case from.file == absent:
 		return unix.ENOENT
-	case s.accessTo(from) != mayWrite:
+	case s.addsObject(from, to):
+		return unix.Linkat(from.dir, from.name, to.dir, to.name, 0)
+	case s.accessTo(from) != mayWrite, s.inRepository(from):
 		return unix.EXDEV // Programs then copy the file, if they may read it.
 	}
 	return s.create(to, unix.S_IFLNK, func() error {
@@ -223,15 +265,38 @@ func (s *supervisor) rename(from, to *place, flags uint) error {
 	if from.file == absent {
 		return unix.ENOENT
 	}
+	if s.inRepository(from) || s.inRepository(to) {
+		return s.renameInRepository(from, to, flags)
+	}
 	if err := errors.Join(s.mayChangeEntry(from), s.mayChangeEntry(to)); err != nil {
 		return err
 	}
 	if s.workTreeOf(to.path) != "" && from.is(unix.S_IFREG) {
-		if err := s.restoreIndex(from, to); err != nil {
+		text, err := s.restoredIndex(from, to)
+		if err != nil {
 			return err
 		}
+		return replaceWith(text, from, to)
 	}
 	return unix.Renameat2(from.dir, from.name, to.dir, to.name, flags)
+}
+
+// replaceWith does what renaming from to would if from held text. The result is a file of the
+// supervisor's, so a descriptor that the command has kept open cannot change it afterwards.
+func replaceWith(text []byte, from, to *place) error {
+	temporary := "baihu-" + rand.Text() + ".lock"
+	fd, err := unix.Openat(to.dir, temporary, unix.O_WRONLY|exclusively|unix.O_CLOEXEC, from.stat.Mode&0o666|0o600)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if err = errors.Join(overwrite(fd, text, from.stat.Mtim), unix.Fsync(fd)); err == nil {
+		err = unix.Renameat(to.dir, temporary, to.dir, to.name)
+	}
+	if err != nil {
+		return errors.Join(err, unix.Unlinkat(to.dir, temporary, 0))
+	}
+	return unix.Unlinkat(from.dir, from.name, 0)
 }
 
 // list leaves hidden names out of a directory, so that a program which walks the tree does not trip
@@ -239,7 +304,8 @@ func (s *supervisor) rename(from, to *place, flags uint) error {
 func (s *supervisor) list(n *notification) error {
 	hidden := s.hidden.Load()
 	dir, _ := os.Readlink(n.descriptor(n.args[0]))
-	if !slices.ContainsFunc(hidden.paths, func(path string) bool { return filepath.Dir(path) == dir }) {
+	onTheWay := s.leadsToWorkspace(dir)
+	if !onTheWay && !slices.ContainsFunc(hidden.paths, func(path string) bool { return filepath.Dir(path) == dir }) {
 		return errProceed
 	}
 	p, err := s.resolve(n, n.args[0], "", false)
@@ -259,7 +325,8 @@ func (s *supervisor) list(n *notification) error {
 		return err
 	}
 	entries, err := readEntries(fd, position, int(min(uint32(n.args[2]), 1<<16)), func(name string) bool {
-		return !hidden.coverPath(p.path + "/" + name)
+		path := p.path + "/" + name
+		return !hidden.coverPath(path) && (!onTheWay || within(path, s.workspace))
 	})
 	if err == nil {
 		err = n.write(n.args[1], entries)
@@ -316,7 +383,7 @@ func (s *supervisor) changeAttributes(n *notification) error {
 	switch {
 	case p.file == absent:
 		return unix.ENOENT
-	case s.accessTo(p) != mayWrite:
+	case s.accessTo(p) < mayRetouch:
 		return unix.EPERM
 	case n.call == unix.SYS_FCHOWN, n.call == unix.SYS_FCHOWNAT:
 		return unix.Fchownat(p.file, "", int(int32(values[0])), int(int32(values[1])), unix.AT_EMPTY_PATH)
@@ -357,7 +424,8 @@ func (n *notification) setTimes(fd int, address uint64) error {
 }
 
 func readPlace(p *place) ([]byte, error) {
-	if p.stat.Size > maxIndexBytes {
+	const maxBytes = 256 << 20
+	if p.stat.Size > maxBytes {
 		return nil, unix.EFBIG
 	}
 	return os.ReadFile(fdPath(p.file))

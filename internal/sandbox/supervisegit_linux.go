@@ -3,27 +3,32 @@ package sandbox
 import (
 	"path/filepath"
 	"strings"
+
+	"baihu/internal/gitrepo"
 )
 
 // workTreeOf returns the folder that path is git's index of, if the job cannot see all of it.
 func (s *supervisor) workTreeOf(path string) string {
+	if r := s.repository; r != nil && path == r.GitDir+"/index" {
+		return r.Top
+	}
 	if top, isIndex := strings.CutSuffix(path, "/.git/index"); isIndex && s.hidden.Load().lieIn(top) {
 		return top
 	}
 	return ""
 }
 
-func (s *supervisor) outOfSight(top string, e indexEntry) bool {
-	path := filepath.Join(top, e.name)
+func (s *supervisor) outOfSight(top, name string) bool {
+	path := filepath.Join(top, name)
 	return !below(s.workspace, path) || s.hidden.Load().coverPath(path)
 }
 
-func readIndex(p *place) (*gitIndex, error) {
+func readIndex(p *place) (*gitrepo.Index, error) {
 	data, err := readPlace(p)
-	if err != nil {
-		return nil, err
+	if index := gitrepo.ParseIndex(data); index != nil || err != nil {
+		return index, err
 	}
-	return parseIndex(data)
+	return nil, gitrepo.ErrIndexFormat
 }
 
 // openIndex gives git an index that tells it to leave alone the files that it cannot see. It would
@@ -33,36 +38,31 @@ func (s *supervisor) openIndex(n *notification, p *place, flags uint64) error {
 	if err != nil {
 		return err
 	}
-	top := s.workTreeOf(p.path)
-	for i, e := range index.entries {
-		if s.outOfSight(top, e) {
-			index.entries[i].extended |= skipWorkTree
-		}
-	}
-	// Git compares the index's age with that of the files.
-	return n.giveText(index.encode(), p.stat.Mtim, flags)
-}
-
-// restoreIndex takes those marks out of a new index before it replaces the old, so that the owner's
-// git goes on looking at every file.
-func (s *supervisor) restoreIndex(fresh, old *place) error {
-	index, err := readIndex(fresh)
+	top, skipped := s.workTreeOf(p.path), index.Skipped()
+	text, err := index.Skipping(func(name string) bool { return skipped[name] || s.outOfSight(top, name) })
 	if err != nil {
 		return err
 	}
-	skippedByOwner := map[string]bool{}
+	// Git compares the index's age with that of the files.
+	return s.giveText(n, text, p.stat.Mtim, flags)
+}
+
+// restoredIndex takes those marks out of a new index before it replaces the old, so that the owner's
+// git goes on looking at every file.
+func (s *supervisor) restoredIndex(fresh, old *place) ([]byte, error) {
+	index, err := readIndex(fresh)
+	if err != nil {
+		return nil, err
+	}
+	var skippedByOwner map[string]bool
 	if before, err := readIndex(old); err == nil {
-		for _, e := range before.entries {
-			if e.extended&skipWorkTree != 0 {
-				skippedByOwner[e.name] = true
-			}
-		}
+		skippedByOwner = before.Skipped()
 	}
-	top := s.workTreeOf(old.path)
-	for i, e := range index.entries {
-		if s.outOfSight(top, e) && !skippedByOwner[e.name] {
-			index.entries[i].extended &^= skipWorkTree
+	top, skipped := s.workTreeOf(old.path), index.Skipped()
+	return index.Skipping(func(name string) bool {
+		if s.outOfSight(top, name) {
+			return skippedByOwner[name]
 		}
-	}
-	return overwrite(fresh.file, index.encode(), fresh.stat.Mtim)
+		return skipped[name]
+	})
 }

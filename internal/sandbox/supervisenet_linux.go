@@ -17,8 +17,9 @@ type ownSocket struct {
 	// name is the address that the job asked for, as the kernel would give it back.
 	name []byte
 	id   fileID
-	// real is where it listens. It is nil for a socket that receives nothing.
-	real unix.Sockaddr
+	// real or realFile is where it listens, if it receives anything.
+	real     unix.Sockaddr
+	realFile int
 	// held keeps real, and the endpoint's file, from passing to anyone else.
 	held []int
 }
@@ -191,10 +192,21 @@ func (s *supervisor) dial(to endpoint) (fd int, found bool) {
 	if _, isService := s.services[to.Port]; s.inNamespaces && to.Port != 0 && !isService {
 		addresses = []unix.Sockaddr{loopbackAt(to.Port), &unix.SockaddrInet6{Port: int(to.Port), Addr: netip.IPv6Loopback().As16()}}
 	}
-	// A server may give out the port that its connections show, which is the real one.
-	for _, socket := range s.find(func(o ownSocket) bool { return o.endpoint == to || to.Port != 0 && portOf(o.real) == to.Port }) {
-		addresses = append(addresses, socket.real)
+	s.mu.Lock()
+	for _, socket := range s.sockets {
+		// A server may give out the port that its connections show, which is the real one.
+		if socket.endpoint != to && (to.Port == 0 || portOf(socket.real) != to.Port) {
+			continue
+		}
+		if socket.realFile == 0 {
+			addresses = append(addresses, socket.real)
+		} else if file, err := unix.FcntlInt(uintptr(socket.realFile), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			// A copy, since the original may be closed meanwhile, and its number pass to another file.
+			defer unix.Close(file)
+			addresses = append(addresses, &unix.SockaddrUnix{Name: fdPath(file)})
+		}
 	}
+	s.mu.Unlock()
 	for _, address := range addresses {
 		if fd, err := s.key.dial(address); err == nil {
 			return fd, true

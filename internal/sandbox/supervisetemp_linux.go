@@ -3,9 +3,10 @@ package sandbox
 import (
 	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -29,9 +30,24 @@ func (s *supervisor) privateName(path string) string {
 	return ""
 }
 
+// linkRealTempEntries is for programs that go one folder at a time, as mkdir -p does.
+func (s *supervisor) linkRealTempEntries() {
+	for _, entry := range s.realTempEntries {
+		link := filepath.Join(s.tempDir, filepath.Base(entry))
+		if target, _ := os.Readlink(link); target != entry {
+			_ = os.Remove(link)
+			_ = os.Symlink(entry, link)
+		}
+	}
+}
+
 // tempEntries lists the entries of the shared folders that lead to a part of the view.
 func (v view) tempEntries() (entries []string) {
-	for _, path := range slices.Concat(v.Read, v.Write, slices.Collect(maps.Keys(v.Links))) {
+	paths := slices.Concat(v.Read, v.Write, slices.Collect(maps.Keys(v.Links)))
+	if v.Repository != nil {
+		paths = append(paths, v.Repository.CommonDir)
+	}
+	for _, path := range paths {
 		for _, dir := range sharedTempDirs {
 			if top, _, _ := strings.Cut(strings.TrimPrefix(path, dir+"/"), "/"); below(dir, path) {
 				entries = append(entries, dir+"/"+top)
@@ -63,6 +79,8 @@ func (s *supervisor) inspect(n *notification) error {
 	switch {
 	case p.file == absent:
 		return unix.ENOENT
+	case p.stat.Dev == s.procDevice && s.accessTo(p) == noAccess:
+		return unix.EACCES // Landlock would keep another process's links from being read.
 	case n.call == sysFstatat:
 		return n.write(a[2], bytesOf(&p.stat))
 	case n.call == unix.SYS_STATX:
@@ -80,43 +98,4 @@ func (s *supervisor) inspect(n *notification) error {
 
 func bytesOf[T any](value *T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
-}
-
-// redirect serves the calls in /tmp that only the caller itself can carry out, such as chdir. It has
-// the caller make the call again with the private name, and Landlock judges that as any other.
-func (s *supervisor) redirect(n *notification, argument int) error {
-	const (
-		// The name goes below the stack, past what a function may use there, and within what Go keeps free.
-		redZone, maxLength = 128, 512
-		// restart is the kernel's ERESTARTNOINTR.
-		restart = unix.Errno(513)
-	)
-	path, pid := s.privateArgument(n, argument), int(n.pid)
-	if path == "" || len(path) >= maxLength || n.waiting() != nil || unix.PtraceSeize(pid) != nil {
-		return errProceed
-	}
-	defer unix.PtraceDetach(pid) //nolint:errcheck // It may have been killed.
-	_ = unix.PtraceInterrupt(pid)
-	n.answer(restart)
-	var registers [40]uint64
-	state := unix.Iovec{Base: &bytesOf(&registers)[0]}
-	state.SetLen(len(bytesOf(&registers)))
-	transfer := func(request uintptr) bool {
-		_, _, errno := unix.Syscall6(unix.SYS_PTRACE, request, uintptr(pid), unix.NT_PRSTATUS, uintptr(unsafe.Pointer(&state)), 0, 0)
-		return errno == 0
-	}
-	// The launcher waits for every child, so this cannot.
-	for !transfer(unix.PTRACE_GETREGSET) {
-		if p, alive := readProcess(pid); !alive || p.dead {
-			return errLater
-		}
-		time.Sleep(20 * time.Microsecond)
-	}
-	address := registers[stackRegister] - redZone - uint64(len(path)) - 1
-	local, remote := spans(append([]byte(path), 0), address)
-	if _, err := unix.ProcessVMWritev(pid, local, remote, 0); err == nil {
-		registers[argumentRegisters[argument]] = address
-		transfer(unix.PTRACE_SETREGSET)
-	}
-	return errLater
 }

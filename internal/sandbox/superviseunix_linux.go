@@ -98,7 +98,7 @@ func (s *supervisor) bindOutOfReach(fd int, socket *ownSocket) error {
 	}
 	file, err := unix.Openat(dir, name, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err == nil {
-		socket.real, socket.held = &unix.SockaddrUnix{Name: fdPath(file)}, append(socket.held, file)
+		socket.realFile, socket.held = file, append(socket.held, file)
 	}
 	return errors.Join(err, unix.Unlinkat(dir, name, 0))
 }

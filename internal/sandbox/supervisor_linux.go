@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -20,6 +21,7 @@ type supervisor struct {
 	inNamespaces bool
 	// view is what the kernel lets commands use.
 	view                         view
+	repository                   *repository
 	workspace, stateDir, tempDir string
 	// realTempEntries are the names in /tmp that are not replaced by private ones.
 	realTempEntries []string
@@ -48,13 +50,14 @@ const maxBlockedCalls = 256
 func newSupervisor(request setup, baihu *launcher) *supervisor {
 	proc, _ := idAt("/proc")
 	s := &supervisor{
-		inNamespaces: request.Tier == Namespaces, view: request.View, procDevice: proc.device,
+		inNamespaces: request.Tier == Namespaces, view: request.View, repository: request.View.Repository, procDevice: proc.device,
 		workspace: request.Workspace, stateDir: filepath.Dir(request.Home), tempDir: request.Temp,
 		realTempEntries: request.View.tempEntries(), accounts: accounts(request.Home),
 		services: request.Services, baihu: baihu, blocked: make(chan struct{}, maxBlockedCalls),
 	}
 	if !s.inNamespaces {
 		s.key = newPortKey()
+		s.linkRealTempEntries()
 	}
 	s.hidden.Store(&hiddenFiles{})
 	return s
@@ -110,6 +113,8 @@ func (s *supervisor) decide(n *notification) error {
 	switch n.call {
 	case unix.SYS_CONNECT:
 		return s.connect(n)
+	case unix.SYS_RT_SIGACTION:
+		return restartAfterHandler(n)
 	case unix.SYS_SOCKET:
 		return s.newSocket(n)
 	case unix.SYS_GETSOCKNAME:
@@ -152,6 +157,24 @@ func (s *supervisor) later(n *notification, act func() error, held ...int) error
 		<-s.blocked
 	}()
 	return errLater
+}
+
+// restartAfterHandler amends a handler for SIGCHLD. A signal can interrupt a call that waits for the
+// supervisor, and dash, which never expects that of stat, would take a file for missing.
+func restartAfterHandler(n *notification) error {
+	const flagsAt, restart = 8, 0x10000000 // SA_RESTART
+	if n.args[1] == 0 {
+		return errProceed
+	}
+	action, err := n.read(n.args[1], flagsAt+8)
+	if err != nil || len(action) < flagsAt+8 {
+		return errProceed
+	}
+	// The values 0 and 1 stand for the default and for ignoring it.
+	if handler, flags := binary.NativeEndian.Uint64(action), binary.NativeEndian.Uint64(action[flagsAt:]); handler > 1 && flags&restart == 0 {
+		_ = n.write(n.args[1]+flagsAt, binary.NativeEndian.AppendUint64(nil, flags|restart))
+	}
+	return errProceed
 }
 
 // ownProcess lets a call proceed if the process or thread that it names belongs to the command. The

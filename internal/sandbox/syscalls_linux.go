@@ -96,9 +96,6 @@ const (
 // the arguments' numbers goes to the supervisor.
 func supervisedRules() []rule {
 	refuse := failWith(unix.EPERM)
-	setsFileAttributes := func(kind uint32) test {
-		return test{argument: 1, mask: 3<<30 | 0xff00, value: ioctlWrites | kind}
-	}
 	rules := slices.Concat(commonRules(), socketRules(), socketOptionRules(),
 		internetSockets(allowCall, unix.SOCK_STREAM, unix.IPPROTO_TCP), internetSockets(askSupervisor, unix.SOCK_DGRAM, unix.IPPROTO_UDP),
 		[]rule{
@@ -116,8 +113,6 @@ func supervisedRules() []rule {
 			when(unix.SYS_FCNTL, refuse, is(1, unix.F_SETOWN_EX)),
 			when(unix.SYS_IOCTL, refuse, is(1, ioctlSetOwner)),
 			when(unix.SYS_IOCTL, refuse, is(1, ioctlSetProcessGroup)),
-			when(unix.SYS_IOCTL, refuse, setsFileAttributes(fileIoctls)),
-			when(unix.SYS_IOCTL, refuse, setsFileAttributes(xfsIoctls)),
 			// In the helper's group, a signal to the caller's own group would reach the helper.
 			when(unix.SYS_SETPGID, refuse, is(1, uint32(unix.Getpid()))),
 			// Go preempts its threads with this signal, which is ignored by default.
@@ -152,7 +147,11 @@ const canSuperviseFiles = strconv.IntSize == 64
 
 // fileRules pass the supervisor every call that could read or change a file by its name.
 func fileRules() []rule {
-	return slices.Concat(legacyRules(),
+	settingAttributes := func(kind uint32) rule {
+		return when(unix.SYS_IOCTL, failWith(unix.EPERM), test{argument: 1, mask: 3<<30 | 0xff00, value: ioctlWrites | kind})
+	}
+	return slices.Concat(legacyRules(), []rule{settingAttributes(fileIoctls), settingAttributes(xfsIoctls)},
+		[]rule{when(unix.SYS_RT_SIGACTION, askSupervisor, is(0, uint32(unix.SIGCHLD)))},
 		each(askSupervisor, unix.SYS_OPENAT, unix.SYS_TRUNCATE, unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT,
 			unix.SYS_UNLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2,
 			unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),

@@ -13,13 +13,16 @@ type view struct {
 	Read, Write, Hidden []string
 	// Links maps the names that programs use for readable paths to the real ones.
 	Links map[string]string
+	// Repository, if set, is open to commands as far as the supervisor lets them.
+	Repository *repository
 }
 
 // prefixFolders are the parts of an installation, beside its bin folder, that hold no credentials.
 // They cover plain prefixes, nvm, pyenv and its kin, asdf, Homebrew, conda and JDKs.
 const prefixFolders = `bin sbin lib lib64 libexec include share pyvenv.cfg
 	shims versions version plugins pyenv.d rbenv.d installs Cellar opt Frameworks ssl/cacert.pem
-	etc/ca-certificates etc/openssl@3/openssl.cnf etc/openssl@3/cert.pem conf/security conf/logging conf/logging.properties jmods release`
+	etc/ca-certificates etc/openssl@3/openssl.cnf etc/openssl@3/cert.pem conf/security conf/logging conf/logging.properties jmods release
+	boot x86_64-conda-linux-gnu aarch64-conda-linux-gnu`
 
 // pinned lists the folders that commands may write in but not move or remove: the writable ones
 // themselves, and those that would carry a hidden path off to a name that is not hidden.
@@ -49,6 +52,8 @@ const (
 	mayRead
 	// mayUse is for devices and pipes, which are written to but not changed.
 	mayUse
+	// mayRetouch allows a change of mode and times, but not of content.
+	mayRetouch
 	mayWrite
 )
 

@@ -13,9 +13,10 @@ import (
 // systemPaths are what programs need in order to run. /etc is taken piece by piece, since much of
 // it is secret, and root can read all of it even without capabilities.
 const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /snap /sys/devices/system/cpu
-	/etc/ld.so.cache /etc/alternatives /etc/localtime /etc/os-release /etc/protocols /etc/services /etc/mime.types /etc/fonts
+	/etc/ld.so.cache /etc/alternatives /etc/localtime /etc/os-release /etc/debian_version /etc/protocols /etc/services /etc/mime.types /etc/fonts
 	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies /var/lib/ca-certificates
 	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf
+	/etc/maven/m2.conf /etc/maven/logging
 	/System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Developer /Library/Frameworks
 	/Library/Java /Applications/Xcode.app /private/var/db/dyld /private/var/db/timezone /private/var/db/xcode_select_link /private/var/select
 	/Library/Preferences/com.apple.dt.Xcode.plist /usr/local/etc/ca-certificates /usr/local/etc/openssl@3/openssl.cnf /usr/local/etc/openssl@3/cert.pem`
@@ -51,7 +52,14 @@ func (s *Sandbox) view() view {
 	for _, name := range certificateVariables {
 		wanted = append(wanted, s.options.Getenv(name))
 	}
-	wanted = slices.Concat(wanted, s.toolchains(), s.options.ReadPaths)
+	if s.options.Only == nil {
+		maven, gradleModules, gradleVersions := s.javaCaches()
+		wanted, granted = append(wanted, maven, gradleModules, gradleVersions), append(granted, s.shelfDir())
+	}
+	if v.Repository = s.outsideRepository(); v.Repository != nil {
+		wanted = append(wanted, v.Repository.readable(paths.Workspace)...)
+	}
+	wanted = slices.Concat(wanted, s.pythons(), s.toolchains(), s.options.ReadPaths)
 	slices.Sort(wanted)
 	for _, path := range slices.Compact(wanted) {
 		resolved, ok := s.outOfReach(path)
