@@ -40,7 +40,7 @@ func (w *world) enrol(from string, keep bool) {
 		w.send(inbound{from: w.other, text: code, group: true, mention: true})
 	}
 	in := w.send(inbound{from: from, text: strings.ToLower(code)})
-	adding.Expect(from + " is now an owner")
+	adding.Expect(from + map[bool]string{true: " is now the owner", false: " can now use baihu"}[from == w.owner])
 	w.want(adding.Wait(), 0, "the status")
 	w.await("That is the code")
 	w.want(strings.Contains(adding.Text(), w.token()), false, "the token was shown")

@@ -28,7 +28,7 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	if err := t.saveAttachments(ctx, &in); err != nil {
 		return err
 	}
-	redact := t.gate.Redactor.Redact
+	redact := t.machine.Redactor.Redact
 	typed := redact(in.Typed)
 	message := store.Message{Typed: len(typed), Inbox: in.Inbox, Message: llm.Message{Role: llm.User, Text: typed, Images: in.Images}}
 	if in.Attached != "" && typed != "" {
@@ -41,19 +41,18 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	if tokens := messageBytes(message.Message) / usualBytesPerToken; tokens > t.model.ContextWindow() {
 		return tooLong(fmt.Errorf("%w: the message is about %d tokens, and the model takes %d", llm.ErrContextFull, tokens, t.model.ContextWindow()))
 	}
-	t.conversation.Audience, t.conversation.From = in.Audience(), in.From
 	t.settleWorkspace()
 	if last, ok := t.lastMessage(); ok && last.Role == llm.User && last.Text == message.Text && reflect.DeepEqual(last.Images, message.Images) {
-		if err := t.gate.Store.Withdraw(last.ID); err != nil {
+		if err := t.machine.Store.Withdraw(last.ID); err != nil {
 			return err
 		}
 		t.conversation.Messages = t.conversation.Messages[:len(t.conversation.Messages)-1]
 	}
-	recalled, err := t.actions.Recollect(ctx, message.Text, t.conversation.Messages, t.model.ContextWindow()*cautiousBytesPerToken/16)
+	recalled, err := t.recollect(ctx, message.Text)
 	if err != nil {
 		return err
 	}
-	message.Recalled = t.conversation.Aside + recalled
+	message.Recalled = strings.TrimSuffix(t.conversation.Aside+speakerLine(t.effects.Authority())+recalled, "\n")
 	calls := unanswered(t.conversation.Messages)
 	if len(calls) > 0 {
 		t.notify(interrupted(calls).Error())
@@ -72,15 +71,15 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	if err := t.store(llm.Usage{}, append(messages, message)...); err != nil {
 		return err
 	}
-	t.question = t.conversation.Messages[len(t.conversation.Messages)-1].ID
+	t.message = t.conversation.Messages[len(t.conversation.Messages)-1].ID
 	return nil
 }
 
 func (t *turn) settleWorkspace() {
-	own, here := t.conversation.Workspace, t.gate.Config.WorkspaceDir
+	own, here := t.conversation.Workspace, t.machine.Config.WorkspaceDir
 	if own == "" {
 		t.conversation.Workspace = here
-	} else if own != here && t.conversation.Audience == store.Local {
+	} else if own != here && t.conversation.Place == store.Local {
 		t.notify("this conversation's workspace is " + own + ", but this turn works in " + here)
 	}
 }
@@ -98,12 +97,12 @@ func standIn(text string) store.Message {
 
 // closeStopped keeps a later turn from carrying out what was stopped.
 func (t *turn) closeStopped() error {
-	if err := t.sync(); err != nil || t.question == 0 {
+	if err := t.sync(); err != nil || t.message == 0 {
 		return err
 	}
 	switch last, _ := t.lastMessage(); last.Role {
 	case llm.User:
-		return t.gate.Store.Withdraw(t.question)
+		return t.machine.Store.Withdraw(t.message)
 	case llm.Assistant:
 		return nil
 	}
@@ -114,12 +113,12 @@ func tooLong(err error) error {
 	return hint.With(err, "put long text in a file in the workspace, where it can be read in pages, or set context_window if the model takes more")
 }
 
-// resume picks up the turn for a stored question. It goes on only if it was waiting for the model: if
+// resume picks up the turn for a stored message. It goes on only if it was waiting for the model: if
 // an action was under way, a model might run it again, so the owner is told instead (R3).
-func (t *turn) resume(question int64) (answered bool, _ error) {
-	t.question = question
+func (t *turn) resume(message int64) (answered bool, _ error) {
+	t.message = message
 	messages := t.conversation.Messages
-	if slices.ContainsFunc(messages, func(m store.Message) bool { return m.ID > question && m.Role == llm.User }) {
+	if slices.ContainsFunc(messages, func(m store.Message) bool { return m.ID > message && m.Role == llm.User }) {
 		return false, errors.New("baihu was stopped before it had answered, and the conversation has gone on since")
 	}
 	// A second crash may have come after the results were given up, and before the owner was told.

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
+	"baihu/internal/authority"
+	"baihu/internal/budget"
+	"baihu/internal/effect"
 	"baihu/internal/gate"
 	"baihu/internal/hint"
 	"baihu/internal/llm"
@@ -25,19 +27,21 @@ type Model interface {
 
 // Agent answers messages. It is safe for concurrent use on different conversations.
 type Agent struct {
-	gate  *gate.Gate
-	model Model
+	machine *effect.Machine
+	sources []tool.Source
+	budget  budget.Daily
+	model   Model
 }
 
-// New returns an agent that acts through g.
-func New(g *gate.Gate, model Model) *Agent {
-	return &Agent{gate: g, model: model}
+// New returns an agent that has the tools of sources.
+func New(machine *effect.Machine, sources []tool.Source, daily budget.Daily, model Model) *Agent {
+	return &Agent{machine, sources, daily, model}
 }
 
 // Input is a message to the agent. Its JSON form waits in the inbox.
 type Input struct {
 	Conversation string `json:"conversation"`
-	gate.Origin
+	authority.Origin
 	// Typed is what the owner wrote. Attached is text from anywhere else, such as a pipe (N6).
 	Typed    string      `json:"typed,omitempty"`
 	Attached string      `json:"attached,omitempty"`
@@ -48,9 +52,9 @@ type Input struct {
 
 	// Inbox is the inbox item that holds the message, or 0.
 	Inbox int64 `json:"-"`
-	// Question, if set, is the ID under which the message is stored already: a turn for it was cut
+	// Resume, if set, is the ID under which the message is stored already: a turn for it was cut
 	// short, and is to be carried on.
-	Question int64 `json:"-"`
+	Resume int64 `json:"-"`
 	// Approver is nil where nobody can answer.
 	Approver gate.Approver `json:"-"`
 	// Observe hears of the turn's progress, and Stored of each message once it is safe, one at a time.
@@ -117,12 +121,12 @@ type Answer struct {
 // turn is the handling of one message.
 type turn struct {
 	*Agent
-	actions      *gate.Turn
+	effects      *effect.Turn
 	conversation *store.Conversation
 	system       string
 	tools        tool.Set
-	// question is the ID of the message that is being answered.
-	question int64
+	// message is the ID of the one that is being answered.
+	message int64
 	// request is its text, once it has been summarised away.
 	request  string
 	answer   Answer
@@ -130,8 +134,6 @@ type turn struct {
 
 	// sync returns once all that has been added to the conversation is safe.
 	sync func() error
-	// ready is sync, and then announces the calls that are about to run.
-	ready func() error
 
 	observing sync.Mutex
 	observe   func(Event)
@@ -149,30 +151,33 @@ func (t *turn) emit(event Event) {
 }
 
 func (t *turn) notify(text string) {
-	t.emit(Event{Kind: NoticeEvent, Text: t.gate.Redactor.Redact(text)})
+	t.emit(Event{Kind: NoticeEvent, Text: t.machine.Redactor.Redact(text)})
 }
 
-// Answer runs one turn. However it ends, the stored conversation can be continued.
-func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
-	release, err := a.gate.Store.Claim("conversation " + in.Conversation)
+// Answer runs one turn with an authority, which the conversation may narrow. However it ends, the stored
+// conversation can be continued.
+func (a *Agent) Answer(ctx context.Context, given authority.Authority, in Input) (Answer, error) {
+	release, err := a.machine.Store.Claim("conversation " + in.Conversation)
 	if err != nil {
 		return Answer{}, fmt.Errorf("the conversation %q cannot be opened: %w", in.Conversation, err)
 	}
 	defer release()
-	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, completion: in.Complete, failures: failures{}}
-	if t.conversation, err = a.gate.Store.Conversation(in.Conversation); err != nil {
+	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, completion: in.Complete, failures: failures{}, sync: func() error { return nil }}
+	if t.conversation, err = a.machine.Store.Conversation(in.Conversation); err != nil {
 		return Answer{}, err
 	}
-	t.actions = a.gate.Begin(gate.Caller{Origin: in.Origin, Conversation: in.Conversation, Approver: in.Approver, Notify: t.notify,
-		Tell:  func(text string) { t.answer.Notices = append(t.answer.Notices, text) },
-		Ready: func() error { return t.ready() }})
-	t.sync = func() error { return nil }
-	t.ready = func() error { return t.sync() }
+	if c := t.conversation; !c.IsStored() {
+		c.Audience, c.Place, c.From = given.Audience(), store.PlaceOf(given), in.From
+	} else if given, err = given.Join(c.Audience); err != nil {
+		return Answer{}, hint.With(fmt.Errorf("the conversation %q cannot be continued here (H5): %w", in.Conversation, err), "start another")
+	}
+	t.effects = a.machine.Begin(effect.Caller{Caller: gate.Caller{Authority: given, Conversation: in.Conversation, Approver: in.Approver}, Notify: t.notify})
 	err = t.run(ctx, in)
 	if err != nil && ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrShutdown) {
 		err = errors.Join(err, t.closeStopped())
 	}
-	endErr := t.actions.End()
+	var endErr error
+	t.answer.Notices, endErr = t.effects.End()
 	if err == nil {
 		err = t.sync()
 	}
@@ -180,17 +185,17 @@ func (a *Agent) Answer(ctx context.Context, in Input) (Answer, error) {
 }
 
 func (t *turn) run(ctx context.Context, in Input) error {
-	if in.Question != 0 {
-		if answered, err := t.resume(in.Question); answered || err != nil {
+	if in.Resume != 0 {
+		if answered, err := t.resume(in.Resume); answered || err != nil {
 			return err
 		}
 	} else if err := t.accept(ctx, in); err != nil {
 		return err
 	}
-	if err := t.actions.Recover(ctx); err != nil {
+	if err := t.effects.Recover(ctx); err != nil {
 		return err
 	}
-	t.system, t.tools = systemPrompt(t.actions, time.Now(), t.model.ContextWindow()), tool.NewSet(ctx, t.actions)
+	t.prepare(ctx)
 	return t.loop(ctx)
 }
 
@@ -203,7 +208,7 @@ func (t *turn) store(usage llm.Usage, messages ...store.Message) error {
 // storeSoon leaves the waiting to the next call of t.sync. So a reply shares one sync with the audit
 // record of its first call, or of the turn's end.
 func (t *turn) storeSoon(usage llm.Usage, messages ...store.Message) {
-	finish := t.gate.Store.AppendSoon(t.conversation, usage, messages...)
+	finish := t.machine.Store.AppendSoon(t.conversation, usage, messages...)
 	t.sync = sync.OnceValue(func() error {
 		err := finish()
 		if err == nil && t.stored != nil {
@@ -216,7 +221,7 @@ func (t *turn) storeSoon(usage llm.Usage, messages ...store.Message) {
 }
 
 func (t *turn) loop(ctx context.Context) error {
-	maxSteps := t.gate.Config.Agent.MaxSteps
+	maxSteps := t.machine.Config.Agent.MaxSteps
 	for t.answer.Steps < maxSteps {
 		t.answer.Steps++
 		reply, err := t.step(ctx)
@@ -273,7 +278,7 @@ func (t *turn) ask(ctx context.Context) (llm.Message, error) {
 	case err != nil:
 		stored.Message = llm.Message{Role: llm.Assistant, Text: stored.Text + brokeOff}
 		return reply.Message, errors.Join(err, t.store(reply.Usage, stored))
-	case len(stored.Calls) == 0 && t.completion != nil && t.actions.Untouched():
+	case len(stored.Calls) == 0 && t.completion != nil && t.effects.Untouched():
 		stored.Completes = t.completion(t.answer)
 	}
 	t.storeSoon(reply.Usage, stored)
@@ -282,13 +287,13 @@ func (t *turn) ask(ctx context.Context) (llm.Message, error) {
 
 // complete is the only call of the model. The caller stores the usage.
 func (t *turn) complete(ctx context.Context, request llm.Request, onText func(string)) (llm.Reply, error) {
-	if err := t.gate.MaySpend(); err != nil {
+	if err := t.budget.MaySpend(); err != nil {
 		return llm.Reply{}, err
 	}
 	request.Notify = t.notify
 	reply, err := t.model.Complete(ctx, request, onText)
 	t.answer.Spending.Add(reply.Usage)
-	t.actions.Spent(reply.Usage)
+	t.effects.Spent(reply.Usage)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}

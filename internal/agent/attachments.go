@@ -15,7 +15,7 @@ type File struct {
 // saveAttachments puts a message's documents in the workspace, and tells the model of them in in.Attached.
 func (t *turn) saveAttachments(ctx context.Context, in *Input) error {
 	for _, file := range in.Files {
-		path, err := t.actions.SaveAttachment(ctx, file.Name, file.Data)
+		path, err := t.effects.SaveAttachment(ctx, file.Name, file.Data)
 		if err != nil {
 			return fmt.Errorf("the attachment %.100q was not saved: %w", file.Name, err)
 		}

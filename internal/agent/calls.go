@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"baihu/internal/effect"
 	"baihu/internal/gate"
 	"baihu/internal/hint"
 	"baihu/internal/llm"
@@ -26,53 +28,28 @@ const (
 // pendingCall is a call on its way from the model to a result.
 type pendingCall struct {
 	llm.ToolCall
-	// prepared is nil if the call could not be understood, and then result says why.
-	prepared tool.Call
-	maxBytes int
-	result   tool.Result
-	fault    error
+	summary string
+	plan    effect.Plan
+	result  tool.Result
+	fault   error
 }
 
 // runCalls gives every call a result, whatever happens. Calls that only observe run side by side.
 // The others run alone and in order, since a model expects `git add` to come before `git commit`.
 func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
-	pending := make([]*pendingCall, len(calls))
-	maxBytes := min(max(t.model.ContextWindow()*cautiousBytesPerToken/max(8, 2*len(calls)), minResultBytes), maxResultBytes)
-	for i, call := range calls {
-		prepared, err := t.tools.Prepare(call)
-		if pending[i] = (&pendingCall{ToolCall: call, prepared: prepared, maxBytes: maxBytes}); err != nil {
-			pending[i].prepared, pending[i].result = nil, tool.Result{Text: err.Error(), Failed: true}
-		}
+	pending := t.plan(calls)
+	forget, err := t.askTogether(ctx, pending)
+	if err != nil {
+		return err
 	}
-	t.actions.AskTogether(ctx, func() {
-		for _, call := range pending {
-			if call.prepared != nil && len(pending) > 1 {
-				_, _ = call.prepared.Run(ctx, tool.Env{Turn: t.actions, MaxBytes: call.maxBytes}) // It stops at the gate.
-			}
-		}
-	})
+	defer forget()
 	var stop error
 	for len(pending) > 0 {
 		group := pending[:t.groupSize(pending)]
 		pending = pending[len(group):]
-		var running sync.WaitGroup
-		t.ready = sync.OnceValue(func() error {
-			err := t.sync()
-			for _, call := range group {
-				t.announce(call)
-			}
-			return err
-		})
-		for _, call := range group[1:] {
-			running.Go(func() { t.runCall(ctx, call, stop) })
-		}
-		t.runCall(ctx, group[0], stop)
-		running.Wait()
-		err := t.ready() // A call may have failed before it came to the gate.
-		if t.ready = func() error { return t.sync() }; err != nil {
+		if err := t.runGroup(ctx, group, stop != nil); err != nil {
 			return err
 		}
-
 		messages := make([]store.Message, len(group))
 		for i, call := range group {
 			messages[i] = resultMessage(call.ToolCall, call.result)
@@ -91,43 +68,97 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 	return stop
 }
 
+func (t *turn) plan(calls []llm.ToolCall) []*pendingCall {
+	env := tool.Env{
+		MaxBytes: min(max(t.model.ContextWindow()*cautiousBytesPerToken/max(8, 2*len(calls)), minResultBytes), maxResultBytes),
+		Redactor: t.machine.Redactor, Zone: t.machine.Zone, CreateOutput: t.effects.CreateOutput,
+	}
+	pending := make([]*pendingCall, len(calls))
+	for i, call := range calls {
+		if decoded, err := t.tools.Decode(call); err != nil {
+			pending[i] = &pendingCall{ToolCall: call, plan: effect.Failure(err)}
+		} else {
+			pending[i] = &pendingCall{ToolCall: call, summary: t.machine.Redactor.Redact(decoded.Summary()), plan: decoded.Plan(env)}
+		}
+	}
+	return pending
+}
+
+// askTogether puts the questions of a reply's calls as one, if there are several.
+func (t *turn) askTogether(ctx context.Context, pending []*pendingCall) (forget func(), _ error) {
+	var asking []effect.Step
+	for i := 0; i < len(pending) && len(pending) > 1 && t.effects.CanAsk(); i++ {
+		if step := t.effects.Examine(ctx, pending[i].Name, pending[i].plan); step.NeedsAnswer() {
+			asking = append(asking, step)
+		}
+	}
+	if len(asking) < 2 {
+		return func() {}, nil
+	}
+	if err := t.sync(); err != nil {
+		return nil, err
+	}
+	return t.effects.AskTogether(ctx, asking), nil
+}
+
 func (t *turn) groupSize(pending []*pendingCall) int {
 	size := 0
-	for len(pending) > 1 && size < min(len(pending), maxParallelCalls) && (pending[size].prepared == nil || pending[size].prepared.Observes(t.gate)) {
+	for len(pending) > 1 && size < min(len(pending), maxParallelCalls) && t.effects.Observes(pending[size].plan) {
 		size++
 	}
 	return max(size, 1)
 }
 
-func (t *turn) announce(call *pendingCall) {
-	event := Event{Kind: CallEvent, CallID: call.ID, Tool: call.Name}
-	if call.prepared != nil {
-		event.Text = t.gate.Redactor.Redact(call.prepared.Summary())
+// runGroup runs calls side by side, unless the turn is stopping. Its error says that their reply could not be stored.
+func (t *turn) runGroup(ctx context.Context, group []*pendingCall, stopping bool) error {
+	ready := sync.OnceValue(func() error {
+		err := t.sync()
+		for _, call := range group {
+			t.emit(Event{Kind: CallEvent, CallID: call.ID, Tool: call.Name, Text: call.summary})
+		}
+		return err
+	})
+	finish := func(call *pendingCall) {
+		if stopping || ctx.Err() != nil {
+			call.result = tool.Result{Text: "not run, because the turn ended first", Failed: true}
+			return
+		}
+		result, err := t.runCall(ctx, call, ready)
+		if _, isFault := errors.AsType[gate.Fault](err); isFault {
+			call.fault = err
+		}
+		if err != nil && ctx.Err() != nil {
+			err = errors.New("stopped by the owner before it finished")
+		}
+		if err != nil {
+			result.Text, result.Failed = strings.TrimLeft(strings.TrimRight(result.Text, "\n")+"\n"+err.Error(), "\n"), true
+		}
+		result.Text = t.machine.Redactor.Redact(result.Text)
+		call.result = result
 	}
-	t.emit(event)
+	var running sync.WaitGroup
+	for _, call := range group[1:] {
+		running.Go(func() { finish(call) })
+	}
+	finish(group[0])
+	running.Wait()
+	return ready()
 }
 
-// runCall runs a call unless the turn is stopping.
-func (t *turn) runCall(ctx context.Context, call *pendingCall, stop error) {
-	if call.prepared == nil {
-		return
+// runCall has the call stored and shown before anybody is asked and before it runs, so that a crash never
+// repeats it (R3). Otherwise that waits until the gate has recorded it, and the two share one sync.
+func (t *turn) runCall(ctx context.Context, call *pendingCall, ready func() error) (tool.Result, error) {
+	step := t.effects.Examine(ctx, call.Name, call.plan)
+	if step.NeedsAnswer() {
+		if err := ready(); err != nil {
+			return tool.Result{}, err
+		}
 	}
-	if stop != nil || ctx.Err() != nil {
-		call.result = tool.Result{Text: "not run, because the turn ended first", Failed: true}
-		return
+	run, err := step.Admit(ctx)
+	if err = cmp.Or(err, ready()); err != nil {
+		return tool.Result{}, err
 	}
-	result, err := call.prepared.Run(ctx, tool.Env{Turn: t.actions, MaxBytes: call.maxBytes})
-	if _, isFault := errors.AsType[gate.Fault](err); isFault {
-		call.fault = err
-	}
-	if err != nil && ctx.Err() != nil {
-		err = errors.New("stopped by the owner before it finished")
-	}
-	if err != nil {
-		result.Text, result.Failed = strings.TrimLeft(strings.TrimRight(result.Text, "\n")+"\n"+err.Error(), "\n"), true
-	}
-	result.Text = t.gate.Redactor.Redact(result.Text)
-	call.result = result
+	return run(ctx)
 }
 
 func resultMessage(call llm.ToolCall, result tool.Result) store.Message {

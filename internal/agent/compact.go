@@ -100,13 +100,13 @@ func (t *turn) compact(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("the conversation is nearly full and could not be summarised: %w", err)
 	}
-	if i := slices.IndexFunc(c.Messages[:count], func(m store.Message) bool { return m.ID == t.question }); i >= 0 {
+	if i := slices.IndexFunc(c.Messages[:count], func(m store.Message) bool { return m.ID == t.message }); i >= 0 {
 		t.request = transcriptEntry(c.Messages[i], windowBytes/10)
 	}
 	if t.request != "" {
 		summary += "\n\n[The request being worked on, word for word]\n" + t.request
 	}
-	return true, t.gate.Store.Summarise(c, count, summary)
+	return true, t.machine.Store.Summarise(c, count, summary)
 }
 
 // summarise folds messages into a summary, as many at a time as fit in budget bytes.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"baihu/internal/effect"
 	"baihu/internal/llm"
 	"baihu/internal/policy"
 	"baihu/internal/store"
@@ -27,13 +28,17 @@ func (t *turn) saveFacts(ctx context.Context, messages []store.Message, maxBytes
 			typed = append(typed, clip(m.Text[:m.Typed], maxBytesEach))
 		}
 	}
-	if len(typed) == 0 || !t.actions.MayRemember() {
+	if len(typed) == 0 || !t.effects.MayRemember() {
 		return nil
 	}
 	reply, askErr := t.complete(ctx, llm.Request{System: factsPrompt, Messages: []llm.Message{{Role: llm.User, Text: strings.Join(typed, "\n\n")}}}, nil)
 	err := errors.Join(t.count(reply.Usage), context.Cause(ctx))
 	if facts := listedFacts(reply.Message.Text); err == nil && askErr == nil && len(facts) > 0 {
-		err = t.actions.SaveFacts(ctx, facts)
+		saving := effect.Remember{FromSummary: true}
+		for _, fact := range facts {
+			saving.Notes = append(saving.Notes, effect.Note{Text: fact})
+		}
+		err = effect.Use(ctx, t.effects, "memory_store", saving, func([]effect.Note) error { return nil })
 	}
 	// The turn can go on without the notes, since the summary holds the facts too.
 	if _, refused := errors.AsType[policy.Refusal](err); refused || err == nil && askErr != nil {

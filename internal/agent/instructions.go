@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"baihu/internal/gate"
+	"baihu/internal/effect"
 	"baihu/internal/safetext"
 )
 
@@ -12,8 +12,7 @@ import (
 const maxInstructionBytes = 48_000
 
 // instructionsPrompt holds the workspace's instruction files.
-func instructionsPrompt(g *gate.Turn, contextWindow int) string {
-	files := g.Instructions()
+func instructionsPrompt(files []effect.Instruction, contextWindow int) string {
 	if len(files) == 0 {
 		return ""
 	}
@@ -32,8 +31,8 @@ func instructionsPrompt(g *gate.Turn, contextWindow int) string {
 }
 
 // fairShare is the size to cut files to, so that a long one crowds out no short one.
-func fairShare(files []gate.Instruction, budget int) int {
-	bySize := slices.SortedFunc(slices.Values(files), func(a, b gate.Instruction) int { return len(a.Text) - len(b.Text) })
+func fairShare(files []effect.Instruction, budget int) int {
+	bySize := slices.SortedFunc(slices.Values(files), func(a, b effect.Instruction) int { return len(a.Text) - len(b.Text) })
 	for i, file := range bySize {
 		if share := budget / (len(files) - i); len(file.Text) > share {
 			return share

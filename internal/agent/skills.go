@@ -3,15 +3,11 @@ package agent
 import (
 	"strings"
 
-	"baihu/internal/gate"
+	"baihu/internal/skill"
 )
 
 // skillsPrompt names the installed skills.
-func skillsPrompt(g *gate.Turn) string {
-	installed, err := g.Skills.List()
-	if err != nil {
-		g.Caller().Notify("no skill can be used: " + err.Error())
-	}
+func skillsPrompt(installed []skill.Skill) string {
 	if len(installed) == 0 {
 		return ""
 	}
@@ -20,5 +16,5 @@ func skillsPrompt(g *gate.Turn) string {
 	for _, s := range installed {
 		prompt.WriteString("\n- " + s.Name + ": " + s.Description)
 	}
-	return g.Redactor.Redact(prompt.String())
+	return prompt.String()
 }

@@ -3,14 +3,22 @@ package app
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"slices"
+	"sync"
 
+	"baihu/internal/agent"
 	"baihu/internal/audit"
+	"baihu/internal/authority"
+	"baihu/internal/budget"
 	"baihu/internal/config"
+	"baihu/internal/effect"
 	"baihu/internal/egress"
 	"baihu/internal/gate"
+	"baihu/internal/lease"
 	"baihu/internal/llm/provider"
+	"baihu/internal/mcp"
 	"baihu/internal/memory"
 	"baihu/internal/policy"
 	"baihu/internal/sandbox"
@@ -21,8 +29,15 @@ import (
 	"baihu/internal/workspace"
 )
 
-// NewGate builds the gate of a configuration. The caller closes it.
-func NewGate(cfg *config.Config, db *store.Store) (*gate.Gate, error) {
+// App is all that one configuration gives.
+type App struct {
+	*effect.Machine
+	Budget budget.Daily
+	leases *lease.Pool
+}
+
+// New starts nothing. What outlives a turn goes into leases, which may outlive the app too. The caller closes it.
+func New(cfg *config.Config, db *store.Store, leases *lease.Pool) (*App, error) {
 	dialer, err := egress.New(cfg.Network)
 	if err != nil {
 		return nil, err
@@ -35,16 +50,51 @@ func NewGate(cfg *config.Config, db *store.Store) (*gate.Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &gate.Gate{
-		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg),
-		Sandbox: sandbox.New(SandboxOptions(cfg, space)), Audit: audit.New(db, cfg.Home), Changes: newKeeper(cfg, db, space),
+	m := &effect.Machine{
+		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg), Sandbox: sandbox.New(SandboxOptions(cfg, space)),
+		Changes: newKeeper(cfg, db, space), Skills: skill.Open(space.Paths.BaihuHome), Schedules: schedule.Book{Store: db, Home: cfg.Home},
+		People: newDirectory(cfg, db),
 	}
-	g.Skills, g.ServerSandbox = skill.Open(space.Paths.BaihuHome), SandboxOptions(cfg, space)
-	g.Memory = memory.Memory{Store: db, Embedder: newEmbedder(g)}
-	g.Schedules = schedule.Book{Store: db, Home: cfg.Home}
-	g.Owners = func() []store.DirectChat { return owners(g) }
-	g.Zone, err = schedule.Zone(cfg.TimeZone)
-	return g, err
+	a := &App{Machine: m, Budget: budget.Daily{Store: db, Cents: cfg.Autonomy.MaxCostPerDayCents, Tokens: cfg.Autonomy.MaxTokensPerDay}, leases: leases}
+	m.Gate = gate.New(db, audit.New(db, cfg.Home), m.Redactor, space.Paths)
+	m.Memory = memory.Memory{Store: db, Embedder: newEmbedder(a)}
+	m.Servers = &mcp.Servers{
+		Config: cfg, Store: db, Leases: leases, Gate: m.Gate, Dialer: dialer, Redactor: m.Redactor,
+		Sandbox: SandboxOptions(cfg, space), Surroundings: sync.OnceValue(a.surroundings),
+	}
+	m.Zone, err = schedule.Zone(cfg.TimeZone)
+	return a, err
+}
+
+// surroundings stand for all that a sandbox and its connections depend on.
+func (a *App) surroundings() lease.Terms {
+	c := a.Config
+	return lease.TermsOf(a.Workspace.StateDir, a.Workspace.Paths.Layout, authority.Level(c.Autonomy.Level).Acts(),
+		c.Sandbox.Tier, c.Sandbox.MaxMemoryMB, c.Sandbox.MaxProcesses, c.Sandbox.ReadPaths, c.Network.AllowPrivate, c.Network.Proxy.Reveal())
+}
+
+// TakeOver puts the configuration in force for the leases. Those that it does not concern go on.
+func (a *App) TakeOver() { a.leases.SetTerms(a.Servers.Terms()) }
+
+// Close lets go of what the app keeps warm. Turns that are under way can finish.
+func (a *App) Close() {
+	a.Sandbox.Close()
+	a.Dialer.Client().CloseIdleConnections()
+}
+
+// Answer runs a turn with the authority that its origin has now.
+func (a *App) Answer(ctx context.Context, model agent.Model, in agent.Input) (agent.Answer, error) {
+	return agent.New(a.Machine, a.Tools(), a.Budget, model).Answer(ctx, a.People.Authority(in.Origin), in)
+}
+
+// Turn starts one that has no model. approver and notify may be nil.
+func (a *App) Turn(origin authority.Origin, approver gate.Approver, notify func(string)) *effect.Turn {
+	return a.Begin(effect.Caller{Caller: gate.Caller{Authority: a.People.Authority(origin), Approver: approver}, Notify: notify, Unheard: notify == nil})
+}
+
+// AtTerminal is the origin of all that the owner does at the command line.
+func AtTerminal() authority.Origin {
+	return authority.Origin{From: authority.Sender{Route: authority.Terminal}}
 }
 
 // SandboxOptions describe the sandbox of a configuration.

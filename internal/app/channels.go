@@ -7,7 +7,7 @@ import (
 	"baihu/internal/channel/telegram"
 	"baihu/internal/channel/whatsapp"
 	"baihu/internal/config"
-	"baihu/internal/gate"
+	"baihu/internal/people"
 	"baihu/internal/store"
 )
 
@@ -30,23 +30,12 @@ func ConfigOptions(getenv func(string) string) config.Options {
 	return options
 }
 
-func owners(g *gate.Gate) (all []store.DirectChat) {
+func newDirectory(cfg *config.Config, db *store.Store) people.Directory {
+	directory := people.Directory{Config: cfg, Store: db}
 	for _, kind := range Channels() {
-		settings := g.Config.Channel(kind.Name)
-		if _, err := kind.Open(settings, g.Dialer); err != nil {
-			continue // A channel that cannot start has no owners.
-		}
-		for _, entry := range settings.Allowed {
-			id := kind.ID(entry)
-			if id == "" {
-				continue
-			}
-			owner := store.DirectChat{From: kind.Name + " " + id}
-			if kind.ChatIsSender {
-				owner.Address = store.Address{Channel: kind.Name, Chat: id}
-			}
-			all = append(all, owner)
+		if kind.ChatIsSender {
+			directory.ChatIsSender = append(directory.ChatIsSender, kind.Name)
 		}
 	}
-	return all
+	return directory
 }

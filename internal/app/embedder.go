@@ -9,30 +9,29 @@ import (
 	"strings"
 
 	"baihu/internal/config"
-	"baihu/internal/gate"
 	"baihu/internal/llm/provider"
 	"baihu/internal/llm/wire"
 	"baihu/internal/memory"
 )
 
 // newEmbedder returns nil if no embedding model is configured.
-func newEmbedder(g *gate.Gate) *memory.Embedder {
-	m := g.Config.Embedding
+func newEmbedder(a *App) *memory.Embedder {
+	m := a.Config.Embedding
 	if m.Provider == "none" || m.Provider+m.Name == "" {
 		return nil
 	}
-	embedder := &memory.Embedder{MaySpend: g.MaySpend}
-	embedder.Unusable = connectEmbedder(embedder, g, m)
+	embedder := &memory.Embedder{Budget: a.Budget}
+	embedder.Unusable = connectEmbedder(embedder, a, m)
 	return embedder
 }
 
-func connectEmbedder(embedder *memory.Embedder, g *gate.Gate, m config.Model) error {
-	m.Provider = cmp.Or(m.Provider, g.Config.Model.Provider)
+func connectEmbedder(embedder *memory.Embedder, a *App, m config.Model) error {
+	m.Provider = cmp.Or(m.Provider, a.Config.Model.Provider)
 	if m.Provider == "" || m.Name == "" {
 		return errors.New("embeddings need both memory.embedding_provider and memory.embedding_model")
 	}
 	// A chat model's key is borrowed only together with its address (S6).
-	for _, chat := range slices.Concat([]config.Model{g.Config.Model}, g.Config.Fallbacks) {
+	for _, chat := range slices.Concat([]config.Model{a.Config.Model}, a.Config.Fallbacks) {
 		if strings.EqualFold(chat.Provider, m.Provider) && m.APIURL == "" && !m.APIKey.IsSet() {
 			m.APIURL, m.APIKey = chat.APIURL, chat.APIKey
 		}
@@ -53,7 +52,7 @@ func connectEmbedder(embedder *memory.Embedder, g *gate.Gate, m config.Model) er
 	}
 	embedder.Price = m.InputPrice
 	embedder.Service = &wire.Service{
-		Title: "the embedding service", URL: address, Key: m.APIKey, Client: clientFor(m, g.Dialer), Model: m.Name,
+		Title: "the embedding service", URL: address, Key: m.APIKey, Client: clientFor(m, a.Dialer), Model: m.Name,
 		KeyAdvice: "set memory.embedding_api_key",
 	}
 	return nil

@@ -5,9 +5,9 @@ import (
 
 	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/gate"
+	"baihu/internal/effect"
+	"baihu/internal/lease"
 	"baihu/internal/store"
-	"baihu/internal/workspace"
 )
 
 // BenchmarkAction lists an empty folder, so nearly all of it is deciding, budgeting and recording.
@@ -24,10 +24,10 @@ func BenchmarkAction(b *testing.B) {
 	db, err := store.Open(home)
 	check(err)
 	defer db.Close()
-	g, err := app.NewGate(cfg, db)
+	a, err := app.New(cfg, db, new(lease.Pool))
 	check(err)
-	turn := g.Begin(gate.Caller{})
+	turn := a.Turn(app.AtTerminal(), nil, nil)
 	for b.Loop() {
-		check(turn.Walk(b.Context(), "file_list", ".", false, func(workspace.Entry) error { return nil }))
+		check(effect.Use(b.Context(), turn, "file_list", effect.ListFiles{Path: "."}, func(effect.Walk) error { return nil }))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -233,4 +234,17 @@ func (g *Guard) editIndexes(held []Held, edit func(index *gitrepo.Index, name st
 		}
 	}
 	return failed
+}
+
+// Tracking returns the git directories, relative to the workspace, that have any of some real paths staged.
+func (g *Guard) Tracking(files []string) (gitDirs []string) {
+	present := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !(workspace.HostFiles{}).Exists(file) })
+	for gitDir, group := range byRepository(g, present, func(file string) string { return filepath.FromSlash(g.Paths.Display(file)) }) {
+		g.withRepository(gitDir, func(r gitrepo.Repository) {
+			if index := r.Index(); index != nil && slices.ContainsFunc(slices.Collect(maps.Keys(group)), index.Has) {
+				gitDirs = append(gitDirs, g.Paths.Display(g.commonDir(gitDir)))
+			}
+		})
+	}
+	return gitDirs
 }

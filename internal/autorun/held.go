@@ -137,13 +137,15 @@ func (g *Guard) isAsLeft(h Held) bool {
 	return versionOf(h.Path, g.readItem(filepath.FromSlash(h.Path))) == h.Left
 }
 
-// Mark notes that somebody has heard of what is held, or been asked about it too.
-func (g *Guard) Mark(held []Held, asked bool) error {
+// Mark notes that somebody has been told of what is held, and asked about some of it.
+func (g *Guard) Mark(told, asked []Held) error {
+	if len(asked) == 0 && !slices.ContainsFunc(told, func(h Held) bool { return !h.Told }) {
+		return nil
+	}
 	return g.editBook(func(b *book, _ *baseline) (*baseline, error) {
 		for i, h := range b.Held {
-			if slices.ContainsFunc(held, func(other Held) bool { return other.ID == h.ID }) {
-				b.Held[i].Told, b.Held[i].Asked = true, h.Asked || asked
-			}
+			isIt := func(other Held) bool { return other.ID == h.ID }
+			b.Held[i].Told, b.Held[i].Asked = h.Told || slices.ContainsFunc(told, isIt), h.Asked || slices.ContainsFunc(asked, isIt)
 		}
 		return nil, nil
 	})

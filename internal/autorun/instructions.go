@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"baihu/internal/authority"
 	"baihu/internal/gitrepo"
 	"baihu/internal/policy"
 	"baihu/internal/safetext"
@@ -32,14 +33,23 @@ func (g *Guard) instructionPath(name string) string {
 
 func (g *Guard) openInstruction(name string) ([]byte, error) {
 	// Most workspaces have none, and this costs a tenth of the check.
-	if _, err := os.Lstat(g.Absolute(name)); errors.Is(err, fs.ErrNotExist) {
+	info, err := os.Lstat(g.Absolute(name))
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	paths := g.Paths
+	if !info.Mode().IsRegular() && !slices.Contains(policy.InstructionFiles, policy.InstructionFile{Name: name, Private: true}) {
+		paths = paths.For(authority.Authority{}) // Everybody gets this one, so it may not lead to a private one.
+	}
 	paths.WorkspaceOnly = true
 	resolved, decision := paths.Check(paths.Workspace, name)
 	if decision.Verdict != policy.Allow {
 		return nil, policy.Refusal{Decision: decision}
+	}
+	if info.Mode().IsRegular() {
+		resolved = g.Absolute(name) // A symlink that has come since is not followed.
 	}
 	file, err := g.OpenFile(resolved)
 	if err != nil {

@@ -185,7 +185,7 @@ func (noDaemon) Interrupted(string) []byte { return []byte("{}") }
 
 func TestRestoreGivesUpWhatWasPending(t *testing.T) {
 	home, db := newHome(t)
-	_, err := db.Accept(&store.InboxItem{Conversation: "c"}, []byte("{}"), func() {})
+	_, err := db.Accept(&store.InboxItem{Conversation: "c"}, []byte("{}"))()
 	_, arriveErr := db.Arrive("telegram", "1", "key", []byte("{}"))
 	for _, due := range []time.Duration{-time.Hour, time.Hour} {
 		must(t, db.AddJob(&store.Job{Kind: store.Reminder, Due: time.Now().Add(due)}, 2, nil))

@@ -11,7 +11,7 @@ type role int
 const (
 	stranger role = iota
 	guest
-	owner
+	listed
 )
 
 const everybody = "*"
@@ -23,7 +23,7 @@ func (k Kind) roleOf(allowed []string, sender string) role {
 		if entry == everybody {
 			found = guest
 		} else if sender != "" && k.ID(entry) == sender {
-			return owner
+			return listed
 		}
 	}
 	return found

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"baihu/internal/authority"
 	"baihu/internal/channel/markup"
 	"baihu/internal/inbox"
 )
@@ -64,6 +65,8 @@ func (b *bot) questionParts(q inbox.Approval) []Outgoing {
 
 // question is an open one that this channel shows.
 type question struct {
+	// person is the one whose turn asks.
+	person  string
 	buttons []Button
 	close   func(outcome string)
 }
@@ -78,7 +81,7 @@ func (b *bot) openQuestion(chat string, q inbox.Approval) {
 	ctx, cancel := context.WithDeadline(b.ctx, q.Expires)
 	outcome := "expired"
 	closed := make(chan struct{})
-	b.questions[q.ID] = &question{parts[len(parts)-1].Buttons, func(word string) { outcome = word; close(closed); cancel() }}
+	b.questions[q.ID] = &question{q.Person, parts[len(parts)-1].Buttons, func(word string) { outcome = word; close(closed); cancel() }}
 	b.tasks.Go(func() {
 		defer cancel()
 		id, text, err := b.ask(ctx, chat, parts)
@@ -143,8 +146,8 @@ func (b *bot) Tapped(tap Tap) {
 }
 
 func (b *bot) decide(tap Tap) (notice string) {
-	if role := b.roleOf(b.allowed(), tap.Sender); role != owner {
-		b.Log.Warn("an answer from someone who is not an owner was refused", "sender", tap.Sender)
+	if role := b.roleOf(b.allowed(), tap.Sender); role != listed {
+		b.Log.Warn("an answer from someone who is not on the allowlist was refused", "sender", tap.Sender)
 		if role == guest {
 			return "Only the owner can answer that."
 		}
@@ -154,6 +157,9 @@ func (b *bot) decide(tap Tap) (notice string) {
 	b.mu.Lock()
 	open := b.questions[id]
 	b.mu.Unlock()
+	if person := b.people().Person(authority.Sender{Route: b.Name, ID: tap.Sender}); open != nil && !person.IsOwner && person.Name != open.person {
+		return "Only the owner, or the one whose message it was, can answer that."
+	}
 	if open != nil && !slices.ContainsFunc(open.buttons, func(offered Button) bool { return offered.Data == tap.Data }) {
 		return "That answer is not on offer."
 	}

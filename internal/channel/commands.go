@@ -15,7 +15,7 @@ import (
 // Command is something that baihu answers without the model.
 type Command struct {
 	Name, Help string
-	ownersOnly bool
+	listedOnly bool
 }
 
 // Commands lists them all.
@@ -49,7 +49,7 @@ func commandIn(m Message) string {
 }
 
 func (b *bot) obey(name string, a arrival, generation int) (answer string, _ error) {
-	allowed := slices.DeleteFunc(Commands(), func(c Command) bool { return c.ownersOnly && a.Guest })
+	allowed := slices.DeleteFunc(Commands(), func(c Command) bool { return c.listedOnly && a.Guest })
 	if !slices.ContainsFunc(allowed, func(c Command) bool { return c.Name == name }) {
 		return "That command is for the owner.", nil
 	}

@@ -69,7 +69,7 @@ func (b *bot) redeem(m Message) (bool, error) {
 		return true, nil
 	}
 	// The reply first, since the command may stop the channel as soon as it sees the sender.
-	if err := b.sayOnce(m, "That is the code. From now on I take you as my owner."); err != nil {
+	if err := b.sayOnce(m, "That is the code. From now on I will answer you."); err != nil {
 		return true, err
 	}
 	_, err = b.Store.SwapNote(key, note, redeemedBy+m.Sender)

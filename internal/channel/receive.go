@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"baihu/internal/agent"
-	"baihu/internal/gate"
+	"baihu/internal/authority"
 	"baihu/internal/inbox"
+	"baihu/internal/people"
 	"baihu/internal/store"
 )
 
@@ -39,6 +40,30 @@ func (b *bot) generation(line string) (int, error) {
 	return generation, err
 }
 
+// generationFor starts the next generation if the sender may not go on with the present one (H5), as
+// when the configuration has come to give their ID to another person.
+func (b *bot) generationFor(a arrival) (int, error) {
+	line, sender := b.line(a), b.people().Authority(b.origin(a))
+	present, err := b.generation(line)
+	for generation := present; err == nil; generation++ {
+		var audience authority.Audience
+		var stored bool
+		if audience, stored, err = b.Store.AudienceOf(conversationName(line, generation)); err != nil {
+			break
+		}
+		if _, barred := sender.Join(audience); stored && barred != nil {
+			continue
+		}
+		if generation != present {
+			err = b.Store.SetNote(b.generationKey(line), strconv.Itoa(generation))
+		}
+		return generation, err
+	}
+	return 0, err
+}
+
+func (b *bot) people() people.Directory { return people.Directory{Config: b.Config(), Store: b.Store} }
+
 func conversationName(line string, generation int) string {
 	if generation == 0 {
 		return line
@@ -65,7 +90,7 @@ func (b *bot) Receive(m Message) error {
 	}
 	a := arrival{Message: m, Guest: role == guest}
 	line := b.line(a)
-	generation, err := b.generation(line)
+	generation, err := b.generationFor(a)
 	if err != nil {
 		return err
 	}
@@ -114,10 +139,14 @@ func (b *bot) sayOnce(m Message, text string) error {
 	return b.answerOnce(m, func() (string, error) { return text, nil })
 }
 
+func (b *bot) origin(a arrival) authority.Origin {
+	return authority.Origin{From: authority.Sender{Route: b.Name, ID: a.Sender}, Guest: a.Guest, Shared: a.Group, ReplyTo: b.address(a.Chat)}
+}
+
 func (b *bot) input(a arrival) agent.Input {
 	in := agent.Input{
 		Conversation: a.Conversation,
-		Origin:       gate.Origin{From: b.Name + " " + a.Sender, Guest: a.Guest, Shared: a.Group, ReplyTo: b.address(a.Chat)},
+		Origin:       b.origin(a),
 	}
 	addWords(&in, a.Text, a.Forwarded)
 	if a.Quoted != "" {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"baihu/internal/safetext"
 	"baihu/internal/store"
 	"baihu/internal/workspace"
 )
@@ -88,7 +89,7 @@ func (d *differ) describe(change difference) (FileDiff, error) {
 		if err := copyContent(d.db, e, &content); err != nil {
 			return diff, err
 		}
-		if texts[i], _ = workspace.Decode(content.Bytes()); strings.ContainsRune(texts[i], 0) {
+		if texts[i], _ = safetext.Decode(content.Bytes()); strings.ContainsRune(texts[i], 0) {
 			diff.Summary += ", binary"
 			return diff, nil
 		}

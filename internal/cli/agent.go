@@ -78,11 +78,11 @@ func newConversationName() string {
 
 // openModel sets baihu up first if there is no model and somebody can be asked.
 func (s *session) openModel(ctx context.Context) (*provider.Chain, error) {
-	g, err := s.openGate()
+	a, err := s.openApp()
 	if err != nil {
 		return nil, err
 	}
-	model, err := app.NewModel(ctx, g.Config, g.Dialer, func(warning string) { s.warn(warning) })
+	model, err := app.NewModel(ctx, a.Config, a.Dialer, func(warning string) { s.warn(warning) })
 	if errors.Is(err, app.ErrNoModel) && s.input.Interactive() {
 		if err := s.onboard(ctx, onboarding{}); err != nil {
 			return nil, err
@@ -93,7 +93,7 @@ func (s *session) openModel(ctx context.Context) (*provider.Chain, error) {
 		return nil, err
 	}
 	model.RememberIn(s.store)
-	if _, missing := os.Stat(config.Path(g.Config.Home)); missing != nil {
+	if _, missing := os.Stat(config.Path(a.Config.Home)); missing != nil {
 		err = s.editConfig()
 	}
 	return model, err
@@ -154,7 +154,7 @@ func (s *session) send(ctx context.Context, model agent.Model, in agent.Input, v
 	if !utf8.ValidString(in.Typed) {
 		return agent.Answer{}, notUTF8("the message")
 	}
-	if _, err := s.openGate(); err != nil {
+	if _, err := s.openApp(); err != nil {
 		return agent.Answer{}, err
 	}
 	if s.workspaceGiven {
@@ -164,6 +164,6 @@ func (s *session) send(ctx context.Context, model agent.Model, in agent.Input, v
 	}
 	ctx, approver, release := s.withApprover(ctx)
 	defer release()
-	in.Approver, in.Observe = approver, view.show
-	return agent.New(s.gate, model).Answer(ctx, in)
+	in.Origin, in.Approver, in.Observe = app.AtTerminal(), approver, view.show
+	return s.app.Answer(ctx, model, in)
 }

@@ -40,11 +40,11 @@ func (s *session) backupCommand() *cobra.Command {
 		if err := requireState(); err != nil {
 			return err
 		}
-		g, err := s.openGate()
+		a, err := s.openApp()
 		if err != nil {
 			return err
 		}
-		paths := g.Workspace.Paths
+		paths := a.Workspace.Paths
 		included := backup.WorkspaceName(paths)
 		if *noWorkspace {
 			included = ""
@@ -54,7 +54,7 @@ func (s *session) backupCommand() *cobra.Command {
 		ctx, release := stoppable(command.Context(), anyStop...)
 		defer release()
 		write := func(to io.Writer) error {
-			return backup.Write(ctx, to, paths.BaihuHome, g.Store, included, func(text string) { s.warn(text) })
+			return backup.Write(ctx, to, paths.BaihuHome, a.Store, included, func(text string) { s.warn(text) })
 		}
 		if file == "-" {
 			err = write(os.Stdout)

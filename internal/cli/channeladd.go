@@ -21,7 +21,7 @@ import (
 )
 
 func (s *session) channelAddCommand() *cobra.Command {
-	command := kindCommand("add", "Set a channel up, or add an owner to it", func(command *cobra.Command, kind channel.Kind) error {
+	command := kindCommand("add", "Set a channel up, or add a person to it", func(command *cobra.Command, kind channel.Kind) error {
 		ctx, release := stoppable(command.Context(), anyStop...)
 		defer release()
 		report, err := s.saveChannel(ctx, kind)
@@ -161,7 +161,18 @@ func (s *session) meetOwner(ctx context.Context, kind channel.Kind, report chann
 	if err != nil {
 		return err
 	}
-	if s.out.Line("%s is now an owner on %s.", sender, kind.Name); parts == nil {
+	s.forgetConfig()
+	cfg, err := s.loadConfig()
+	if err != nil {
+		return err
+	}
+	if name, _ := cfg.PersonOf(kind.Name, sender); name == config.Owner {
+		s.out.Line("%s is now the owner on %s.", sender, kind.Name)
+	} else {
+		s.out.Line("%s can now use baihu on %s, as another person with a memory of their own.", sender, kind.Name)
+		s.out.Line("If that is you, add %q to ids under [people.owner] in config.toml.", kind.Name+":"+sender)
+	}
+	if parts == nil {
 		s.out.Line("Start `baihu daemon`, and write to the bot.")
 	}
 	return nil

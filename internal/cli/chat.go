@@ -43,8 +43,8 @@ func (s *session) chat(ctx context.Context, conversation string) error {
 	ctx, release := stoppable(ctx, syscall.SIGTERM, syscall.SIGHUP)
 	defer release()
 	c := &chat{session: s, model: model}
-	s.notify(fmt.Sprintf("baihu %s · %s · %s · /help", version(), c.modelName(), s.gate.Level()))
-	s.notify("workspace " + s.gate.Workspace.Paths.Workspace + " (--workspace DIR for another)")
+	s.notify(fmt.Sprintf("baihu %s · %s · %s · /help", version(), c.modelName(), s.config.Autonomy.Level))
+	s.notify("workspace " + s.app.Workspace.Paths.Workspace + " (--workspace DIR for another)")
 	if err := c.open(conversation); err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (c *chat) resume(ctx context.Context, name string) error {
 		if err := c.reopen(ctx, options); err != nil {
 			return err
 		}
-		c.notify("workspace " + c.gate.Workspace.Paths.Workspace)
+		c.notify("workspace " + c.app.Workspace.Paths.Workspace)
 	}
 	return c.open(name)
 }
@@ -181,14 +181,14 @@ func (c *chat) changeModel(ctx context.Context, args []string) error {
 	return nil
 }
 
-// reopen keeps the gate and the model until those of the new options have proved usable.
+// reopen keeps the app and the model until those of the new options have proved usable.
 func (c *chat) reopen(ctx context.Context, options config.Options) error {
-	before, kept, cfg := c.options, c.gate, c.config
-	c.options, c.gate, c.config = options, nil, nil
+	before, kept, cfg := c.options, c.app, c.config
+	c.options, c.app, c.config = options, nil, nil
 	model, err := c.openModel(ctx)
 	if err != nil {
 		c.forgetConfig()
-		c.options, c.gate, c.config = before, kept, cfg
+		c.options, c.app, c.config = before, kept, cfg
 		return err
 	}
 	kept.Close()

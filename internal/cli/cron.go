@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/app"
 	"baihu/internal/config"
 	"baihu/internal/daemon"
-	"baihu/internal/gate"
 	"baihu/internal/schedule"
 	"baihu/internal/store"
 )
@@ -24,7 +25,7 @@ func (s *session) cronCommand() *cobra.Command {
 		}),
 		&cobra.Command{
 			Use: "remove ID...", Short: "Remove schedules", Args: cobra.MinimumNArgs(1),
-			RunE: func(_ *cobra.Command, args []string) error { return s.removeJobs(args) },
+			RunE: func(command *cobra.Command, args []string) error { return s.removeJobs(command.Context(), args) },
 		},
 		s.cronRunsCommand(), s.cronNextCommand())
 }
@@ -46,7 +47,7 @@ func (s *session) cronAddCommand() *cobra.Command {
 	flags.StringVar(&request.Text, string(store.Command), "", "run this `command` in the sandbox, and send its output")
 	flags.StringVar(&request.Text, string(store.Task), "", "give this `text` to the agent, and send its answer")
 	flags.BoolVar(&request.OnChange, "on-change", false, "send a command's output only when it has changed")
-	to := flags.String("to", "", "the `CHANNEL:CHAT` to send to, or none (default: the owner's last direct chat)")
+	to := flags.String("to", "", "the `CHANNEL:CHAT` to send to, or none (default: the direct chat that you used last)")
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		kinds := 0
@@ -58,19 +59,19 @@ func (s *session) cronAddCommand() *cobra.Command {
 		if kinds != 1 {
 			return exitError{exitUsage, errors.New("give exactly one of --reminder, --command and --task")}
 		}
-		g, err := s.openGate()
+		a, err := s.openApp()
 		if err != nil {
 			return err
 		}
-		chat, err := chooseChat(g, *to)
+		chat, err := chooseChat(a, *to)
 		if err != nil {
 			return err
 		}
 		ctx, approver, dismiss := s.withApprover(command.Context())
 		defer dismiss()
-		turn := g.Begin(gate.Caller{Approver: approver, Notify: s.notify})
-		job, err := turn.ScheduleForOwner(ctx, request, chat)
-		if err := errors.Join(err, turn.End()); err != nil {
+		turn := a.Turn(app.AtTerminal(), approver, s.notify)
+		job, err := turn.AddOwnersSchedule(ctx, request, chat)
+		if err := errors.Join(err, end(turn)); err != nil {
 			return err
 		}
 		if *asJSON {
@@ -79,7 +80,7 @@ func (s *session) cronAddCommand() *cobra.Command {
 		if s.out.Line("Added schedule %d: %s", job.ID, schedule.Describe(job)); chat.Channel == "" {
 			s.notify("it has no chat to send to; baihu cron runs shows its results")
 		}
-		if parts, err := daemon.Parts(g.Store); err == nil && parts == nil {
+		if parts, err := daemon.Parts(a.Store); err == nil && parts == nil {
 			s.notify("schedules run only while baihu daemon does, and it is not running")
 		}
 		return nil
@@ -87,14 +88,14 @@ func (s *session) cronAddCommand() *cobra.Command {
 	return command
 }
 
-func chooseChat(g *gate.Gate, to string) (store.Address, error) {
+func chooseChat(a *app.App, to string) (store.Address, error) {
 	switch to {
 	case "":
-		return g.DefaultChat()
+		return a.People.DefaultChat(app.AtTerminal().From)
 	case "none":
 		return store.Address{}, nil
 	}
-	if _, err := g.Config.ChatAddress(to); err != nil {
+	if _, err := a.Config.ChatAddress(to); err != nil {
 		return store.Address{}, fmt.Errorf("--to %w", err)
 	}
 	return store.ParseAddress(to), nil
@@ -108,7 +109,7 @@ func jobID(text string) (int64, error) {
 	return int64(id), nil
 }
 
-func (s *session) removeJobs(args []string) error {
+func (s *session) removeJobs(ctx context.Context, args []string) error {
 	db, err := s.openStore()
 	if err != nil {
 		return err
@@ -122,6 +123,9 @@ func (s *session) removeJobs(args []string) error {
 		}
 		job, err := book.Find(id)
 		if err != nil {
+			return err
+		}
+		if err := s.administer(ctx, "schedule", "remove "+arg); err != nil {
 			return err
 		}
 		if err := book.Remove(job, ""); err != nil {

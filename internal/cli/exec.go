@@ -8,9 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"baihu/internal/gate"
+	"baihu/internal/app"
+	"baihu/internal/effect"
 	"baihu/internal/policy"
 	"baihu/internal/safetext"
+	"baihu/internal/shell"
 )
 
 // exitBrokenPipe is how a shell reports a command whose reader has left.
@@ -21,7 +23,7 @@ func (s *session) execCommand() *cobra.Command {
 		Use: "exec 'COMMAND'", Short: "Run a command exactly as the agent would", Args: oneCommandLine,
 		Long: "Run a command exactly as the agent would. It exits with the command's status, 126 if it was refused, or 124 if it ran out of time.",
 		RunE: func(command *cobra.Command, args []string) error {
-			g, err := s.openGate()
+			a, err := s.openApp()
 			if err != nil {
 				return err
 			}
@@ -29,23 +31,23 @@ func (s *session) execCommand() *cobra.Command {
 			defer release()
 			ctx, approver, dismiss := s.withApprover(ctx)
 			defer dismiss()
-			turn := g.Begin(gate.Caller{Approver: approver, Notify: s.notify})
+			turn := a.Turn(app.AtTerminal(), approver, s.notify)
 			stdout := &commandOutput{file: os.Stdout, terminal: s.out.IsTerminal()}
-			outcome, err := turn.Run(ctx, args[0], stdout, &commandOutput{file: os.Stderr, terminal: s.progress.IsTerminal()})
+			status, err := turn.Run(ctx, effect.RunCommand{Line: args[0], Stdout: stdout, Stderr: &commandOutput{file: os.Stderr, terminal: s.progress.IsTerminal()}})
 			_, refused := errors.AsType[policy.Refusal](err)
-			switch err = errors.Join(err, turn.End()); {
+			switch err = errors.Join(err, end(turn)); {
 			case errors.Is(stdout.err, syscall.EPIPE):
 				return exitError{status: exitBrokenPipe}
 			case stdout.err != nil:
 				return fmt.Errorf("the output could not be printed: %w", stdout.err)
 			case refused:
 				return exitError{exitRefused, err}
-			case errors.Is(err, gate.ErrTimedOut):
+			case errors.Is(err, shell.ErrTimedOut):
 				return exitError{exitTimedOut, err}
 			case err != nil:
 				return err
 			}
-			return exitError{status: outcome.Status}
+			return exitError{status: status}
 		},
 	}
 }

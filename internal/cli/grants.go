@@ -16,13 +16,16 @@ func (s *session) grantsCommand() *cobra.Command {
 			func(g store.Grant) []any { return []any{g.ID, g, g.Workspace, g.Time.Format(timeLayout)} }),
 		&cobra.Command{
 			Use: "revoke ID...", Short: "Revoke standing approvals, with effect at once", Args: cobra.MinimumNArgs(1),
-			RunE: func(_ *cobra.Command, args []string) error {
+			RunE: func(command *cobra.Command, args []string) error {
 				db, err := s.openStore()
 				if err != nil {
 					return err
 				}
 				for _, arg := range args {
 					id, _ := strconv.ParseInt(arg, 10, 64)
+					if err := s.administer(command.Context(), "grant", fmt.Sprint("revoke ", id)); err != nil {
+						return err
+					}
 					if found, err := db.RevokeGrant(id); err != nil {
 						return err
 					} else if !found {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/app"
 	"baihu/internal/autorun"
-	"baihu/internal/gate"
 	"baihu/internal/hint"
 	"baihu/internal/safetext"
 )
@@ -31,11 +31,11 @@ func (s *session) heldCommand() *cobra.Command {
 }
 
 func (s *session) listHeld() ([]autorun.Held, error) {
-	g, err := s.openGate()
+	a, err := s.openApp()
 	if err != nil {
 		return nil, err
 	}
-	return g.Changes.Guard.Held()
+	return a.Changes.Guard.Held()
 }
 
 // pickHeld returns all if there are no names. A path stands for its latest version.
@@ -61,7 +61,7 @@ func (s *session) pickHeld(names []string) ([]autorun.Held, error) {
 func (s *session) showHeld(names []string) error {
 	held, err := s.pickHeld(names)
 	for _, h := range held {
-		diff, err := s.gate.Changes.Guard.Diff(h, s.redactor.Redact)
+		diff, err := s.app.Changes.Guard.Diff(h, s.redactor.Redact)
 		if err != nil {
 			diff = err.Error()
 		}
@@ -83,13 +83,13 @@ func (s *session) releaseCommand(verb, short string, restore bool) *cobra.Comman
 		}
 		held, err := s.pickHeld(args)
 		for i := 0; i < len(held) && err == nil && restore && !*force; i++ {
-			err = s.gate.Changes.Guard.Conflict(held[i])
+			err = s.app.Changes.Guard.Conflict(held[i])
 		}
 		if err != nil || len(held) == 0 {
 			return err
 		}
-		turn := s.gate.Begin(gate.Caller{Notify: s.notify})
-		if err := errors.Join(turn.Release(command.Context(), held, restore), turn.End()); err != nil {
+		turn := s.app.Turn(app.AtTerminal(), nil, s.notify)
+		if err := errors.Join(turn.Release(command.Context(), held, restore), end(turn)); err != nil {
 			return err
 		}
 		for _, h := range held {

@@ -62,7 +62,7 @@ func (s *session) tellOfNoPrograms(to *terminal.Output) {
 			look.store.Close()
 		}
 	}()
-	if g, err := look.openGate(); err == nil && !g.HasPrograms() {
+	if a, err := look.openApp(); err == nil && !a.HasPrograms() {
 		to.Line("No programs are installed here, so the agent has no shell tool. Its file, web and memory tools work.")
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/gate"
 	"baihu/internal/hint"
 	"baihu/internal/mcp"
 	"baihu/internal/policy"
@@ -55,17 +55,17 @@ type listedServer struct {
 }
 
 func (s *session) listServers() (listed []listedServer, _ error) {
-	g, err := s.openGate()
+	a, err := s.openApp()
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(g.Config.MCP)) {
-		_, pinned, err := g.Pins(name)
+	for _, name := range slices.Sorted(maps.Keys(a.Config.MCP)) {
+		_, pinned, err := a.Servers.Pins(name)
 		if err != nil {
 			return nil, err
 		}
-		server := g.Config.MCP[name]
-		l := listedServer{name, g.Redactor.Redact(server.URL + policy.Quote(server.Command)), []string{}}
+		server := a.Config.MCP[name]
+		l := listedServer{name, a.Redactor.Redact(server.URL + policy.Quote(server.Command)), []string{}}
 		for _, tool := range pinned {
 			l.Tools = append(l.Tools, tool.Name)
 		}
@@ -141,7 +141,7 @@ func (s *session) suggestEffects(name string, tools []mcp.Definition) error {
 
 // pinTools starts a server and pins the tools that it has, if review returns nil.
 func (s *session) pinTools(ctx context.Context, name string, review func(_ context.Context, _ []mcp.Definition, diff string) error) error {
-	g, err := s.openGate()
+	a, err := s.openApp()
 	if err != nil {
 		return err
 	}
@@ -149,15 +149,9 @@ func (s *session) pinTools(ctx context.Context, name string, review func(_ conte
 	defer release()
 	ctx, approver, dismiss := s.withApprover(ctx)
 	defer dismiss()
-	turn := g.Begin(gate.Caller{Approver: approver, Notify: s.notify})
-	tools, diff, err := turn.LiveTools(ctx, name)
-	if err == nil {
-		err = review(ctx, tools, diff)
-	}
-	if err == nil {
-		err = turn.Pin(name, tools)
-	}
-	return errors.Join(err, turn.End())
+	turn := a.Turn(app.AtTerminal(), approver, s.notify)
+	err = turn.ReviewServer(ctx, name, func(tools []mcp.Definition, diff string) error { return review(ctx, tools, diff) })
+	return errors.Join(err, end(turn))
 }
 
 func (s *session) mcpAcceptCommand() *cobra.Command {

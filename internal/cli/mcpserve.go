@@ -4,13 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
 
-	"baihu/internal/gate"
+	"baihu/internal/app"
+	"baihu/internal/authority"
 	"baihu/internal/llm"
 	"baihu/internal/mcp"
 	"baihu/internal/tool"
@@ -23,34 +23,36 @@ func (s *session) mcpServeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "serve", Short: "Offer the sandboxed shell and the file tools to an MCP client, over stdio", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			g, err := s.openGate()
+			a, err := s.openApp()
 			if err != nil {
 				return err
 			}
 			ctx, release := stoppable(command.Context(), anyStop...)
 			defer release()
-			set, readOnly := tool.NewWorkspaceSet(g)
+			origin := authority.Origin{From: authority.Sender{Route: authority.MCP}}
+			set := tool.NewSet(tool.Offer{Authority: a.People.Authority(origin), HasPrograms: a.HasPrograms()}, app.WorkspaceTools())
 			var offered []mcp.Definition
 			for _, spec := range set.Offered() {
-				offered = append(offered, mcp.Definition{Name: spec.Name, Description: spec.Description, Schema: spec.Schema, ReadOnly: slices.Contains(readOnly, spec.Name)})
+				offered = append(offered, mcp.Definition{Name: spec.Name, Description: spec.Description, Schema: spec.Schema, ReadOnly: !set.Acts(spec.Name)})
 			}
 			// Calls that change something run one at a time, so that each turn's changes are its own.
 			var changing sync.Mutex
 			return mcp.Serve(ctx, version(), offered, func(ctx context.Context, name string, arguments json.RawMessage) mcp.Result {
-				call, err := set.Prepare(llm.ToolCall{Name: name, Arguments: string(arguments)})
+				call, err := set.Decode(llm.ToolCall{Name: name, Arguments: string(arguments)})
 				if err != nil {
 					return mcp.Result{Text: err.Error(), Failed: true}
 				}
-				if !call.Observes(g) {
+				turn := a.Turn(origin, nil, s.notify)
+				plan := call.Plan(tool.Env{MaxBytes: servedResultBytes, Redactor: a.Redactor, Zone: a.Zone, CreateOutput: turn.CreateOutput})
+				if !turn.Observes(plan) {
 					changing.Lock()
 					defer changing.Unlock()
 				}
-				turn := g.Begin(gate.Caller{Origin: gate.Origin{From: "mcp"}, Notify: s.notify})
-				result, err := call.Run(ctx, tool.Env{Turn: turn, MaxBytes: servedResultBytes})
-				if err = errors.Join(err, turn.End()); err != nil {
+				result, err := turn.Do(ctx, name, plan)
+				if err = errors.Join(err, end(turn)); err != nil {
 					result.Text, result.Failed = strings.TrimSpace(result.Text+"\n"+err.Error()), true
 				}
-				return mcp.Result{Text: g.Redactor.Redact(result.Text), Failed: result.Failed}
+				return mcp.Result{Text: a.Redactor.Redact(result.Text), Failed: result.Failed}
 			})
 		},
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -50,16 +51,16 @@ func (s *session) findNote(name string) (store.Note, error) {
 	return m.Find(name)
 }
 
-const noteHeading = "ID SAVED BY KEY TEXT"
+const noteHeading = "ID SAVED OF BY KEY TEXT"
 
 func noteRow(n store.Note) []any {
-	return []any{n.ID, n.Time.Format(timeLayout), n.Author, cmp.Or(n.Key, "-"), n.Text}
+	return []any{n.ID, n.Time.Format(timeLayout), cmp.Or(n.Audience, config.Owner), n.Author, cmp.Or(n.Key, "-"), n.Text}
 }
 
 func (s *session) memoryAddCommand() *cobra.Command {
 	command := &cobra.Command{Use: "add TEXT", Short: "Save a note, or with - one for each line of the input", Args: cobra.MinimumNArgs(1)}
 	key := command.Flags().String("key", "", "a `name` for the note; saving under it again replaces the note")
-	command.RunE = func(_ *cobra.Command, args []string) error {
+	command.RunE = func(command *cobra.Command, args []string) error {
 		_, configErr := s.loadConfig()
 		m, err := s.plainMemory()
 		if err := cmp.Or(configErr, err); err != nil {
@@ -90,6 +91,9 @@ func (s *session) memoryAddCommand() *cobra.Command {
 		if len(notes) > 1 && *key != "" {
 			return errors.New("a key names one note, and the input has several lines")
 		}
+		if err := s.administer(command.Context(), "memory", fmt.Sprintf("add %d note(s)", len(notes))); err != nil {
+			return err
+		}
 		if err := m.Save(notes); err != nil {
 			return err
 		}
@@ -106,11 +110,11 @@ func (s *session) memoryAddCommand() *cobra.Command {
 func (s *session) memorySearchCommand() *cobra.Command {
 	var limit uint16
 	command := listWithArguments("search QUERY", "Search the notes", noteHeading, cobra.MinimumNArgs(1), func(args []string) ([]store.Note, error) {
-		g, err := s.openGate()
+		a, err := s.openApp()
 		if err != nil {
 			return nil, err
 		}
-		m, ctx := g.Memory, context.Background()
+		m, ctx := a.Memory, context.Background()
 		if err := m.EmbedAll(ctx); err != nil {
 			s.warn("searching by keyword only: " + err.Error())
 			m.Embedder = nil
@@ -129,7 +133,7 @@ func (s *session) memoryConversationsCommand() *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			return m.SearchConversations(context.Background(), strings.Join(args, " "), nil, nil, int(limit))
+			return m.SearchConversations(context.Background(), strings.Join(args, " "), nil, int(limit))
 		},
 		func(p store.Passage) []any { return []any{p.Conversation, p.Time.Format(timeLayout), p.Role, p.Text} })
 	command.Flags().Uint16VarP(&limit, "limit", "n", 10, "how many to show")
@@ -165,8 +169,11 @@ func (s *session) memoryExportCommand() *cobra.Command {
 func (s *session) memoryRestoreCommand() *cobra.Command {
 	command := &cobra.Command{Use: "restore ID|KEY", Short: "Bring back a note that the model forgot or replaced", Args: cobra.ExactArgs(1)}
 	version := command.Flags().Int64("version", 0, "the `number` that history shows, instead of the latest")
-	command.RunE = func(_ *cobra.Command, args []string) error {
+	command.RunE = func(command *cobra.Command, args []string) error {
 		note, err := s.findNote(args[0])
+		if err == nil {
+			err = s.administer(command.Context(), "memory", fmt.Sprint("restore note ", note.ID))
+		}
 		if err != nil {
 			return err
 		}
@@ -185,7 +192,7 @@ func (s *session) memoryForgetCommand() *cobra.Command {
 		}
 		return nil
 	}
-	command.RunE = func(_ *cobra.Command, args []string) error {
+	command.RunE = func(command *cobra.Command, args []string) error {
 		m, err := s.plainMemory()
 		var notes []store.Note
 		if err == nil && *all {
@@ -204,6 +211,9 @@ func (s *session) memoryForgetCommand() *cobra.Command {
 		ids := make([]int64, len(notes))
 		for i, note := range notes {
 			ids[i] = note.ID
+		}
+		if err := s.administer(command.Context(), "memory", fmt.Sprintf("erase notes %.200s", fmt.Sprint(slices.Compact(slices.Clone(ids))))); err != nil {
+			return err
 		}
 		if err := m.Erase(ids); err != nil {
 			return err

@@ -53,7 +53,7 @@ func (s *session) migrationTarget(dryRun bool) (migrate.Target, error) {
 		return migrate.Target{}, err
 	}
 	if !dryRun {
-		_, err = s.openGate()
+		_, err = s.openApp()
 	} else if _, missing := os.Stat(store.Path(cfg.Home)); missing == nil {
 		_, err = s.openStore()
 	}

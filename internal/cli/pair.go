@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,8 +43,11 @@ func (s *session) pairCommand() *cobra.Command {
 			}),
 		&cobra.Command{
 			Use: "revoke ID", Short: "Revoke a client's token, with effect at once", Args: cobra.ExactArgs(1),
-			RunE: func(_ *cobra.Command, args []string) error {
+			RunE: func(command *cobra.Command, args []string) error {
 				cfg, err := s.loadConfig()
+				if err == nil {
+					err = s.administer(command.Context(), "client", fmt.Sprintf("revoke %.12s", args[0]))
+				}
 				if err != nil {
 					return err
 				}

@@ -1,16 +1,20 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"baihu/internal/app"
+)
 
 func (s *session) policyCommand() *cobra.Command {
 	check := &cobra.Command{Use: "check 'COMMAND'", Short: "Print allow, ask or deny, and the reason; run nothing", Args: oneCommandLine}
 	asJSON := jsonFlag(check)
 	check.RunE = func(_ *cobra.Command, args []string) error {
-		g, err := s.openGate()
+		a, err := s.openApp()
 		if err != nil {
 			return err
 		}
-		_, decision := g.CheckCommand(args[0])
+		decision := a.Turn(app.AtTerminal(), nil, nil).CheckCommand(args[0])
 		reason := s.redactor.Redact(decision.Reason)
 		if *asJSON {
 			return printJSON(map[string]string{"verdict": decision.Verdict.String(), "rule": decision.Rule, "reason": reason})

@@ -46,6 +46,7 @@ func Main() int {
 	sandbox.RunHelperIfAsked()
 	s := newSession()
 	defer s.forgetConfig()
+	defer s.leases.Close()
 	root := s.rootCommand()
 	var started bool
 	root.PersistentPreRun = func(command *cobra.Command, _ []string) {

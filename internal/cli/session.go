@@ -8,8 +8,9 @@ import (
 
 	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/gate"
+	"baihu/internal/effect"
 	"baihu/internal/hint"
+	"baihu/internal/lease"
 	"baihu/internal/secret"
 	"baihu/internal/store"
 	"baihu/internal/terminal"
@@ -27,12 +28,13 @@ type session struct {
 	config   *config.Config
 	redactor *secret.Redactor
 	store    *store.Store
-	gate     *gate.Gate
+	app      *app.App
+	leases *lease.Pool
 }
 
 func newSession() *session {
 	return &session{
-		options: app.ConfigOptions(os.Getenv),
+		options: app.ConfigOptions(os.Getenv), leases: new(lease.Pool),
 		out:     terminal.NewOutput(os.Stdout), progress: terminal.NewOutput(os.Stderr),
 		input: terminal.NewInput(os.Stdin, os.Stderr),
 	}
@@ -40,10 +42,10 @@ func newSession() *session {
 
 // forgetConfig drops what was built from the configuration, so that it is read again.
 func (s *session) forgetConfig() {
-	if s.gate != nil {
-		s.gate.Close()
+	if s.app != nil {
+		s.app.Close()
 	}
-	s.config, s.gate = nil, nil
+	s.config, s.app = nil, nil
 }
 
 func (s *session) report(err error) {
@@ -87,12 +89,12 @@ func (s *session) openStore() (*store.Store, error) {
 	return s.store, err
 }
 
-// openGate also finishes what a crash left undone in the workspace.
-func (s *session) openGate() (*gate.Gate, error) {
-	if s.gate != nil && !s.gate.Workspace.Replaced() {
-		return s.gate, nil
-	} else if s.gate != nil {
-		s.gate.Close()
+// openApp also finishes what a crash left undone in the workspace.
+func (s *session) openApp() (*app.App, error) {
+	if s.app != nil && !s.app.Workspace.Replaced() {
+		return s.app, nil
+	} else if s.app != nil {
+		s.app.Close()
 	}
 	cfg, err := s.loadConfig()
 	if err != nil {
@@ -102,14 +104,31 @@ func (s *session) openGate() (*gate.Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.gate, err = app.NewGate(cfg, db); err != nil {
+	if s.app, err = app.New(cfg, db, s.leases); err != nil {
 		return nil, err
 	}
-	return s.gate, s.gate.Begin(gate.Caller{Notify: s.notify}).Recover(context.Background())
+	s.app.TakeOver()
+	return s.app, s.app.Turn(app.AtTerminal(), nil, s.notify).Recover(context.Background())
+}
+
+// administer records a change that the owner is about to make.
+func (s *session) administer(ctx context.Context, what, target string) error {
+	db, err := s.openStore()
+	if err != nil {
+		return err
+	}
+	home, _ := config.HomeDir(os.Getenv) // The store has opened there.
+	return app.Administer(ctx, db, home, app.AtTerminal(), what, target)
 }
 
 // confirm asks a question at the terminal. Anything but a yes is a no.
 func (s *session) confirm(ctx context.Context, question string) (bool, error) {
 	answer, err := s.input.Ask(ctx, question+" [y/N] ")
 	return err == nil && strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "y"), err
+}
+
+// end ends a turn whose notices have been shown as they came.
+func end(turn *effect.Turn) error {
+	_, err := turn.End()
+	return err
 }

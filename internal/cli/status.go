@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/app"
 	"baihu/internal/daemon"
-	"baihu/internal/gate"
 	"baihu/internal/gateway"
 )
 
@@ -20,11 +20,11 @@ func (s *session) statusCommand() *cobra.Command {
 	command := &cobra.Command{Use: "status", Short: "Show the settings in force and what has been used", Args: cobra.NoArgs}
 	asJSON := jsonFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		g, err := s.openGate()
+		a, err := s.openApp()
 		if err != nil {
 			return err
 		}
-		st, err := readStatus(g)
+		st, err := readStatus(a)
 		if err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (s *session) statusCommand() *cobra.Command {
 	return command
 }
 
-func readStatus(g *gate.Gate) (status, error) {
-	shared, err := daemon.ReadStatus(g)
+func readStatus(a *app.App) (status, error) {
+	shared, err := daemon.ReadStatus(a)
 	return status{version(), shared}, err
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/app"
 	"baihu/internal/checkpoint"
-	"baihu/internal/gate"
 	"baihu/internal/hint"
 	"baihu/internal/safetext"
 	"baihu/internal/store"
@@ -25,11 +25,11 @@ func (s *session) diffCommand() *cobra.Command {
 }
 
 func (s *session) showDiff(ctx context.Context, which checkpoint.Which, asJSON bool) error {
-	g, err := s.openGate()
+	a, err := s.openApp()
 	if err != nil {
 		return err
 	}
-	change, diffs, err := g.Diff(ctx, which)
+	change, diffs, err := a.Changes.Checkpoints.Diff(ctx, which, a.Redactor.Redact)
 	switch {
 	case errors.Is(err, checkpoint.ErrNoChange) && which.Turn == "" && !asJSON:
 		where := "in this workspace"
@@ -62,11 +62,11 @@ func (s *session) showDiff(ctx context.Context, which checkpoint.Which, asJSON b
 func (s *session) undoCommand(conversation string) *cobra.Command {
 	command := listCommand("undo [TURN]", "Take back the last turn that changed files", "TURN TIME FROM CONVERSATION PATHS STATE REQUEST",
 		func() ([]store.Change, error) {
-			g, err := s.openGate()
+			a, err := s.openApp()
 			if err != nil {
 				return nil, err
 			}
-			return g.Changes.Checkpoints.Changes(context.Background())
+			return a.Changes.Checkpoints.Changes(context.Background())
 		},
 		func(c store.Change) []any {
 			var state []string
@@ -120,14 +120,14 @@ func onConflict(keep, force bool) checkpoint.OnConflict {
 }
 
 func (s *session) undo(ctx context.Context, request checkpoint.Request, ask, asJSON bool) error {
-	g, err := s.openGate()
+	a, err := s.openApp()
 	if err != nil {
 		return err
 	}
 	ctx, release := stoppable(ctx, anyStop...)
 	defer release()
 	request.Preview = ask && s.input.Interactive()
-	report, err := g.Undo(ctx, gate.Caller{}, request)
+	report, err := a.Turn(app.AtTerminal(), nil, nil).Undo(ctx, request)
 	if err == nil && request.Preview {
 		s.progress.Line("%s", s.redactor.Redact(report.Proposal()))
 		if agreed, err := s.confirm(ctx, "Undo it?"); !agreed {
@@ -136,7 +136,7 @@ func (s *session) undo(ctx context.Context, request checkpoint.Request, ask, asJ
 		}
 		// Another turn may have come since, and must not be taken back in its place.
 		request.Preview, request.Which = false, checkpoint.Which{Turn: report.Undone.Turn}
-		report, err = g.Undo(ctx, gate.Caller{}, request)
+		report, err = a.Turn(app.AtTerminal(), nil, nil).Undo(ctx, request)
 	}
 	if _, conflict := errors.AsType[checkpoint.ConflictError](err); conflict {
 		return hint.With(err, "add --keep to undo only the rest, or --force to overwrite them")

@@ -29,12 +29,12 @@ func (d *Daemon) channelParts(s *settings) []part {
 }
 
 func (d *Daemon) runChannel(ctx context.Context, kind channel.Kind, s *settings) error {
-	service, err := kind.Open(s.config.Channel(kind.Name), s.gate.Dialer)
+	service, err := kind.Open(s.config.Channel(kind.Name), s.app.Dialer)
 	if err != nil {
 		return err
 	}
 	return channel.Run(ctx, channel.Options{
-		Kind: kind, Service: service, Store: d.store, Inbox: d.inbox, Outbox: d.outbox, Relay: &d.relay, Dialer: s.gate.Dialer, Log: d.log, Redact: d.redact,
+		Kind: kind, Service: service, Store: d.store, Inbox: d.inbox, Outbox: d.outbox, Relay: &d.relay, Dialer: s.app.Dialer, Log: d.log, Redact: d.redact,
 		Config:      func() *config.Config { return d.Access().Config },
 		FileInForce: func() bool { return d.health.healthy(configPart) },
 		Health:      func(problem error, detail string) { d.health.set(kind.Name, problem, detail) },

@@ -17,10 +17,10 @@ import (
 	"baihu/internal/backoff"
 	"baihu/internal/channel"
 	"baihu/internal/config"
-	"baihu/internal/gate"
 	"baihu/internal/gateway"
 	"baihu/internal/hint"
 	"baihu/internal/inbox"
+	"baihu/internal/lease"
 	"baihu/internal/outbox"
 	"baihu/internal/pairing"
 	"baihu/internal/store"
@@ -62,6 +62,7 @@ type Daemon struct {
 	meter   meter
 	idle    idleTimer
 	relay   channel.Relay
+	leases  lease.Pool
 	// started holds back the turns of an earlier run until the fields above are set.
 	started chan struct{}
 
@@ -140,8 +141,9 @@ func (d *Daemon) start(cfg *config.Config) (err error) {
 		return err
 	}
 	d.settings.Store(first)
+	first.app.TakeOver()
 	d.setAccess(cfg)
-	if err := first.gate.Begin(gate.Caller{Unheard: true}).Recover(context.Background()); err != nil {
+	if err := first.app.Turn(app.AtTerminal(), nil, nil).Recover(context.Background()); err != nil {
 		return err
 	}
 	var code string
@@ -217,5 +219,6 @@ func (d *Daemon) stop() {
 	}
 	d.parts.stop()
 	d.idle.stop()
-	d.settings.Load().close()
+	d.leases.Close()
+	d.settings.Load().app.Close()
 }

@@ -44,7 +44,7 @@ func (d *Daemon) releaseMemory() {
 		return
 	}
 	if idle.busiest > burst {
-		d.settings.Load().gate.Dialer.Client().CloseIdleConnections()
+		d.settings.Load().app.Dialer.Client().CloseIdleConnections()
 		// Their goroutines take a moment to end.
 		idle.timer.Reset(idleAfter / 3)
 	}

@@ -85,7 +85,7 @@ func (d *Daemon) catchUp() error {
 	if d.stuck != nil && wanted != running {
 		return fmt.Errorf("nothing runs until the level %s can be put in force: %w; mend that, and save config.toml again", wanted, d.stuck)
 	}
-	if s := d.settings.Load(); s.gate.Workspace.Replaced() {
+	if s := d.settings.Load(); s.app.Workspace.Replaced() {
 		return d.adopt(s.config)
 	}
 	return nil
@@ -127,13 +127,14 @@ func (d *Daemon) adopt(cfg *config.Config) error {
 	if old.checkModel() != nil {
 		d.health.set("model", fault, "not asked yet")
 	} else if fault != nil {
-		next.close()
+		next.app.Close()
 		return fault
 	}
 	d.settings.Store(next)
+	next.app.TakeOver()
 	d.setAccess(cfg)
 	d.stuck = nil
-	go func() { old.inUse.Lock(); old.close() }()
+	go func() { old.inUse.Lock(); old.app.Close() }()
 	d.parts.set(d.partsOf(next))
 	return nil
 }

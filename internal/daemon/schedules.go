@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"baihu/internal/agent"
-	"baihu/internal/gate"
+	"baihu/internal/app"
 	"baihu/internal/inbox"
 	"baihu/internal/policy"
 	"baihu/internal/safetext"
@@ -18,7 +18,7 @@ import (
 // scheduleParts has no identity: a restart would end the commands that are running. Each run takes the
 // settings in force instead.
 func (d *Daemon) scheduleParts(s *settings) []part {
-	scheduler := schedule.Scheduler{Book: s.gate.Schedules, Runner: jobRunner{d}, Wake: d.outbox.Wake}
+	scheduler := schedule.Scheduler{Book: s.app.Schedules, Runner: jobRunner{d}, Wake: d.outbox.Wake}
 	if err := scheduler.Nudge(); err != nil { // The heartbeat's settings may have changed.
 		d.log.Warn("the scheduler cannot be woken", "error", err)
 	}
@@ -30,17 +30,17 @@ func (d *Daemon) scheduleParts(s *settings) []part {
 // jobRunner implements [schedule.Runner].
 type jobRunner struct{ *Daemon }
 
-// gate is that of the file as it is now, so that a level that was lowered a moment ago applies.
-func (r jobRunner) gate() *gate.Gate {
+// app is that of the file as it is now, so that a level that was lowered a moment ago applies.
+func (r jobRunner) app() *app.App {
 	r.Access()
-	return r.settings.Load().gate
+	return r.settings.Load().app
 }
 
-func (r jobRunner) Disowned(job store.Job) bool { return r.gate().Disowned(job) }
+func (r jobRunner) Disowned(job store.Job) bool { return r.app().People.Disowned(job) }
 
 func (r jobRunner) Command(ctx context.Context, job store.Job, output io.Writer) (status int, notices []string, err error) {
 	if err = r.catchUp(); err == nil {
-		status, notices, err = r.gate().RunJob(ctx, job, output)
+		status, notices, err = r.runCommand(ctx, job, output)
 	}
 	if err != nil {
 		err = errors.New(r.redact(err.Error()))
@@ -48,18 +48,28 @@ func (r jobRunner) Command(ctx context.Context, job store.Job, output io.Writer)
 	return status, notices, err
 }
 
-func (r jobRunner) Task(ctx context.Context, task schedule.Task) (schedule.TaskResult, error) {
-	input := agent.Input{Conversation: task.Run.Conversation(), Origin: gate.ScheduleOrigin(task.Run.Job), Typed: task.Typed, Attached: task.Attached}
-	if to := task.Run.To; to.Channel != "" {
-		// Any other chat may be a group.
-		direct, err := r.gate().IsDirectChat(to)
-		if err != nil {
-			return schedule.TaskResult{}, err
-		}
-		if input.Shared = !direct; task.Reply {
-			input.ReplyTo = to
-		}
+func (r jobRunner) runCommand(ctx context.Context, job store.Job, output io.Writer) (status int, notices []string, _ error) {
+	a, release := r.App()
+	defer release()
+	origin, err := a.People.OriginOf(job, job.To)
+	if err != nil {
+		return 0, nil, err
 	}
+	turn := a.Turn(origin, nil, func(string) {})
+	status, err = turn.RunScheduled(ctx, job, output)
+	notices, endErr := turn.End()
+	return status, notices, errors.Join(err, endErr)
+}
+
+func (r jobRunner) Task(ctx context.Context, task schedule.Task) (schedule.TaskResult, error) {
+	origin, err := r.app().People.OriginOf(task.Job, task.Run.To)
+	if err != nil {
+		return schedule.TaskResult{}, err
+	}
+	if task.Reply {
+		origin.ReplyTo = task.Run.To
+	}
+	input := agent.Input{Conversation: task.Run.Conversation(), Origin: origin, Typed: task.Typed, Attached: task.Attached}
 	id, _, err := r.inbox.Submit(inbox.Request{Input: input}, inbox.Key{Name: "schedule run " + input.Conversation})
 	var result *inbox.Result
 	if err == nil {
@@ -89,14 +99,14 @@ func (r jobRunner) HeartbeatEvery() time.Duration {
 const maxChecklistBytes = 16 << 10
 
 func (r jobRunner) Checklist() (text string, to store.Address) {
-	g := r.gate()
-	text, notice := g.Changes.Guard.Instructions().Text(policy.Checklist, g.Redactor.Redact)
+	a := r.app()
+	text, notice := a.Changes.Guard.Instructions().Text(policy.Checklist, a.Redactor.Redact)
 	if notice != "" {
 		r.log.Warn(notice)
 	}
 	var err error
-	if to = store.ParseAddress(g.Config.Heartbeat.To); text != "" && to.Channel == "" {
-		to, err = g.DefaultChat()
+	if to = store.ParseAddress(a.Config.Heartbeat.To); text != "" && to.Channel == "" {
+		to, err = a.People.DefaultChat(app.AtTerminal().From)
 	}
 	if err != nil {
 		r.log.Warn("the heartbeat is left out", "error", err)

@@ -8,25 +8,24 @@ import (
 	"baihu/internal/agent"
 	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/gate"
 )
 
 // settings is what one version of the configuration gives. A turn keeps the one that it began with.
 type settings struct {
 	config *config.Config
-	gate   *gate.Gate
+	app    *app.App
 
 	// inUse is held for reading by each turn, and for good once the settings are replaced.
 	inUse sync.RWMutex
 
 	mu sync.Mutex
-	// agent is nil until the first turn, so that a model server that is down cannot hold up the start.
-	agent *agent.Agent
+	// model is nil until the first turn, so that a server that is down cannot hold up the start.
+	model agent.Model
 }
 
 func (d *Daemon) newSettings(cfg *config.Config) (*settings, error) {
-	g, err := app.NewGate(cfg, d.store)
-	return &settings{config: cfg, gate: g}, err
+	a, err := app.New(cfg, d.store, &d.leases)
+	return &settings{config: cfg, app: a}, err
 }
 
 // checkModel contacts nothing, so it passes a model that is yet to be looked for.
@@ -34,12 +33,7 @@ func (s *settings) checkModel() error {
 	if s.config.Model.Provider == "" {
 		return nil
 	}
-	return app.CheckModel(s.config.Model, s.gate.Dialer)
-}
-
-func (s *settings) close() {
-	s.gate.Close()
-	s.gate.Dialer.Client().CloseIdleConnections()
+	return app.CheckModel(s.config.Model, s.app.Dialer)
 }
 
 // holdSettings returns the settings in force, with inUse held for reading.
@@ -51,10 +45,10 @@ func (d *Daemon) holdSettings() *settings {
 	return s
 }
 
-// Gate implements [gateway.Daemon].
-func (d *Daemon) Gate() (_ *gate.Gate, release func()) {
+// App implements [gateway.Daemon].
+func (d *Daemon) App() (_ *app.App, release func()) {
 	s := d.holdSettings()
-	return s.gate, s.inUse.RUnlock
+	return s.app, s.inUse.RUnlock
 }
 
 func (d *Daemon) answer(ctx context.Context, in agent.Input) (agent.Answer, error) {
@@ -65,23 +59,23 @@ func (d *Daemon) answer(ctx context.Context, in agent.Input) (agent.Answer, erro
 	s := d.holdSettings()
 	defer s.inUse.RUnlock()
 	s.mu.Lock()
-	if s.agent == nil {
-		model, err := app.NewModel(ctx, s.config, s.gate.Dialer, func(warning string) { d.log.Warn(warning) })
+	if s.model == nil {
+		model, err := app.NewModel(ctx, s.config, s.app.Dialer, func(warning string) { d.log.Warn(warning) })
 		if err != nil {
 			s.mu.Unlock()
 			d.health.set("model", err, "")
 			return agent.Answer{}, errors.Join(context.Cause(ctx), err)
 		}
-		model.RememberIn(s.gate.Store)
-		s.agent = agent.New(s.gate, model)
+		model.RememberIn(d.store)
+		s.model = model
 	}
 	s.mu.Unlock()
-	return s.agent.Answer(ctx, in)
+	return s.app.Answer(ctx, s.model, in)
 }
 
 func (d *Daemon) redact(text string) string {
 	if s := d.settings.Load(); s != nil {
-		return s.gate.Redactor.Redact(text)
+		return s.app.Redactor.Redact(text)
 	}
 	return text
 }

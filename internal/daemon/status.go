@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/gate"
 	"baihu/internal/gateway"
 	"baihu/internal/store"
 )
@@ -18,24 +18,24 @@ func keptKey() store.NoteKey { return store.NoteKey{Kind: "kept settings"} }
 
 // publishKept lets other processes see settings that they cannot read from the file.
 func (d *Daemon) publishKept(cfg *config.Config) error {
-	kept := gateway.SettingsOf(d.settings.Load().gate)
+	kept := gateway.SettingsOf(d.settings.Load().app)
 	kept.Level = cfg.Autonomy.Level
 	text, _ := json.Marshal(kept) // Text and numbers always encode.
 	return d.store.SetNote(keptKey(), string(text))
 }
 
 // ReadStatus is the status as another process sees it. Where a running daemon has turned the file down,
-// the settings are that daemon's and not g's.
-func ReadStatus(g *gate.Gate) (gateway.Status, error) {
-	parts, partsErr := Parts(g.Store)
-	status, err := gateway.ReadStatus(g, parts)
+// the settings are that daemon's and not a's.
+func ReadStatus(a *app.App) (gateway.Status, error) {
+	parts, partsErr := Parts(a.Store)
+	status, err := gateway.ReadStatus(a, parts)
 	if err := errors.Join(partsErr, err); err != nil {
 		return status, err
 	}
 	if !slices.ContainsFunc(parts, func(p store.Part) bool { return p.Name == configPart && !p.Healthy }) {
 		return status, nil
 	}
-	kept, err := g.Store.Note(keptKey())
+	kept, err := a.Store.Note(keptKey())
 	if err != nil {
 		return status, err
 	}

@@ -17,7 +17,7 @@ func (d *Daemon) tunnelPart(s *settings) part {
 			if err == nil {
 				err = tunnel.Run(ctx, tunnel.Options{
 					Config: cfg, Port: d.server.Port, Dir: s.config.Home,
-					LookPath: s.gate.Sandbox.LookPath, Client: s.gate.Dialer.Client(), Redactor: s.gate.Redactor,
+					LookPath: s.app.Sandbox.LookPath, Client: s.app.Dialer.Client(), Redactor: s.app.Redactor,
 					Up: func(host string) {
 						if d.gateway.SetTunnelHost(host); host == "" {
 							healthy("up")

@@ -12,8 +12,8 @@ import (
 
 	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/gate"
 	"baihu/internal/hint"
+	"baihu/internal/lease"
 	"baihu/internal/sandbox"
 	"baihu/internal/secret"
 	"baihu/internal/store"
@@ -78,15 +78,15 @@ func Examine(ctx context.Context, options config.Options, offline bool) Report {
 	defer db.Close()
 	r.add("state", "only the owner can read it, the key and the configuration", Fine, Failed,
 		private(config.Path(cfg.Home), secret.KeyPath(cfg.Home), store.Path(cfg.Home)))
-	g, err := app.NewGate(cfg, db)
+	a, err := app.New(cfg, db, new(lease.Pool))
 	if !r.add("config", "the workspace and network settings are usable", Fine, Failed, err) {
 		return r
 	}
-	defer g.Sandbox.Close()
-	r.checkPrograms(g)
-	r.proveSandbox(ctx, g)
-	r.proveGuards(ctx, g)
-	r.checkModel(ctx, g, offline)
+	defer a.Close()
+	r.checkPrograms(a)
+	r.proveSandbox(ctx, a)
+	r.proveGuards(ctx, a)
+	r.checkModel(ctx, a, offline)
 	return r
 }
 
@@ -100,10 +100,10 @@ func private(paths ...string) error {
 	return errors.Join(errs...)
 }
 
-func (r *Report) checkPrograms(g *gate.Gate) {
+func (r *Report) checkPrograms(a *app.App) {
 	var missing []string
-	for _, name := range g.Config.Autonomy.AllowedCommands {
-		if name != "*" && g.Sandbox.LookPath(name) == "" {
+	for _, name := range a.Config.Autonomy.AllowedCommands {
+		if name != "*" && a.Sandbox.LookPath(name) == "" {
 			missing = append(missing, name)
 		}
 	}
@@ -114,11 +114,11 @@ func (r *Report) checkPrograms(g *gate.Gate) {
 	r.add("commands", "the allowed programs are installed", Fine, Warning, err)
 }
 
-func (r *Report) checkModel(ctx context.Context, g *gate.Gate, offline bool) {
+func (r *Report) checkModel(ctx context.Context, a *app.App, offline bool) {
 	if offline {
 		return
 	}
-	err := app.TryModel(ctx, g.Config, g.Dialer, nil)
+	err := app.TryModel(ctx, a.Config, a.Dialer, nil)
 	if errors.Is(err, app.ErrNoModel) {
 		r.add("model", "a model is configured", Fine, Warning, err)
 	} else {

@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"baihu/internal/app"
-	"baihu/internal/gate"
 	"baihu/internal/sandbox"
 )
 
-func (r *Report) proveSandbox(ctx context.Context, g *gate.Gate) {
-	status, attempts, err := sandbox.Probe(ctx, app.SandboxOptions(g.Config, g.Workspace))
+func (r *Report) proveSandbox(ctx context.Context, a *app.App) {
+	status, attempts, err := sandbox.Probe(ctx, app.SandboxOptions(a.Config, a.Workspace))
 	r.Tier, r.CannotPromise, r.Improve = status.Tier, cannotPromise(status.Tier), improve(status)
 	if status.Unconfined != "" {
 		r.add("sandbox", "commands run without approval", Fine, Warning, errors.New(status.Unconfined))

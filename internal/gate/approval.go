@@ -9,19 +9,20 @@ import (
 
 	"baihu/internal/policy"
 	"baihu/internal/safetext"
+	"baihu/internal/timelimit"
 )
 
 // approvalLifetime is how long a question stays open.
 const approvalLifetime = 15 * time.Minute
 
-// Approver puts a question to the owner.
+// Approver puts a question to the person whose turn it is.
 type Approver interface {
-	// Approve must show the whole question, take the answer only from the owner, and return when ctx
-	// ends. An answer counts for that one call and no other.
+	// Approve must show the whole question, take the answer only from that person or the owner, and return
+	// when ctx ends. An answer counts for that one call and no other.
 	Approve(ctx context.Context, q Question) (Answer, error)
 }
 
-// Answer is the owner's reply. The zero value refuses.
+// Answer is the reply. The zero value refuses.
 type Answer int
 
 // The answers.
@@ -30,15 +31,6 @@ const (
 	Once
 	Always
 )
-
-// Action says exactly what is about to be done.
-type Action struct {
-	Tool string `json:"tool"`
-	// Target is the command, path or host.
-	Target string `json:"target"`
-	// Diff is the change to a file, if there is one.
-	Diff string `json:"diff,omitempty"`
-}
 
 // Item is an action that needs approval, and why.
 type Item struct {
@@ -50,91 +42,139 @@ type Item struct {
 // Question is written by baihu, never by the model (A4). Every character of it is visible. One answer
 // covers all its items.
 type Question struct {
-	Items []Item `json:"items"`
+	// Person is the name of the one whose turn asks.
+	Person string `json:"person"`
+	Items  []Item `json:"items"`
 	// Always says what that answer would allow from now on. If it is "", the answer is not offered.
 	Always  string    `json:"always,omitempty"`
 	Expires time.Time `json:"expires"`
 }
 
-var errUnanswered = errors.New("the question expired")
+// CanAsk reports whether anybody is there to answer.
+func (t *Turn) CanAsk() bool { return t.caller.Approver != nil }
 
-// consent turns a decision into a yes or a refusal, by asking the owner if need be.
-func (t *Turn) consent(ctx context.Context, action Action, decision policy.Decision) error {
+// NeedsAnswer reports whether admitting would wait for somebody.
+func (t *Turn) NeedsAnswer(j Judged) bool { return t.CanAsk() && j.decision.Verdict == policy.Ask }
+
+// consent turns a decision into a yes or a refusal, by asking if need be.
+func (t *Turn) consent(ctx context.Context, j Judged) error {
 	switch {
-	case t.caller.Guest:
-		return refusal("H3", "a guest can only chat")
-	case decision.Verdict == policy.Allow:
+	case j.decision.Verdict == policy.Allow:
 		return nil
-	case decision.Verdict != policy.Ask:
-		return policy.Refusal{Decision: decision}
-	case t.caller.Approver == nil:
-		return refusal(decision.Rule, "%s; that needs the owner's approval, and nobody is here to give it", decision.Reason)
+	case j.decision.Verdict != policy.Ask:
+		return policy.Refusal{Decision: j.decision}
+	case !t.CanAsk():
+		return policy.Refuse(j.decision.Rule, "%s; that needs the owner's approval, and nobody is here to give it", j.decision.Reason)
+	}
+	defer timelimit.Pause(ctx)()
+	t.asking.Lock()
+	defer t.asking.Unlock()
+	i := slices.IndexFunc(t.answers, func(a *answered) bool { return a.action == j.request.Action && a.reason == j.decision.Reason })
+	if i < 0 {
+		return t.ask(ctx, []Judged{j})[0].refusal
+	}
+	refusal := t.answers[i].refusal
+	t.answers = slices.Delete(t.answers, i, i+1)
+	return refusal
+}
+
+// answered is the answer about one action.
+type answered struct {
+	action Action
+	reason string
+	// refusal is nil for a yes.
+	refusal error
+}
+
+// AskTogether puts the questions of several actions as one, before any of them comes up. An answer then
+// counts once, and only for the very action and reason that were shown, until forget is called.
+func (t *Turn) AskTogether(ctx context.Context, all []Judged) (forget func()) {
+	if all = slices.DeleteFunc(slices.Clone(all), func(j Judged) bool { return !t.NeedsAnswer(j) }); len(all) == 0 {
+		return func() {}
 	}
 	t.asking.Lock()
 	defer t.asking.Unlock()
-	q := asked{action, decision}
-	if found, refusal := t.takeAnswer(q); found {
-		return refusal
+	given := t.ask(ctx, all)
+	t.answers = append(t.answers, given...)
+	return func() {
+		t.asking.Lock()
+		defer t.asking.Unlock()
+		t.answers = slices.DeleteFunc(t.answers, func(a *answered) bool { return slices.Contains(given, a) })
 	}
-	return t.ask(ctx, []asked{q})(0)
 }
 
-// ask returns, for each of the questions, nil or its refusal.
-func (t *Turn) ask(ctx context.Context, questions []asked) func(i int) error {
-	if err := t.caller.Ready(); err != nil {
-		return func(int) error { return Fault{err} }
-	}
+var errUnanswered = errors.New("the question expired")
+
+func (t *Turn) ask(ctx context.Context, all []Judged) []*answered {
 	open, cancel := context.WithTimeoutCause(ctx, approvalLifetime, errUnanswered)
 	defer cancel()
-	var grants []policy.Grant
-	for _, q := range questions {
-		if q.decision.OnceOnly {
-			grants = nil
-			break
-		}
-		for _, grant := range q.decision.Needs {
-			if !slices.Contains(grants, grant) {
-				grants = append(grants, grant)
-			}
-		}
-	}
-	answer, err := t.caller.Approver.Approve(open, t.question(questions, grants))
+	grants := grantsOnOffer(all)
+	answer, err := t.caller.Approver.Approve(open, t.question(all, grants))
+	var failure error
 	why := "the owner said no, so do not try another way round"
 	switch {
 	case ctx.Err() != nil:
-		return func(int) error { return context.Cause(ctx) }
+		failure = context.Cause(ctx)
 	case open.Err() != nil:
 		why = "the owner was asked and did not answer in time"
 	case err != nil:
 		why = "the owner could not be asked: " + err.Error()
 	case answer == Always && len(grants) > 0:
-		if err := t.Store.AddGrants(t.Workspace.Paths.Workspace, grants); err != nil {
-			return func(int) error { return Fault{err} }
-		}
-		fallthrough
+		why, failure = "", t.Grant(grants)
 	case answer == Once:
-		return func(int) error { return nil }
+		why = ""
 	}
-	return func(i int) error {
-		return refusal(questions[i].decision.Rule, "%s; %s", questions[i].decision.Reason, why)
+	answers := make([]*answered, len(all))
+	for i, j := range all {
+		if answers[i] = (&answered{j.request.Action, j.decision.Reason, failure}); failure == nil && why != "" {
+			answers[i].refusal = policy.Refuse(j.decision.Rule, "%s; %s", j.decision.Reason, why)
+		}
 	}
+	return answers
 }
 
-func (t *Turn) question(questions []asked, grants []policy.Grant) Question {
-	visible := func(text string) string { return safetext.Escape(t.Redactor.Redact(text)) }
-	always := make([]string, len(grants))
-	for i, grant := range grants {
-		always[i] = grant.String()
+// grantsOnOffer returns none if any part has to be asked about every time.
+func grantsOnOffer(all []Judged) (grants []policy.Grant) {
+	for _, j := range all {
+		if j.decision.OnceOnly {
+			return nil
+		}
+		for _, grant := range j.decision.Needs {
+			if !slices.Contains(grants, grant) {
+				grants = append(grants, grant)
+			}
+		}
 	}
-	question := Question{Always: visible(strings.Join(always, ", ")), Expires: time.Now().Add(approvalLifetime)}
-	for _, q := range questions {
+	return grants
+}
+
+// Grant records standing approvals, and then stores them. The caller has them from a person.
+func (t *Turn) Grant(grants []policy.Grant) error {
+	if err := t.Note(Action{Tool: "grant", Target: describe(grants)}, "A4", "it is approved from now on in "+t.gate.paths.Workspace); err != nil {
+		return err
+	}
+	return AsFault(t.gate.store.AddGrants(t.gate.paths.Workspace, grants))
+}
+
+func describe(grants []policy.Grant) string {
+	texts := make([]string, len(grants))
+	for i, grant := range grants {
+		texts[i] = grant.String()
+	}
+	return strings.Join(texts, ", ")
+}
+
+func (t *Turn) question(all []Judged, grants []policy.Grant) Question {
+	visible := func(text string) string { return safetext.Escape(t.gate.redactor.Redact(text)) }
+	question := Question{Person: t.caller.Authority.Name(), Always: visible(describe(grants)), Expires: time.Now().Add(approvalLifetime)}
+	for _, j := range all {
 		var diff strings.Builder
-		for line := range strings.Lines(q.action.Diff) {
+		for line := range strings.Lines(j.request.Diff) {
 			diff.WriteString(visible(strings.TrimSuffix(line, "\n")) + "\n")
 		}
 		question.Items = append(question.Items, Item{
-			Action: Action{Tool: visible(q.action.Tool), Target: visible(q.action.Target), Diff: diff.String()},
-			Rule:   q.decision.Rule, Reason: visible(q.decision.Reason),
+			Action: Action{Tool: visible(j.request.Tool), Target: visible(j.request.Target), Diff: diff.String()},
+			Rule:   j.decision.Rule, Reason: visible(j.decision.Reason),
 		})
 	}
 	return question

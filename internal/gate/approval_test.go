@@ -16,8 +16,8 @@ type approveFunc func(context.Context, Question) (Answer, error)
 func (f approveFunc) Approve(ctx context.Context, q Question) (Answer, error) { return f(ctx, q) }
 
 func settleWith(t *testing.T, action Action, approve approveFunc) error {
-	g := &Gate{Redactor: secret.NewRedactor(secret.New("sk-decoy-0123456789"))}
-	return g.Begin(Caller{Approver: approve}).consent(t.Context(), action, policy.Decision{Verdict: policy.Ask, Reason: action.Target, OnceOnly: true})
+	g := &Gate{redactor: secret.NewRedactor(secret.New("sk-decoy-0123456789"))}
+	return g.Begin(Caller{Approver: approve}).consent(t.Context(), Judged{Request{Action: action}, policy.Decision{Verdict: policy.Ask, Reason: action.Target, OnceOnly: true}})
 }
 
 func TestA4ApprovalExpires(t *testing.T) {

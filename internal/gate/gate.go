@@ -1,163 +1,175 @@
-// Package gate is the only road from a model to an effect (A3). Each action passes the policy, the
-// owner's approval if the policy asks for it, the hourly budget and the audit trail, in that order, and only then runs.
+// Package gate is the only road from a model to an effect (A3). It has the policy decide, asks if the policy
+// says so, takes a place in the hourly budget and records, in that order. Only then does it give a permit.
 package gate
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"baihu/internal/audit"
-	"baihu/internal/autorun"
-	"baihu/internal/changes"
-	"baihu/internal/config"
-	"baihu/internal/egress"
-	"baihu/internal/hint"
+	"baihu/internal/authority"
 	"baihu/internal/policy"
-	"baihu/internal/sandbox"
 	"baihu/internal/secret"
 	"baihu/internal/store"
-	"baihu/internal/workspace"
 )
 
 // Gate guards one workspace. It is safe for concurrent use.
 type Gate struct {
-	Config    *config.Config
-	Store     *store.Store
-	Workspace *workspace.Workspace
-	Sandbox   *sandbox.Sandbox
-	Dialer    *egress.Dialer
-	Redactor  *secret.Redactor
-	Audit     *audit.Log
-	Changes   changes.Keeper
-	Assistant
-	Extensions
-
-	hasPrograms atomic.Bool
+	store    *store.Store
+	audit    *audit.Log
+	redactor *secret.Redactor
+	paths    policy.Paths
 }
 
-// Close lets go of the processes that the gate keeps warm. Turns that are under way can finish.
-func (g *Gate) Close() {
-	g.Sandbox.Close()
-	g.closeExtensions()
+// New does no I/O.
+func New(db *store.Store, trail *audit.Log, redactor *secret.Redactor, paths policy.Paths) *Gate {
+	return &Gate{db, trail, redactor, paths}
 }
 
-// Origin says where a message came from. Its JSON form waits in the inbox.
-type Origin struct {
-	// From says who sent it.
-	From string `json:"from"`
-	// Guest is set for a sender who is not an owner, and so gets no tools, files or memory (H3).
-	Guest bool `json:"guest,omitempty"`
-	// Shared is set where others than the owner read the answer, as in a group chat.
-	Shared bool `json:"shared,omitempty"`
-	// ReplyTo, if set, is the chat that the answer goes to through the outbox.
-	ReplyTo store.Address `json:"reply_to,omitzero"`
-}
-
-// Caller is the front end that a turn came from.
+// Caller is who a turn is for.
 type Caller struct {
-	Origin
+	Authority    authority.Authority
 	Conversation string
 	// Approver is nil where nobody can answer.
 	Approver Approver
-	// Notify tells the owner of something that baihu did. It may be nil.
-	Notify func(string)
-	// Tell is for what the owner must hear even where notices are not shown. It may be nil.
-	Tell func(string)
-	// Unheard is set if nobody reads what the turn has to tell.
-	Unheard bool
-	// Ready, which may be nil, is called before the owner is asked and before an action runs. Its error
-	// stops the action. It is where the caller makes sure that the call itself has been stored (R3).
-	Ready func() error
 }
 
-// Turn is one caller's use of the gate, from a message to its answer. Actions that only observe may
-// run at the same time; the others must come one after another.
+// Turn is one caller's use of the gate, from a message to its answer. It is safe for concurrent use.
 type Turn struct {
-	*Gate
+	gate   *Gate
 	caller Caller
 	// id ties the turn's records and its checkpoint together.
 	id string
+
 	// asking keeps questions from crossing, and guards answers.
 	asking  sync.Mutex
-	answers []answered
-	// rehearsal, while it is set, collects the questions of actions in place of running them.
-	rehearsal *[]asked
-	ledger    turnLedger
-	reach     turnReach
-	changes   *changes.Turn
-	told      bool
+	answers []*answered
+
+	// mu guards the rest.
+	mu sync.Mutex
+	// links is how many links on pages the turn has followed.
+	links int
+	// spent is what the turn's model calls have cost since its last record.
+	spent    store.Spending
+	recorded bool
 }
 
-// Begin starts a turn, which the caller must end.
+// Begin starts a turn, which the caller ends.
 func (g *Gate) Begin(caller Caller) *Turn {
-	if caller.Ready == nil {
-		caller.Ready = func() error { return nil }
-	}
-	if caller.Notify == nil {
-		caller.Notify = func(string) {}
-	}
-	t := &Turn{Gate: g, caller: caller, id: strings.ToLower(rand.Text()[:10])}
-	source := autorun.Source{Turn: t.id, Conversation: caller.Conversation, From: t.sender(), Told: !caller.Unheard, Asked: caller.Approver != nil}
-	t.changes = g.Changes.Begin(source, t.recordHeld)
-	return t
+	return &Turn{gate: g, caller: caller, id: strings.ToLower(rand.Text()[:10])}
 }
 
-// Caller returns who the turn is for.
-func (t *Turn) Caller() Caller { return t.caller }
+// ID names the turn.
+func (t *Turn) ID() string { return t.id }
 
-// End finishes a turn.
-func (t *Turn) End() error {
-	t.tell(t.changes.End()...)
-	return t.recordEnd()
+// Authority is the turn's.
+func (t *Turn) Authority() authority.Authority { return t.caller.Authority }
+
+// Action says exactly what is about to be done, for a question and for the record.
+type Action struct {
+	Tool string `json:"tool"`
+	// Target is the command, path or host.
+	Target string `json:"target"`
+	// Diff is the change to a file, if there is one.
+	Diff string `json:"diff,omitempty"`
 }
 
-// Untouched reports whether no action has come to the gate, so that [Turn.End] has nothing to do.
-func (t *Turn) Untouched() bool { return !t.ledger.recorded && !t.told }
-
-// Level is the autonomy level.
-func (g *Gate) Level() policy.Level { return policy.Level(g.Config.Autonomy.Level) }
-
-// policy returns the rules in force, with the grants that were approved for one action only.
-func (g *Gate) policy(approved ...policy.Grant) policy.Policy {
-	return policy.Policy{
-		Level: g.Level(), Paths: g.Workspace.Paths,
-		AllowedCommands: g.Config.Autonomy.AllowedCommands, AllowedHosts: g.Config.Network.AllowedHosts,
-		Granted: func(grant policy.Grant) bool {
-			if slices.Contains(approved, grant) {
-				return true
-			}
-			// Read each time, so that revoking takes effect at once. A failed read grants nothing.
-			granted, _ := g.Store.Granted(g.Workspace.Paths.Workspace, grant)
-			return granted
-		},
-	}
+// Request is an action with its effect.
+type Request struct {
+	Action
+	Effect policy.Effect
+	// Conversation is needed only for an effect that sends data somewhere.
+	Conversation policy.Conversation
 }
 
-// admit lets an action through, or returns why not. Nothing before it may have an effect.
-func (t *Turn) admit(ctx context.Context, action Action, decision policy.Decision) error {
-	if t.rehearsal != nil {
-		if decision.Verdict == policy.Ask {
-			*t.rehearsal = append(*t.rehearsal, asked{action, decision})
+// Judged is a request with the policy's decision, which only the gate can put in it.
+type Judged struct {
+	request  Request
+	decision policy.Decision
+}
+
+// Decision returns a copy.
+func (j Judged) Decision() policy.Decision { return j.decision }
+
+// Facts are those of the turn, with some grants that were approved for one action only.
+func (t *Turn) Facts(approved ...policy.Grant) policy.Facts {
+	return policy.Facts{Paths: t.gate.paths, Granted: func(grant policy.Grant) bool {
+		if slices.Contains(approved, grant) {
+			return true
 		}
-		return errRehearsal
+		// Read each time, so that revoking takes effect at once. A failed read grants nothing.
+		granted, _ := t.gate.store.Granted(t.gate.paths.Workspace, grant)
+		return granted
+	}}
+}
+
+// Judge asks the policy, and changes nothing.
+func (t *Turn) Judge(request Request) Judged {
+	facts := t.Facts()
+	facts.Conversation = request.Conversation
+	t.mu.Lock()
+	facts.Conversation.Links = t.links
+	t.mu.Unlock()
+	return Judged{request, policy.Decide(t.caller.Authority, request.Effect, facts)}
+}
+
+// Allows reports whether an effect needs nobody's approval. It is for what baihu itself puts before the model.
+func (t *Turn) Allows(effect policy.Effect) bool {
+	return t.Judge(Request{Effect: effect}).decision.Verdict == policy.Allow
+}
+
+// Permit is the proof that an action has passed the gate.
+type Permit struct {
+	Judged
+	turn *Turn
+}
+
+// Admit lets an action through, or returns why not. Nothing of it may happen before.
+func (t *Turn) Admit(ctx context.Context, j Judged) (Permit, error) {
+	j = t.takeLinks(j)
+	if err := t.record(j, cmp.Or(t.consent(ctx, j), context.Cause(ctx)), true); err != nil {
+		return Permit{}, err
 	}
-	return t.record(action, decision, cmp.Or(t.consent(ctx, action, decision), context.Cause(ctx)), true)
+	return Permit{j, t}, nil
 }
 
-// settle is admit for a part of an action that has been counted against the hourly budget already.
-func (t *Turn) settle(ctx context.Context, action Action, decision policy.Decision) error {
-	return t.record(action, decision, t.consent(ctx, action, decision), false)
+// Clear is [Turn.Admit] for what does not count toward the hourly budget: a part of an action, or the owner's own.
+func (t *Turn) Clear(ctx context.Context, request Request) (Permit, error) {
+	j := t.takeLinks(t.Judge(request))
+	if err := t.record(j, t.consent(ctx, j), false); err != nil {
+		return Permit{}, err
+	}
+	return Permit{j, t}, nil
 }
 
-func refusal(rule, format string, args ...any) policy.Refusal {
-	return policy.Refusal{Decision: policy.Decision{Rule: rule, Reason: fmt.Sprintf(format, args...)}}
+// Administer clears something that the owner is about to do in person. No tool leads here.
+func (t *Turn) Administer(ctx context.Context, what, target string) error {
+	_, err := t.Clear(ctx, Request{Action: Action{Tool: what, Target: target}, Effect: policy.Administer{}})
+	return err
+}
+
+// Turn is where the further parts of a permitted action are cleared.
+func (p Permit) Turn() *Turn { return p.turn }
+
+// takeLinks judges again if calls that ran beside this one have used up the links that it was allowed.
+func (t *Turn) takeLinks(j Judged) Judged {
+	for j.decision.Links > 0 {
+		t.mu.Lock()
+		room := t.links+j.decision.Links <= policy.MaxLinksPerTurn
+		if room {
+			t.links += j.decision.Links
+		}
+		t.mu.Unlock()
+		if room {
+			break
+		}
+		j = t.Judge(j.request)
+	}
+	return j
 }
 
 // Fault is a failure of baihu's own state. No model can mend it, so it ends the turn.
@@ -165,23 +177,10 @@ type Fault struct{ error }
 
 func (f Fault) Unwrap() error { return f.error }
 
-const microUSDPerCent = 10_000
-
-// MaySpend returns an error once today's model calls have reached their cap (A6).
-func (g *Gate) MaySpend() error {
-	spent, err := g.Store.SpentOn(time.Now())
-	autonomy := g.Config.Autonomy
-	switch {
-	case err != nil:
-		return err
-	case spent.MicroUSD >= int64(autonomy.MaxCostPerDayCents)*microUSDPerCent:
-		return hint.With(refusal("A6", "today's model calls have cost $%.2f, which reaches max_cost_per_day_cents = %d",
-			float64(spent.MicroUSD)/1e6, autonomy.MaxCostPerDayCents),
-			"wait until midnight, or run: baihu config set autonomy.max_cost_per_day_cents NUMBER")
-	case spent.UnpricedTokens > 0 && spent.UnpricedTokens >= autonomy.MaxTokensPerDay:
-		return hint.With(refusal("A6", "models with no known price have used %d tokens today, which reaches max_tokens_per_day = %d",
-			spent.UnpricedTokens, autonomy.MaxTokensPerDay),
-			"wait until midnight, raise autonomy.max_tokens_per_day, or set input_price and output_price")
+// AsFault returns nil for nil.
+func AsFault(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return Fault{err}
 }

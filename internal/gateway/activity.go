@@ -8,8 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"baihu/internal/app"
+	"baihu/internal/authority"
 	"baihu/internal/checkpoint"
-	"baihu/internal/gate"
 	"baihu/internal/store"
 )
 
@@ -34,20 +35,20 @@ func (g *Gateway) listRecords(x *exchange) error {
 	return sendList(x, "records", records, err)
 }
 
-func listChanges(x *exchange, actions *gate.Gate) error {
-	changes, err := actions.Changes.Checkpoints.Changes(x.r.Context())
+func listChanges(x *exchange, a *app.App) error {
+	changes, err := a.Changes.Checkpoints.Changes(x.r.Context())
 	return sendList(x, "changes", changes, err)
 }
 
 // diffPageBytes ends a page of a diff early, after the file that passes it.
 const diffPageBytes = 1 << 20
 
-func getDiff(x *exchange, actions *gate.Gate) error {
+func getDiff(x *exchange, a *app.App) error {
 	skip, limit, err := x.page()
 	if err != nil {
 		return err
 	}
-	change, diffs, err := actions.Diff(x.r.Context(), checkpoint.Which{Turn: x.r.PathValue("turn")})
+	change, diffs, err := a.Changes.Checkpoints.Diff(x.r.Context(), checkpoint.Which{Turn: x.r.PathValue("turn")}, a.Redactor.Redact)
 	if err != nil {
 		return err
 	}
@@ -72,10 +73,10 @@ func (g *Gateway) undo(x *exchange) error {
 	if !slices.Contains([]checkpoint.OnConflict{checkpoint.Stop, checkpoint.Keep, checkpoint.Overwrite}, request.OnConflict) {
 		return badRequest(`"on_conflict" is "keep" or "overwrite"`)
 	}
-	actions, release := g.daemon.Gate()
+	a, release := g.daemon.App()
 	defer release()
 	// A connection that drops must not leave the workspace half restored.
-	report, err := actions.Undo(context.WithoutCancel(x.r.Context()), gate.Caller{Origin: x.origin("api")},
+	report, err := a.Turn(x.origin(authority.API), nil, nil).Undo(context.WithoutCancel(x.r.Context()),
 		checkpoint.Request{Which: checkpoint.Which{Turn: x.r.PathValue("turn")}, OnConflict: request.OnConflict})
 	if _, conflict := errors.AsType[checkpoint.ConflictError](err); conflict {
 		return problem{http.StatusConflict, "changed_since", err.Error()}

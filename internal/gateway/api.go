@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"baihu/internal/agent"
+	"baihu/internal/authority"
 	"baihu/internal/console"
 	"baihu/internal/inbox"
 	"baihu/internal/llm"
@@ -90,7 +91,7 @@ func (g *Gateway) sendMessage(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	in := agent.Input{Conversation: x.r.PathValue("name"), Origin: x.origin("api"), Typed: request.Text, Attached: request.Attached}
+	in := agent.Input{Conversation: x.r.PathValue("name"), Origin: x.origin(authority.API), Typed: request.Text, Attached: request.Attached}
 	if err := checkName(in.Conversation); err != nil {
 		return err
 	}

@@ -13,7 +13,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"baihu/internal/gate"
+	"baihu/internal/app"
+	"baihu/internal/authority"
+	"baihu/internal/store"
 )
 
 const (
@@ -100,7 +102,14 @@ func (g *Gateway) readJSON(x *exchange, into any) ([]byte, error) {
 	return body, nil
 }
 
-func (x *exchange) origin(route string) gate.Origin { return gate.Origin{From: route + " " + x.client} }
+func (x *exchange) origin(route string) authority.Origin {
+	return authority.Origin{From: authority.Sender{Route: route, ID: x.client}}
+}
+
+// administer records a change that the client is about to make.
+func (x *exchange) administer(db *store.Store, what, target string) error {
+	return app.Administer(x.r.Context(), db, x.access.Config.Home, x.origin(authority.API), what, target)
+}
 
 // number reads an optional whole number from the query.
 func (x *exchange) number(name string, fallback, most int64) (int64, error) {

@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"baihu/internal/app"
 	"baihu/internal/channel"
 	"baihu/internal/config"
-	"baihu/internal/gate"
 	"baihu/internal/inbox"
 	"baihu/internal/pairing"
 	"baihu/internal/store"
@@ -27,8 +27,8 @@ type Daemon interface {
 	Access() *Access
 	// ConfigFault is why the configuration file could not be read when Access last looked, or nil.
 	ConfigFault() error
-	// Gate returns the gate of the configuration in force, which stays open until release.
-	Gate() (_ *gate.Gate, release func())
+	// App returns that of the configuration in force, which stays open until release.
+	App() (_ *app.App, release func())
 	WriteMetrics(io.Writer)
 	// Deliver takes the body of a channel's webhook, whose signature has been checked.
 	Deliver(channel string, body []byte) error
@@ -92,12 +92,12 @@ func Routes(channels []channel.Kind) []Route {
 	})
 }
 
-// withGate makes a route's handler of one that needs the gate.
-func withGate(handle func(*exchange, *gate.Gate) error) func(*Gateway, *exchange) error {
+// withApp makes a route's handler of one that needs the app.
+func withApp(handle func(*exchange, *app.App) error) func(*Gateway, *exchange) error {
 	return func(g *Gateway, x *exchange) error {
-		actions, release := g.daemon.Gate()
+		a, release := g.daemon.App()
 		defer release()
-		return handle(x, actions)
+		return handle(x, a)
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"baihu/internal/agent"
 	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/gate"
 	"baihu/internal/inbox"
 	"baihu/internal/pairing"
 	"baihu/internal/secret"
@@ -26,7 +25,7 @@ type fixedAccess Access
 
 func (a *fixedAccess) Access() *Access            { return (*Access)(a) }
 func (*fixedAccess) ConfigFault() error           { return nil }
-func (*fixedAccess) Gate() (*gate.Gate, func())   { return nil, func() {} }
+func (*fixedAccess) App() (*app.App, func())      { return nil, func() {} }
 func (*fixedAccess) WriteMetrics(io.Writer)       {}
 func (*fixedAccess) Deliver(string, []byte) error { return nil }
 

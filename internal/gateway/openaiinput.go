@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"baihu/internal/agent"
+	"baihu/internal/authority"
 	"baihu/internal/llm"
 )
 
@@ -82,7 +83,7 @@ func decodeImage(url string) (llm.Image, error) {
 // inputOf finds the conversation that a request continues. These clients send the whole history each
 // time, but without the tool calls, so the stored conversation is the better one if it is known.
 func (g *Gateway) inputOf(x *exchange, request chatRequest) (agent.Input, thread, error) {
-	in, history := agent.Input{Origin: x.origin("openai")}, thread{}.then("client", x.client)
+	in, history := agent.Input{Origin: x.origin(authority.OpenAI)}, thread{}.then("client", x.client)
 	if request.N > 1 {
 		return in, history, badRequest(`"n" must be 1: a turn has effects, and cannot be had several times`)
 	}

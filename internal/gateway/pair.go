@@ -37,6 +37,9 @@ func (g *Gateway) pair(x *exchange) error {
 	var token secret.Value
 	// An empty file would take the token, and with it put the defaults in force.
 	if err = g.daemon.ConfigFault(); err == nil {
+		err = x.administer(g.store, "client", "pair "+name)
+	}
+	if err == nil {
 		token, err = pairing.AddClient(g.store, x.access.Config, name)
 	}
 	if err != nil {

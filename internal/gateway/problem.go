@@ -33,9 +33,9 @@ func missing(thing string) error {
 
 // configProblem explains why a token could not be added or removed. It is for the owner's eyes only.
 func (g *Gateway) configProblem(consequence string, err error) error {
-	actions, release := g.daemon.Gate()
+	a, release := g.daemon.App()
 	defer release()
-	cause := actions.Redactor.Redact(strings.TrimSpace(err.Error() + "\n" + hint.Of(err)))
+	cause := a.Redactor.Redact(strings.TrimSpace(err.Error() + "\n" + hint.Of(err)))
 	return problem{http.StatusServiceUnavailable, "config_unusable", "config.toml cannot be updated, so " + consequence + ": " + cause}
 }
 

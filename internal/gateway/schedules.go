@@ -1,7 +1,9 @@
 package gateway
 
 import (
-	"baihu/internal/gate"
+	"fmt"
+
+	"baihu/internal/app"
 	"baihu/internal/schedule"
 	"baihu/internal/store"
 )
@@ -25,12 +27,15 @@ func (g *Gateway) listSchedules(x *exchange) error {
 	return sendList(x, "schedules", schedules, err)
 }
 
-func removeSchedule(x *exchange, actions *gate.Gate) error {
-	job, found, err := actions.Store.Job(x.id("id"))
+func removeSchedule(x *exchange, a *app.App) error {
+	job, found, err := a.Store.Job(x.id("id"))
 	if err != nil {
 		return err
 	} else if !found || job.Kind == store.Heartbeat {
 		return missing("schedule")
 	}
-	return x.removed(actions.Schedules.Remove(job, ""))
+	if err := x.administer(a.Store, "schedule", fmt.Sprint("remove ", job.ID)); err != nil {
+		return err
+	}
+	return x.removed(a.Schedules.Remove(job, ""))
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"errors"
+	"fmt"
 
 	"baihu/internal/pairing"
 	"baihu/internal/store"
@@ -21,6 +22,9 @@ func (g *Gateway) listGrants(x *exchange) error {
 }
 
 func (g *Gateway) revokeGrant(x *exchange) error {
+	if err := x.administer(g.store, "grant", fmt.Sprint("revoke ", x.id("id"))); err != nil {
+		return err
+	}
 	found, err := g.store.RevokeGrant(x.id("id"))
 	if err == nil && !found {
 		err = missing("grant")
@@ -44,6 +48,9 @@ func (g *Gateway) listClients(x *exchange) error {
 
 func (g *Gateway) revokeClient(x *exchange) error {
 	id := x.r.PathValue("id")
+	if err := x.administer(g.store, "client", fmt.Sprintf("revoke %.12s", id)); err != nil {
+		return err
+	}
 	err := g.daemon.ConfigFault()
 	if err == nil {
 		err = pairing.Revoke(x.access.Config, id)

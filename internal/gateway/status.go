@@ -6,8 +6,8 @@ import (
 	"os"
 	"time"
 
+	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/gate"
 	"baihu/internal/llm/provider"
 	"baihu/internal/sandbox"
 	"baihu/internal/store"
@@ -28,14 +28,14 @@ type Settings struct {
 }
 
 // SettingsOf contacts nothing, so it cannot name a model that a local server would be asked for.
-func SettingsOf(g *gate.Gate) Settings {
-	autonomy, model, box := g.Config.Autonomy, g.Config.Model, g.Sandbox.Status()
+func SettingsOf(a *app.App) Settings {
+	autonomy, model, box := a.Config.Autonomy, a.Config.Model, a.Sandbox.Status()
 	if model.Provider == "" {
 		model.Provider, _ = provider.FromEnvironment(os.Getenv)
 	}
 	model, _ = provider.Resolve(model, os.Getenv) // Doctor says what is wrong with it.
 	return Settings{
-		Workspace: g.Workspace.Paths.Workspace, Provider: g.Redactor.Redact(model.Provider), Model: model.Name,
+		Workspace: a.Workspace.Paths.Workspace, Provider: a.Redactor.Redact(model.Provider), Model: model.Name,
 		Level: autonomy.Level, Sandbox: box.Tier, Unconfined: box.Unconfined,
 		MaxActionsPerHour: autonomy.MaxActionsPerHour, MaxCostPerDayCents: autonomy.MaxCostPerDayCents, MaxTokensPerDay: autonomy.MaxTokensPerDay,
 	}
@@ -52,23 +52,23 @@ type Status struct {
 }
 
 // ReadStatus takes nil for parts if no daemon runs.
-func ReadStatus(g *gate.Gate, parts []store.Part) (Status, error) {
-	actions, actionsErr := g.Store.Actions(time.Now())
-	today, spendingErr := g.Store.SpentOn(time.Now())
+func ReadStatus(a *app.App, parts []store.Part) (Status, error) {
+	actions, actionsErr := a.Store.Actions(time.Now())
+	today, spendingErr := a.Store.SpentOn(time.Now())
 	return Status{
-		Config: config.Path(g.Config.Home), Settings: SettingsOf(g), ActionsLastHour: actions, Today: today,
+		Config: config.Path(a.Config.Home), Settings: SettingsOf(a), ActionsLastHour: actions, Today: today,
 		DaemonRunning: parts != nil, Parts: append([]store.Part{}, parts...),
 	}, errors.Join(actionsErr, spendingErr)
 }
 
-func getStatus(x *exchange, actions *gate.Gate) error {
-	parts, partsErr := actions.Store.Parts()
-	status, err := ReadStatus(actions, parts)
+func getStatus(x *exchange, a *app.App) error {
+	parts, partsErr := a.Store.Parts()
+	status, err := ReadStatus(a, parts)
 	if err := errors.Join(partsErr, err); err != nil {
 		return err
 	}
-	// Where no gate could be built for a lower level, the one from before runs nothing.
-	status.Level = actions.Config.AtMost(x.access.Config.Autonomy.Level).Autonomy.Level
+	// Where no app could be built for a lower level, the one from before runs nothing.
+	status.Level = a.Config.AtMost(x.access.Config.Autonomy.Level).Autonomy.Level
 	return x.send(http.StatusOK, status)
 }
 

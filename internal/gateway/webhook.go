@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"baihu/internal/agent"
+	"baihu/internal/authority"
 	"baihu/internal/inbox"
 )
 
@@ -32,7 +33,7 @@ func (g *Gateway) webhook(x *exchange) error {
 		return err
 	}
 	// An automation passes on what others wrote, so none of it is the owner's words (N6).
-	id, repeat, err := g.submit(x, inbox.Request{Input: agent.Input{Conversation: name, Origin: x.origin("webhook"), Attached: request.Message}}, body)
+	id, repeat, err := g.submit(x, inbox.Request{Input: agent.Input{Conversation: name, Origin: x.origin(authority.Webhook), Attached: request.Message}}, body)
 	if err != nil {
 		return err
 	}

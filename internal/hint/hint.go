@@ -24,3 +24,11 @@ func Of(err error) string {
 	hinted, _ := errors.AsType[hintedError](err)
 	return hinted.advice
 }
+
+// Inline puts an error's advice in its text, which is all that a model is shown.
+func Inline(err error) error {
+	if advice := Of(err); advice != "" {
+		return fmt.Errorf("%w; %s", err, advice)
+	}
+	return err
+}

@@ -65,11 +65,18 @@ type Inbox struct {
 	queues map[string]*queue
 	// items are the unfinished ones, and arriving counts those being stored, by conversation.
 	items       map[int64]*item
-	arriving    map[string]int
+	arriving    map[string]arrivals
 	subscribers map[string]map[*Subscription]bool
 	approvals   map[string]*openApproval
 	// draining refuses new messages, and halted starts no more turns.
 	draining, halted bool
+}
+
+// arrivals are the messages of a conversation that are being stored.
+type arrivals struct {
+	count int
+	// last is closed once the latest of them has been queued or has failed.
+	last chan struct{}
 }
 
 // queue is a conversation that has unfinished items. The first is running.
@@ -97,7 +104,7 @@ type item struct {
 // Open starts the turns that an earlier run left unfinished.
 func Open(options Options) (*Inbox, error) {
 	in := &Inbox{
-		Options: options, queues: map[string]*queue{}, items: map[int64]*item{}, arriving: map[string]int{},
+		Options: options, queues: map[string]*queue{}, items: map[int64]*item{}, arriving: map[string]arrivals{},
 		subscribers: map[string]map[*Subscription]bool{}, approvals: map[string]*openApproval{},
 	}
 	unfinished, err := options.Store.RestartInbox()
@@ -119,27 +126,53 @@ func (in *Inbox) Submit(request Request, key Key) (id int64, repeat bool, _ erro
 	if err != nil {
 		return 0, false, err
 	}
-	if err := in.reserve(request.Conversation); err != nil {
-		return 0, false, err
-	}
-	defer in.unreserve(request.Conversation)
 	stored := store.InboxItem{Conversation: request.Conversation, Key: key.Name}
 	if key.Name != "" {
 		sum := sha256.Sum256(key.Content)
 		stored.Digest = hex.EncodeToString(sum[:16])
 	}
 	digest := stored.Digest
-	repeat, err = in.Store.Accept(&stored, encoded, func() { in.enqueue(stored, &request) })
+	repeat, err = in.accept(&stored, encoded, &request)
 	if err == nil && stored.Digest != digest {
 		err = ErrKeyReused
 	}
 	return stored.ID, repeat, err
 }
 
-func (in *Inbox) reserve(conversation string) error {
+// accept queues a conversation's messages in the order of their IDs, which is that of a restart too.
+func (in *Inbox) accept(stored *store.InboxItem, encoded []byte, request *Request) (repeat bool, _ error) {
+	name, done := stored.Conversation, make(chan struct{})
+	in.mu.Lock()
+	if err := in.room(name); err != nil {
+		in.mu.Unlock()
+		return false, err
+	}
+	before := in.arriving[name]
+	in.arriving[name] = arrivals{before.count + 1, done}
+	finish := in.Store.Accept(stored, encoded)
+	in.mu.Unlock()
+
+	repeat, err := finish()
+	if before.last != nil {
+		<-before.last
+	}
+	if err == nil && !repeat {
+		in.enqueue(*stored, request)
+	}
+	close(done)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	waiting := in.arriving[conversation]
+	if now := in.arriving[name]; now.count > 1 {
+		in.arriving[name] = arrivals{now.count - 1, now.last}
+	} else {
+		delete(in.arriving, name)
+	}
+	return repeat, err
+}
+
+// room needs in.mu.
+func (in *Inbox) room(conversation string) error {
+	waiting := in.arriving[conversation].count
 	if q := in.queues[conversation]; q != nil {
 		waiting += len(q.items)
 	}
@@ -151,16 +184,7 @@ func (in *Inbox) reserve(conversation string) error {
 	case len(in.items)+len(in.arriving) >= MaxUnfinished:
 		return ErrFull
 	}
-	in.arriving[conversation]++
 	return nil
-}
-
-func (in *Inbox) unreserve(conversation string) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.arriving[conversation]--; in.arriving[conversation] == 0 {
-		delete(in.arriving, conversation)
-	}
 }
 
 func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {

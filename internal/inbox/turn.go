@@ -109,7 +109,7 @@ func failureCode(err error) FailureCode {
 
 func turnOf(stored store.InboxItem) (Turn, error) {
 	turn := Turn{ID: stored.ID, Conversation: stored.Conversation, State: Waiting}
-	if stored.Question != 0 {
+	if stored.Message != 0 {
 		turn.State = Running
 	}
 	if stored.Result == nil {
@@ -161,7 +161,7 @@ func (in *Inbox) handle(q *queue, it *item) {
 		return
 	}
 	result := resultOf(answer)
-	attributes := []any{"turn", it.ID, "conversation", it.Conversation, "from", it.request.From, "steps", answer.Steps, "ms", time.Since(started).Milliseconds()}
+	attributes := []any{"turn", it.ID, "conversation", it.Conversation, "from", it.request.From.String(), "steps", answer.Steps, "ms", time.Since(started).Milliseconds()}
 	if err != nil {
 		result.Failure = &Failure{Code: failureCode(err), Message: in.Redact(err.Error()), Hint: in.Redact(hint.Of(err))}
 		in.Log.Warn("a turn failed", append(attributes, "error", result.Failure.Message)...)
@@ -189,12 +189,12 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 	}()
 	switch {
 	case it.Stopped:
-		return answer, errors.Join(ErrStopped, in.Store.Withdraw(it.Question))
+		return answer, errors.Join(ErrStopped, in.Store.Withdraw(it.Message))
 	case it.Restarts >= maxRestarts:
 		return answer, fmt.Errorf("baihu was stopped %d times while answering this message, and has given it up", it.Restarts+1)
 	}
 	input := it.request.Input
-	input.Inbox, input.Question = it.ID, it.Question
+	input.Inbox, input.Resume = it.ID, it.Message
 	progress := progress{in, q, Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Running}, ReplyTo: it.request.ReplyTo}}
 	input.Observe, input.Stored = progress.observe, progress.stored
 	input.Complete = func(answer agent.Answer) *store.Completion { return it.complete(resultOf(answer)) }
@@ -202,7 +202,7 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 		input.Approver = progress
 	}
 	var latest []store.Message
-	if it.Question != 0 {
+	if it.Message != 0 {
 		// A turn that is carried on streams text before it has stored anything.
 		if latest, err = in.Store.MessagesBefore(it.Conversation, math.MaxInt64, 1); err != nil {
 			return answer, err

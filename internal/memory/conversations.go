@@ -8,16 +8,26 @@ import (
 	"slices"
 	"strings"
 
+	"baihu/internal/authority"
 	"baihu/internal/store"
 )
 
 // maxIndexedBytes is how much of one message is indexed.
 const maxIndexedBytes = 64 << 10
 
-// audienceWord is a word that no text gives, since § is no letter.
-func audienceWord(audience store.Audience) string {
-	digest := sha256.Sum256([]byte(audience))
+// markWord stands for a place or an audience. No text gives it, since § is no letter.
+func markWord[T ~string](mark T) string {
+	digest := sha256.Sum256([]byte(mark))
 	return fmt.Sprintf("§%x§", digest[:8])
+}
+
+// anyMark is an expression for the rows that have one of some marks.
+func anyMark[T ~string](marks []T) string {
+	expression := `("§none§"`
+	for _, mark := range marks {
+		expression += ` OR "` + markWord(mark) + `"`
+	}
+	return expression + ")"
 }
 
 // clippedWord marks a message that is not indexed to its end.
@@ -26,7 +36,7 @@ const clippedWord = "§clipped§"
 // messageWords is the text under which a message is indexed. Erasing needs the same text again, so a
 // change to it needs a migration that empties the index.
 func messageWords(p store.Passage) string {
-	words := audienceWord(p.Audience) + " " + indexWords(p.Text[:min(len(p.Text), maxIndexedBytes)])
+	words := markWord(p.Place) + " " + indexWords(p.Text[:min(len(p.Text), maxIndexedBytes)])
 	if len(p.Text) > maxIndexedBytes {
 		words += clippedWord
 	}
@@ -54,16 +64,22 @@ func (m Memory) OwnersWords(ctx context.Context, conversation, about string) ([]
 	return m.Store.OwnersWordsMatching(conversation, `"`+strings.Join(words[:min(len(words), maxTerms)], `" "`)+`" OR "`+clippedWord+`"`)
 }
 
-// SearchConversations returns excerpts of the messages that fit a query, the best first. With an audience,
-// only its conversations are searched. shown, which may be nil, picks messages to leave out.
-func (m Memory) SearchConversations(ctx context.Context, query string, audience *store.Audience, shown func(store.Passage) bool, limit int) ([]store.Passage, error) {
+// SearchConversations returns excerpts of the messages that fit a query, the best first. shown,
+// which may be nil, picks messages to leave out.
+func (m Memory) SearchConversations(ctx context.Context, query string, shown func(store.Passage) bool, limit int) ([]store.Passage, error) {
 	newest, err := m.indexMessages(ctx)
 	if err != nil {
 		return nil, err
 	}
 	search := keywordSearch{store: m.Store, index: store.MessageWords, newest: newest}
-	if audience != nil {
-		search.within = audienceWord(*audience)
+	if m.audiences != nil {
+		places, err := m.Store.ChatsOf(m.audiences)
+		if err != nil {
+			return nil, err
+		} else if m.has(authority.Owner) {
+			places = append(places, store.Local)
+		}
+		search.filter = " AND " + anyMark(places)
 	}
 	terms := queryTerms(query, true)
 	scores, err := search.scores(terms)
@@ -71,9 +87,7 @@ func (m Memory) SearchConversations(ctx context.Context, query string, audience 
 		return nil, err
 	}
 	passages, err := m.Store.Passages(best(scores, shortlist))
-	if shown != nil {
-		passages = slices.DeleteFunc(passages, shown)
-	}
+	passages = slices.DeleteFunc(passages, func(p store.Passage) bool { return !m.has(p.Audience) || shown != nil && shown(p) })
 	passages = rank(passages, scores, func(p store.Passage) (int64, string) { return p.ID, p.Text })
 	passages = passages[:min(len(passages), limit)]
 	for i := range passages {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"baihu/internal/budget"
 	"baihu/internal/llm"
 	"baihu/internal/llm/wire"
 	"baihu/internal/safetext"
@@ -30,8 +31,7 @@ type Embedder struct {
 	Price *float64
 	// Unusable is what is wrong with the settings, if anything is. Search then goes by keyword.
 	Unusable error
-	// MaySpend says whether the daily cap leaves room for a call (A6).
-	MaySpend func() error
+	Budget   budget.Daily
 
 	restUntil atomic.Int64
 }
@@ -44,7 +44,7 @@ func (m Memory) embed(ctx context.Context, texts []string) ([][]float32, error) 
 	if time.Now().UnixNano() < e.restUntil.Load() {
 		return nil, errResting
 	}
-	if err := e.MaySpend(); err != nil {
+	if err := e.Budget.MaySpend(); err != nil {
 		return nil, err
 	}
 	size := 0

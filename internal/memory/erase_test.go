@@ -114,7 +114,7 @@ func TestErasingReachesTheIndexOfDeletedMessages(t *testing.T) {
 	must(m.EraseConversation("heartbeat-2", noFiles))
 	say(t, m, "kept", "jjfresh")
 	for word, want := range map[string]int{"jjfresh": 1, "jjstale": 0} {
-		if found := must(m.SearchConversations(t.Context(), word, nil, nil, 5)); len(found) != want {
+		if found := must(m.SearchConversations(t.Context(), word, nil, 5)); len(found) != want {
 			t.Errorf("%s finds %+v", word, found)
 		}
 	}

@@ -27,8 +27,8 @@ type keywordSearch struct {
 	index store.WordIndex
 	// newest is the highest ID, which stands in for the number of rows.
 	newest int64
-	// within, if set, is a word that every row must have.
-	within string
+	// filter goes after every expression, and may be "".
+	filter string
 }
 
 // posting is a word and the rows that are known to have it.
@@ -39,10 +39,7 @@ type posting struct {
 }
 
 func (k keywordSearch) match(expression string) ([]int64, error) {
-	if k.within != "" {
-		expression = `(` + expression + `) AND "` + k.within + `"`
-	}
-	return k.store.Match(k.index, expression, rowsPerWord)
+	return k.store.Match(k.index, "("+expression+")"+k.filter, rowsPerWord)
 }
 
 // scores gives the best rows the sum of the rarities of the words that they have.

@@ -1,5 +1,5 @@
 // Package memory keeps notes, and searches them and past conversations. It decides nothing about who
-// may: a model reaches it through the gate.
+// may: a turn gets the part that its authority names.
 package memory
 
 import (
@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"baihu/internal/authority"
 	"baihu/internal/hint"
 	"baihu/internal/store"
 )
@@ -22,6 +23,54 @@ type Memory struct {
 	Store *store.Store
 	// Embedder is nil if no embedding model is set.
 	Embedder *Embedder
+	// audiences is nil for the owner's own commands, which see everybody's.
+	audiences []authority.Audience
+}
+
+// Of returns a memory that has only the notes and conversations of some audiences.
+func (m Memory) Of(audiences []authority.Audience) Memory {
+	m.audiences = append([]authority.Audience{}, audiences...)
+	return m
+}
+
+func (m Memory) has(audience authority.Audience) bool {
+	return m.audiences == nil || slices.Contains(m.audiences, audience)
+}
+
+// keyed lists the audiences among whose notes a key is looked for.
+func (m Memory) keyed() []authority.Audience {
+	if m.audiences == nil {
+		return []authority.Audience{authority.Owner}
+	}
+	return m.audiences
+}
+
+// othersWord marks the notes that are not the owner's, which also have a word for their audience.
+const othersWord = "§others§"
+
+func noteWords(n store.Note) string {
+	words := indexWords(n.Key + " " + n.Text)
+	if n.Audience != authority.Owner {
+		words += " " + othersWord + " " + markWord(n.Audience)
+	}
+	return words
+}
+
+// noteFilter keeps others' notes from taking the places in a shortlist.
+func (m Memory) noteFilter() string {
+	switch {
+	case m.audiences == nil:
+		return ""
+	case m.has(authority.Owner):
+		return ` NOT ("` + othersWord + `" NOT ` + anyMark(m.audiences) + `)`
+	}
+	return " AND " + anyMark(m.audiences)
+}
+
+// currentNotes loads those of the versions that are in use and that this memory has.
+func (m Memory) currentNotes(versions []int64) ([]store.Note, error) {
+	notes, err := m.Store.CurrentNotes(versions)
+	return slices.DeleteFunc(notes, func(n store.Note) bool { return !m.has(n.Audience) }), err
 }
 
 // Clean returns a note as it would be saved, or why it cannot be. A key such as #12 names a note by its ID.
@@ -46,7 +95,7 @@ func (m Memory) Clean(n store.Note) (store.Note, error) {
 
 // Save stores notes that [Memory.Clean] has passed, all or none, and fills in their IDs.
 func (m Memory) Save(notes []store.Note) error {
-	return m.Store.SaveNotes(notes, func(n store.Note) string { return indexWords(n.Key + " " + n.Text) })
+	return m.Store.SaveNotes(notes, m.keyed(), noteWords)
 }
 
 // Find returns the latest version of the note with an ID, such as 12 or #12, or else with a key.
@@ -54,11 +103,11 @@ func (m Memory) Find(name string) (store.Note, error) {
 	if id, err := strconv.ParseInt(strings.TrimPrefix(name, "#"), 10, 64); err == nil {
 		if history, err := m.Store.NoteHistory(id); err != nil {
 			return store.Note{}, err
-		} else if len(history) > 0 {
+		} else if len(history) > 0 && m.has(history[len(history)-1].Audience) {
 			return history[len(history)-1], nil
 		}
 	}
-	note, found, err := m.Store.NoteByKey(name)
+	note, found, err := m.Store.NoteByKey(name, m.keyed())
 	if err == nil && !found {
 		err = hint.With(fmt.Errorf("there is no note with the ID or key %.100q", name), "baihu memory list shows them")
 	}
@@ -98,13 +147,13 @@ func (m Memory) Search(ctx context.Context, q Query) ([]store.Note, error) {
 	if newest == 0 || q.Limit <= 0 || strings.TrimSpace(q.Text) == "" {
 		return nil, err
 	}
-	scores, err := keywordSearch{store: m.Store, index: store.NoteWords, newest: newest}.scores(queryTerms(q.Text, !q.Unasked))
+	scores, err := keywordSearch{store: m.Store, index: store.NoteWords, newest: newest, filter: m.noteFilter()}.scores(queryTerms(q.Text, !q.Unasked))
 	if err != nil {
 		return nil, err
 	}
 	var notes []store.Note
 	if len(scores) > 0 {
-		if notes, err = m.Store.CurrentNotes(best(scores, shortlist)); err != nil {
+		if notes, err = m.currentNotes(best(scores, shortlist)); err != nil {
 			return nil, err
 		}
 		notes = rank(notes, scores, func(n store.Note) (int64, string) { return n.Version, n.Text })
@@ -130,7 +179,7 @@ func (m Memory) blend(byKeyword []store.Note, near []int64) ([]store.Note, error
 		scores[version] += 1 / float64(damping+i)
 	}
 	order := best(scores, shortlist)
-	notes, err := m.Store.CurrentNotes(order)
+	notes, err := m.currentNotes(order)
 	slices.SortFunc(notes, func(a, b store.Note) int { return slices.Index(order, a.Version) - slices.Index(order, b.Version) })
 	return notes, err
 }

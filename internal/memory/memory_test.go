@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"baihu/internal/authority"
 	"baihu/internal/llm"
 	"baihu/internal/store"
 )
@@ -148,7 +149,7 @@ func TestErasingLeavesNoTraceWhileTheDatabaseIsOpen(t *testing.T) {
 		}
 		c := must(m.Store.Conversation("c"))
 		check(t, m.Store.Append(c, llm.Usage{}, store.Message{Typed: len(text), Message: llm.Message{Role: llm.User, Text: text + " piped"}, Recalled: Line(must(m.Find("1")))}))
-		if found := must(m.SearchConversations(t.Context(), "qqzyxwv", nil, nil, 1)); len(found) != 1 {
+		if found := must(m.SearchConversations(t.Context(), "qqzyxwv", nil, 1)); len(found) != 1 {
 			t.Fatal("the message is not found")
 		}
 		check(t, m.Erase([]int64{1}))
@@ -158,7 +159,7 @@ func TestErasingLeavesNoTraceWhileTheDatabaseIsOpen(t *testing.T) {
 			}
 		}
 		message := must(m.Store.Conversation("c")).Messages[0]
-		if message.Text[message.Typed:] != " piped" || len(must(m.SearchConversations(t.Context(), "piped", nil, nil, 1))) != 1 {
+		if message.Text[message.Typed:] != " piped" || len(must(m.SearchConversations(t.Context(), "piped", nil, 1))) != 1 {
 			t.Errorf("the rest of the message has changed: %+v", message)
 		}
 		if left := len(must(m.Store.Notes(store.Current, math.MaxInt64, math.MaxInt))); left != others {
@@ -169,16 +170,17 @@ func TestErasingLeavesNoTraceWhileTheDatabaseIsOpen(t *testing.T) {
 
 func TestH3ConversationsAreSearchedWithinTheirAudience(t *testing.T) {
 	m := open(t, t.TempDir())
-	audiences := []store.Audience{store.Local, store.Public, "telegram:1", "telegram:2"}
-	for _, audience := range audiences {
-		c := &store.Conversation{Name: "in " + string(audience), Audience: audience}
-		text := strings.Repeat("padding ", 300) + "the password " + audienceWord("telegram:1") + strings.Repeat(" padding", 300)
+	places := map[authority.Audience]store.Place{authority.Owner: store.Local, authority.Group: store.Public, "telegram 1": "telegram:1", "telegram 2": "telegram:2"}
+	for audience, place := range places {
+		c := &store.Conversation{Name: "in " + string(place), Audience: audience, Place: place}
+		text := strings.Repeat("padding ", 300) + "the password " + markWord("telegram:1") + strings.Repeat(" padding", 300)
 		check(t, m.Store.Append(c, llm.Usage{}, store.Message{Message: llm.Message{Role: llm.User, Text: text}},
 			store.Message{Message: llm.Message{Role: llm.Tool, Text: "a page with a password"}}))
 	}
-	for _, audience := range audiences {
-		found := must(m.SearchConversations(t.Context(), "password", &audience, nil, 10))
-		if len(found) != 1 || found[0].Audience != audience || !strings.Contains(found[0].Text, "password") || len(found[0].Text) > 700 {
+	delete(places, authority.Group)
+	for audience, place := range places {
+		found := must(m.Of([]authority.Audience{audience}).SearchConversations(t.Context(), "password", nil, 10))
+		if len(found) != 1 || found[0].Place != place || !strings.Contains(found[0].Text, "password") || len(found[0].Text) > 700 {
 			t.Errorf("%q finds %+v", audience, found)
 		}
 	}

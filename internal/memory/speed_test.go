@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"baihu/internal/budget"
 	"baihu/internal/llm/wire"
 	"baihu/internal/store"
 )
@@ -76,7 +77,7 @@ func withVectors(t testing.TB, size int) Memory {
 	}))
 	t.Cleanup(server.Close)
 	m := open(t, t.TempDir())
-	m.Embedder = &Embedder{Service: &wire.Service{URL: must(url.Parse(server.URL)), Client: server.Client()}, MaySpend: func() error { return nil }}
+	m.Embedder = &Embedder{Service: &wire.Service{URL: must(url.Parse(server.URL)), Client: server.Client()}, Budget: budget.Daily{Store: m.Store, Cents: 1, Tokens: 1 << 40}}
 	for start := 0; start < size; start += 1000 {
 		texts, vectors := make([]string, 1000), make([]store.Vector, 1000)
 		for i := range texts {

@@ -77,7 +77,7 @@ func (m Memory) nearest(ctx context.Context, text string) ([]int64, error) {
 	vectors, err := m.Store.Vectors(best(scores, compared))
 	cosines, highest := map[int64]float64{}, 0.0
 	for _, v := range vectors {
-		if len(v.Data) == len(query.Data) {
+		if len(v.Data) == len(query.Data) && m.has(v.Audience) {
 			cosines[v.Version] = cosine(query.Data, v.Data)
 			highest = max(highest, cosines[v.Version])
 		}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 
+	"baihu/internal/authority"
 	"baihu/internal/memory"
 	"baihu/internal/safetext"
 	"baihu/internal/store"
@@ -45,7 +46,7 @@ func (m *migration) importNotes(name string) (added int, _ error) {
 		key := fmt.Sprintf("openclaw-%.6x", sha256.Sum256([]byte(text)))
 		known := seen[key]
 		if seen[key] = true; !known && m.Store != nil {
-			if _, known, err = m.Store.NoteByKey(key); err != nil {
+			if _, known, err = m.Store.NoteByKey(key, []authority.Audience{authority.Owner}); err != nil {
 				return 0, err
 			}
 		}

@@ -3,10 +3,51 @@ package policy
 import (
 	"slices"
 	"strings"
+
+	"baihu/internal/authority"
 )
 
+// RunCommand runs a command line.
+type RunCommand struct {
+	Script Script
+	// SearchPath is what $PATH expands to.
+	SearchPath string
+	// Unconfined says why the kernel sandbox cannot hold it, or "". It is not called for a line that is refused anyway.
+	Unconfined func() string
+	// Approved is the [Approval] that was given when the line was scheduled.
+	Approved string
+}
+
+func (e RunCommand) decide(p rules) Decision {
+	p.SearchPath = e.SearchPath
+	decision := p.Command(e.Script)
+	if decision.Verdict == Deny {
+		return decision
+	}
+	if decision = p.Unconfined(decision, e.Unconfined()); Covers(e.Approved, decision) {
+		decision.Verdict, decision.Reason = Allow, "it was approved when the schedule was made: "+decision.Reason
+	}
+	return decision
+}
+
+// Next expands one of the line's pipelines and decides about it again, just before it runs.
+func (e RunCommand) Next(a authority.Authority, facts Facts, pipeline Pipeline, shell Shell) (Step, Decision) {
+	return e.rules(a, facts).Step(pipeline, shell)
+}
+
+// Observes reports whether no part of the line can change a file.
+func (e RunCommand) Observes(a authority.Authority, facts Facts) bool {
+	return e.rules(a, facts).Observes(e.Script)
+}
+
+func (e RunCommand) rules(a authority.Authority, facts Facts) rules {
+	p := rulesFor(a, facts)
+	p.SearchPath = e.SearchPath
+	return p
+}
+
 // Command decides about a whole command line before any of it runs, supposing that each cd works.
-func (p Policy) Command(script Script) Decision {
+func (p rules) Command(script Script) Decision {
 	decision := p.mayAct("be run")
 	e := expander{policy: p, shell: Shell{Dir: p.Paths.Workspace}}
 	for _, pipeline := range script {
@@ -23,9 +64,12 @@ func (p Policy) Command(script Script) Decision {
 }
 
 // Unconfined adds to the decision about a command why the kernel sandbox cannot hold it, if it cannot.
-func (p Policy) Unconfined(decision Decision, why string) Decision {
+func (p rules) Unconfined(decision Decision, why string) Decision {
 	if why == "" {
 		return decision
+	}
+	if slices.ContainsFunc(p.Paths.Hidden, func(path string) bool { return p.Paths.files.Exists(path) }) {
+		return deny("H5", "%s, and could read what is private to the owner; use the file tools", why)
 	}
 	return decision.and(p.needsApproval("C8", why))
 }
@@ -39,14 +83,14 @@ type Step struct {
 
 // Step expands a pipeline and decides about it. The caller does so again just before running it,
 // since the pipelines before it may have changed what its globs and symlinks lead to.
-func (p Policy) Step(pipeline Pipeline, shell Shell) (Step, Decision) {
+func (p rules) Step(pipeline Pipeline, shell Shell) (Step, Decision) {
 	e := expander{policy: p, shell: shell}
 	step, decision := e.pipeline(pipeline)
 	return step, p.mayAct("be run").and(decision)
 }
 
 // Observes reports whether no part of the script can change a file.
-func (p Policy) Observes(script Script) bool {
+func (p rules) Observes(script Script) bool {
 	return !slices.ContainsFunc(script, func(pipeline Pipeline) bool {
 		step, decision := p.Step(pipeline, Shell{Dir: p.Paths.Workspace})
 		return decision.Verdict != Allow || !step.Observes()
@@ -112,7 +156,7 @@ func (e *expander) pipeline(pipeline Pipeline) (Step, Decision) {
 	return step, decision
 }
 
-func (p Policy) changeDir(dir string, args []string) (string, Decision) {
+func (p rules) changeDir(dir string, args []string) (string, Decision) {
 	if len(args) == 0 {
 		return p.Paths.Workspace, allow("C3", "")
 	}
@@ -129,7 +173,7 @@ func (p Policy) changeDir(dir string, args []string) (string, Decision) {
 // maxNesting bounds commands that run commands, which keeps the time linear.
 const maxNesting = 8
 
-func (p Policy) invocation(dir string, inv Invocation, depth int) Decision {
+func (p rules) invocation(dir string, inv Invocation, depth int) Decision {
 	if depth > maxNesting {
 		return deny("C3", "commands that run commands are nested more than %d deep; run the innermost itself", maxNesting)
 	}
@@ -143,7 +187,7 @@ func (p Policy) invocation(dir string, inv Invocation, depth int) Decision {
 	return decision
 }
 
-func (p Policy) program(dir string, args []string, depth int) Decision {
+func (p rules) program(dir string, args []string, depth int) Decision {
 	decision := p.programName(args[0])
 	if decision.Verdict == Deny {
 		return decision
@@ -160,14 +204,14 @@ func (p Policy) program(dir string, args []string, depth int) Decision {
 	return decision
 }
 
-func (p Policy) inDir(dir, line string) string {
+func (p rules) inDir(dir, line string) string {
 	if dir == p.Paths.Workspace {
 		return line
 	}
 	return Quote([]string{"cd", p.Paths.Display(dir)}) + " && " + line
 }
 
-func (p Policy) programName(name string) Decision {
+func (p rules) programName(name string) Decision {
 	switch name {
 	case "", ".", "alias", "eval", "exec", "exit", "popd", "pushd", "read", "set", "source", "trap", "ulimit", "umask", "unset", "wait":
 		return deny("C3", "there is no shell, so %q cannot run; join plain commands with &&, ||, ; or |", name)
@@ -177,6 +221,9 @@ func (p Policy) programName(name string) Decision {
 	if strings.ContainsAny(name, `/\:`) {
 		return deny("C4", "%q is a path, and programs are only taken from the search path; use the bare name, "+
 			"or pass a script to its interpreter or package manager", name)
+	}
+	if p.authority.BarsProgram(name) {
+		return deny("A7", "%q is not among the programs that this turn was given", name)
 	}
 	if slices.Contains(p.AllowedCommands, name) || slices.Contains(p.AllowedCommands, "*") {
 		return allow("C1", "")

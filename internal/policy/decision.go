@@ -28,6 +28,10 @@ type Decision struct {
 	Needs []Grant
 	// OnceOnly is set if a part of the question has to be asked every time.
 	OnceOnly bool
+	// Path is the real path that was judged, and the only one that may be opened.
+	Path string
+	// Links is how many links on pages the action follows, which count toward [MaxLinksPerTurn].
+	Links int
 }
 
 // Grant is a standing approval in one workspace.
@@ -66,12 +70,17 @@ func deny(rule, format string, args ...any) Decision {
 	return Decision{Verdict: Deny, Rule: rule, Reason: fmt.Sprintf(format, args...)}
 }
 
+// Refuse returns a refusal under a rule.
+func Refuse(rule, format string, args ...any) Refusal { return Refusal{deny(rule, format, args...)} }
+
 // maxNeeds keeps a question short enough to be read.
 const maxNeeds = 20
 
 // and combines the decisions about two parts of one action. The stricter wins, and two questions
 // become one.
 func (d Decision) and(other Decision) Decision {
+	d.Links += other.Links
+	other.Links = d.Links
 	switch {
 	case other.Verdict < d.Verdict:
 		return other

@@ -41,7 +41,7 @@ type Invocation struct {
 
 // expander turns words into arguments, within one budget for the whole command line.
 type expander struct {
-	policy    Policy
+	policy    rules
 	shell     Shell
 	arguments int
 	bytes     int

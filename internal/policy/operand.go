@@ -28,7 +28,7 @@ type operand struct {
 	role role
 }
 
-func (p Policy) operands(dir string, operands []operand) Decision {
+func (p rules) operands(dir string, operands []operand) Decision {
 	for _, op := range operands {
 		name, isFileURL := strings.CutPrefix(op.name, "file://")
 		if op.role == plainText || name == nullDevice || op.role == perhapsFile && !isFileURL && !p.looksLikePath(name) {
@@ -46,7 +46,7 @@ func (p Policy) operands(dir string, operands []operand) Decision {
 	return allow("C5", "")
 }
 
-func (p Policy) looksLikePath(name string) bool {
+func (p rules) looksLikePath(name string) bool {
 	if p.Paths.windows && !hasDrive(name) && strings.Contains(name, ":") {
 		return false // Such as test:unit, which is no data stream.
 	}
@@ -58,7 +58,7 @@ func (p Policy) looksLikePath(name string) bool {
 }
 
 // isLinkInside reports whether name itself is allowed, wherever it points.
-func (p Policy) isLinkInside(dir, name string) bool {
+func (p rules) isLinkInside(dir, name string) bool {
 	parent, base := filepath.Split(name)
 	resolved, decision := p.Paths.Check(dir, literalTilde(parent))
 	return decision.Verdict == Allow && filepath.IsLocal(base) && base != "." &&

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"baihu/internal/authority"
 )
 
 // SystemDirs are always blocked, but for the workspace if it lies below one.
@@ -35,7 +37,9 @@ type Layout struct {
 type Paths struct {
 	// Layout has its symlinks resolved.
 	Layout
-	files Files
+	// Hidden are the real paths that are kept from one authority.
+	Hidden []string
+	files  Files
 	// workspaceAlias is the workspace as the owner wrote it.
 	workspaceAlias string
 	system         []string
@@ -85,6 +89,25 @@ func (p Paths) validateWorkspace() error {
 		}
 	}
 	return nil
+}
+
+// For returns the rules as they hold for an authority. Only the owner, alone, gets the private instruction files.
+func (p Paths) For(a authority.Authority) Paths {
+	names := a.Hidden()
+	for _, file := range InstructionFiles {
+		if file.Private && (!a.IsOwner() || !a.IsPrivate()) {
+			names = append(names, file.Name)
+		}
+	}
+	p.Hidden = nil
+	for _, name := range names {
+		path := filepath.Join(p.Workspace, name)
+		if resolved := p.files.Resolve(path); resolved != path && resolved != p.Workspace && p.Contains(p.Workspace, resolved) {
+			p.Hidden = append(p.Hidden, resolved)
+		}
+		p.Hidden = append(p.Hidden, path)
+	}
+	return p
 }
 
 // Private lists what stays hidden even where it lies inside something that is readable.
@@ -148,6 +171,9 @@ func (p Paths) Reach(name, resolved string) Decision {
 	}
 	if short := p.shortNameIn(resolved); short != "" {
 		return deny("F2", "%q has the short name %s in it, which could hide a blocked path; use the full name", name, short)
+	}
+	if slices.ContainsFunc(p.Hidden, func(hidden string) bool { return p.Contains(hidden, resolved) }) {
+		return deny("H5", "%q is private to the owner, and can be used only where nobody else reads the answer", name)
 	}
 	for _, list := range [][]string{p.private, p.Forbidden, {p.BaihuHome}, p.system} {
 		for _, blocked := range list {

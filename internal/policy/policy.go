@@ -1,21 +1,22 @@
-// Package policy decides what the agent may do. An action goes in, and allow, ask or deny comes out
-// with a reason. It changes nothing, and knows the machine only through the facts that it is handed.
+// Package policy decides what the agent may do. An authority, an effect and facts go in, and allow, ask or
+// deny comes out with a reason. It changes nothing, and knows the machine only through those facts.
 package policy
 
-import "io/fs"
+import (
+	"io/fs"
 
-// Level is how much the agent may do on its own. Any other value than these acts as ReadOnly.
-type Level string
+	"baihu/internal/authority"
+)
+
+// Level is how much the agent may do on its own.
+type Level = authority.Level
 
 // The autonomy levels.
 const (
-	ReadOnly   Level = "readonly"
-	Supervised Level = "supervised"
-	Full       Level = "full"
+	ReadOnly   = authority.ReadOnly
+	Supervised = authority.Supervised
+	Full       = authority.Full
 )
-
-// Acts reports whether the level permits any change at all.
-func (l Level) Acts() bool { return l == Supervised || l == Full }
 
 // Files answers the policy's questions about the file system. Paths are absolute.
 type Files interface {
@@ -26,19 +27,46 @@ type Files interface {
 	ReadDir(path string) ([]fs.DirEntry, error)
 }
 
-// Policy is the owner's rules.
-type Policy struct {
+// Facts are what a decision rests on besides the authority. The functions only look things up.
+type Facts struct {
+	Paths Paths
+	// Granted reports whether the owner has approved something already. It may be nil.
+	Granted      func(Grant) bool
+	Conversation Conversation
+}
+
+// Decide is where every allow comes from.
+func Decide(a authority.Authority, effect Effect, facts Facts) Decision {
+	if a.IsGuest() {
+		return deny("H3", "a guest can only chat")
+	}
+	return effect.decide(rulesFor(a, facts))
+}
+
+// rules are an authority and facts, as the parts of the policy use them.
+type rules struct {
+	authority       authority.Authority
+	conversation    Conversation
 	Level           Level
 	Paths           Paths
 	AllowedCommands []string
 	AllowedHosts    []string
 	// SearchPath is what $PATH expands to.
 	SearchPath string
-	// Granted reports whether the owner has approved something already. It may be nil.
-	Granted func(Grant) bool
+	Granted    func(Grant) bool
 }
 
-func (p Policy) mayAct(what string) Decision {
+func rulesFor(a authority.Authority, facts Facts) rules {
+	p := rules{
+		authority: a, conversation: facts.Conversation, Level: a.Level(), Paths: facts.Paths.For(a), AllowedCommands: a.Programs(), AllowedHosts: a.Hosts(),
+	}
+	if a.UsesGrants() {
+		p.Granted = facts.Granted
+	}
+	return p
+}
+
+func (p rules) mayAct(what string) Decision {
 	if p.Level.Acts() {
 		return allow("A1", "the level permits it")
 	}
@@ -47,7 +75,7 @@ func (p Policy) mayAct(what string) Decision {
 
 // outsideAllowlist decides about something that the owner has not listed. Supervised asks about it
 // and full refuses it, unless the owner granted it before.
-func (p Policy) outsideAllowlist(rule, reason string, grant Grant) Decision {
+func (p rules) outsideAllowlist(rule, reason string, grant Grant) Decision {
 	if p.Granted != nil && p.Granted(grant) {
 		return allow("A4", "granted: "+grant.String())
 	}
@@ -58,28 +86,25 @@ func (p Policy) outsideAllowlist(rule, reason string, grant Grant) Decision {
 	return decision
 }
 
-func (p Policy) needsApproval(rule, reason string) Decision {
+func (p rules) needsApproval(rule, reason string) Decision {
 	if p.Level != Supervised {
 		return deny(rule, "%s; at the %s level baihu never asks, and at supervised the owner could approve it", reason, p.Level)
 	}
 	return Decision{Verdict: Ask, Rule: rule, Reason: reason, OnceOnly: true}
 }
 
-// MayWrite decides whether the level permits writing files at all.
-func (p Policy) MayWrite() Decision { return p.mayAct("be written") }
-
 // Write decides about putting content in the file at resolved, a path that [Paths.Check] has allowed.
 // ownersToolsRunIt says that the workspace knows the file as a hook or a git configuration.
-func (p Policy) Write(resolved string, content []byte, ownersToolsRunIt bool) Decision {
+func (p rules) Write(resolved string, content []byte, ownersToolsRunIt bool) Decision {
 	name := p.Paths.Display(resolved)
 	if ownersToolsRunIt || runsUnasked(name, content) || IsInstructionFile(name) || p.Paths.isHomeSetting(resolved) {
-		return p.MayWrite().and(p.LeaveAutorun(name))
+		return p.mayAct("be written").and(p.leaveAutorun(name))
 	}
-	return p.MayWrite()
+	return p.mayAct("be written")
 }
 
-// LeaveAutorun decides about leaving a file that the owner's own tools would run unasked.
-func (p Policy) LeaveAutorun(name string) Decision {
+// leaveAutorun decides about leaving a file that the owner's own tools would run unasked.
+func (p rules) leaveAutorun(name string) Decision {
 	if IsInstructionFile(name) {
 		return p.needsApproval("C7", name+" is read as the owner's instructions in every later conversation")
 	}

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -20,13 +21,13 @@ const (
 	InSearch
 )
 
-// Conversation is what a conversation has been told and has read. No field may be nil.
+// Conversation is what a conversation has been told and has read. No function may be nil.
 type Conversation struct {
 	Words Words
 	// Seen takes a URL as [ParseURL] spells it.
 	Seen func(url string) Sighting
-	// FollowLink counts a link against [MaxLinksPerTurn], if there is room.
-	FollowLink func() bool
+	// Links is how many links on pages the turn has followed.
+	Links int
 	// Sensitive reports whether a tool with that mark has been called.
 	Sensitive func() bool
 	// Source names the tool in whose result a value stood, or is "". It only explains a question.
@@ -48,8 +49,40 @@ type Request struct {
 	URL *url.URL
 	// Carries is set if it has a body, a secret or headers of the model's choosing.
 	Carries bool
-	// Private is as for [Policy.Host].
+	// Private is as for [rules.Host].
 	Private bool
+	// Secret names a stored secret to go with it, which is bound to SecretHosts.
+	Secret      string
+	SecretHosts []string
+	// From is set for a redirect, to the URL that sent it on.
+	From *url.URL
+}
+
+func (r Request) decide(p rules) Decision {
+	switch {
+	case r.From != nil:
+		return p.Redirect(p.conversation, r.From, r)
+	case r.Secret == "":
+		return p.Request(p.conversation, r)
+	case p.authority.BarsSecret(r.Secret):
+		return deny("A7", "the secret %q is not among those that this turn was given", r.Secret)
+	}
+	if bound := secretFor(r.Secret, r.SecretHosts, r); bound.Verdict != Allow {
+		return bound
+	}
+	r.Carries = true
+	return p.Request(p.conversation, r)
+}
+
+// secretFor decides whether a stored secret that is bound to hosts may go with a request (S6).
+func secretFor(name string, hosts []string, r Request) Decision {
+	switch {
+	case !slices.ContainsFunc(hosts, hostMatcher(hostPort(r.URL))):
+		return deny("S6", "the secret %q goes only to the hosts in web.secrets.%[1]s.hosts (%s)", name, strings.Join(hosts, " "))
+	case r.URL.Scheme != "https" && !r.Private:
+		return deny("S6", "the secret %q goes only over https", name)
+	}
+	return allow("S6", "")
 }
 
 // Reads reports whether the method asks for no change.
@@ -57,12 +90,12 @@ func (r Request) Reads() bool { return listed("GET HEAD", r.Method) }
 
 // Request decides about a web request (N4). A host that the owner allowed may be sent anything. Any
 // other is only sent a URL that the model had no part in writing.
-func (p Policy) Request(c Conversation, r Request) Decision {
+func (p rules) Request(c Conversation, r Request) Decision {
 	if mayAct := p.mayAct("be sent with " + r.Method); !r.Reads() && mayAct.Verdict != Allow {
 		return mayAct
 	}
 	host := p.Host(r.Tool, hostPort(r.URL), r.Private)
-	if host.Verdict == Allow || r.Private {
+	if host.Verdict == Allow || r.Private || p.barsHost(hostPort(r.URL)) {
 		return host
 	}
 	address := r.URL.String()
@@ -74,8 +107,8 @@ func (p Policy) Request(c Conversation, r Request) Decision {
 		return allow("N4", "the URL is a search result")
 	case c.Words.HasLink(address) || c.Words.Has(strings.TrimSuffix(address, "/")):
 		return allow("N4", "the owner typed the URL")
-	case seen == OnPage && c.FollowLink():
-		return allow("N4", "the URL is a link on a fetched page of the same host")
+	case seen == OnPage && c.Links < MaxLinksPerTurn:
+		return Decision{Verdict: Allow, Rule: "N4", Reason: "the URL is a link on a fetched page of the same host", Links: 1}
 	case seen == OnPage:
 		why = fmt.Sprintf("this turn has followed %d links already", MaxLinksPerTurn)
 	default:
@@ -87,9 +120,9 @@ func (p Policy) Request(c Conversation, r Request) Decision {
 
 // Redirect decides about the hop that a request for from was sent on to. One to another site is a new
 // request, since an open redirect on an allowed host would otherwise lead anywhere.
-func (p Policy) Redirect(c Conversation, from *url.URL, hop Request) Decision {
+func (p rules) Redirect(c Conversation, from *url.URL, hop Request) Decision {
 	site := func(u *url.URL) string { return strings.TrimPrefix(u.Host, "www.") }
-	if !hop.Private && site(from) == site(hop.URL) {
+	if !hop.Private && !p.barsHost(hostPort(hop.URL)) && site(from) == site(hop.URL) {
 		return allow("N4", "the redirect stays on the same site")
 	}
 	decision := p.Request(c, hop)

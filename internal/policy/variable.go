@@ -20,7 +20,7 @@ const codeLoadingVariables = `PATH HOME SHELL ENV IFS CDPATH TMPDIR XDG_* LD_* D
 	CC CXX AR LD CFLAGS CXXFLAGS LDFLAGS MAKE* GOFLAGS GOROOT GOENV GOTOOLCHAIN CGO_* PYTHON* PERL* RUBY* JAVA_*
 	_JAVA_* JDK_* CLASSPATH OPENSSL_* GREP_OPTIONS`
 
-func (p Policy) variable(assignment string) Decision {
+func (p rules) variable(assignment string) Decision {
 	name, _, _ := strings.Cut(assignment, "=")
 	switch {
 	case listed(harmlessVariables, name), listed(harmlessAssignments, assignment):

@@ -34,14 +34,15 @@ func checkWindowsName(name string) Decision {
 			return deny("F1", "%q names an alternate data stream; use a name with no colon", name)
 		case strings.HasSuffix(part, ".") || strings.HasSuffix(part, " "):
 			return deny("F1", "Windows drops the dot or space that ends %q; leave it out", part)
-		case isWindowsDevice(part):
+		case IsWindowsDevice(part):
 			return deny("F1", "%q is a device on Windows, whatever its extension; use another name", part)
 		}
 	}
 	return allow("F1", "")
 }
 
-func isWindowsDevice(part string) bool {
+// IsWindowsDevice reports whether Windows takes a file name for a device.
+func IsWindowsDevice(part string) bool {
 	stem, _, _ := strings.Cut(part, ".")
 	switch stem = strings.ToUpper(strings.TrimRight(stem, " ")); stem {
 	case "CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$":

@@ -70,7 +70,7 @@ func typing(messages ...string) Words {
 
 func told(typed string, sensitive bool) Conversation {
 	return Conversation{
-		Words: typing(typed), FollowLink: func() bool { return true },
+		Words:     typing(typed),
 		Sensitive: func() bool { return sensitive }, Source: func(string) string { return "" },
 		Seen: func(url string) Sighting {
 			return map[string]Sighting{"https://found.example/a": InSearch, "https://typed.example/next": OnPage}[url]
@@ -110,14 +110,14 @@ func TestS6SecretOnlyToItsHostsOverTLS(t *testing.T) {
 		"https://api.example/x": Allow, "http://api.example/x": Deny, "https://api.example.evil.test/": Deny, "https://api.example:8443/": Deny,
 	} {
 		u, _ := ParseURL(address)
-		if got := SecretFor("key", []string{"api.example"}, Request{URL: u}); got.Verdict != want {
+		if got := secretFor("key", []string{"api.example"}, Request{URL: u}); got.Verdict != want {
 			t.Errorf("%s: %v", address, got)
 		}
 	}
 }
 
-func outside(effect Effect, destinations []string, pairs ...string) OutsideCall {
-	call := OutsideCall{Tool: "s__t", Effect: effect, Destinations: destinations}
+func outside(label Label, destinations []string, pairs ...string) ServerCall {
+	call := ServerCall{Tool: "s__t", Label: label, Destinations: destinations}
 	for pair := range slices.Chunk(pairs, 2) {
 		call.Values = append(call.Values, Value{strings.Split(pair[0], "."), pair[1]})
 	}
@@ -128,7 +128,7 @@ func TestN5OutsideCalls(t *testing.T) {
 	const typed, bob, eve = "mail bob@example.com and amy@example.com about https://typed.example/a?b=1&c=2", "bob@example.com", "eve@evil.test"
 	to := []string{"to", "cc"}
 	for _, row := range []struct {
-		call OutsideCall
+		call ServerCall
 		want Verdict
 	}{
 		{outside(Writes, to, "to", bob, "cc", "", "body", "see https://typed.example/a?b=1&c=2. Ask "+eve+" for notes.md"), Allow},
@@ -161,22 +161,22 @@ func TestN5OutsideCalls(t *testing.T) {
 		{outside(Reads, []string{"page"}, "page", "intranet"), Ask},
 	} {
 		p := Policy{Level: Supervised}
-		got := p.Outside(told(typed, false), row.call)
+		got := p.serverCall(told(typed, false), row.call)
 		if got.Verdict != row.want {
 			t.Errorf("%v: %v, want %v", row.call, got, row.want)
 		}
-		changes := row.call.Effect != Reads
-		if got := p.Outside(told(typed, true), row.call); changes && got.Verdict != Ask {
+		changes := row.call.Label != Reads
+		if got := p.serverCall(told(typed, true), row.call); changes && got.Verdict != Ask {
 			t.Errorf("%v after a sensitive read: %v", row.call, got)
 		}
-		if got := (Policy{Level: Full}).Outside(told(typed, false), row.call); (got.Verdict == Allow) != (row.want == Allow) || got.Verdict == Ask {
+		if got := (Policy{Level: Full}).serverCall(told(typed, false), row.call); (got.Verdict == Allow) != (row.want == Allow) || got.Verdict == Ask {
 			t.Errorf("%v at full: %v", row.call, got)
 		}
-		if got := (Policy{Level: ReadOnly, Granted: func(Grant) bool { return true }}).Outside(told(typed, false), row.call); changes && got.Verdict != Deny {
+		if got := (Policy{Level: ReadOnly, Granted: func(Grant) bool { return true }}).serverCall(told(typed, false), row.call); changes && got.Verdict != Deny {
 			t.Errorf("%v at readonly: %v", row.call, got)
 		}
 		p.Granted = func(g Grant) bool { return slices.Contains(got.Needs, g) }
-		if again := p.Outside(told(typed, false), row.call); !got.OnceOnly && again.Verdict != Allow {
+		if again := p.serverCall(told(typed, false), row.call); !got.OnceOnly && again.Verdict != Allow {
 			t.Errorf("%v after always: %v", row.call, again)
 		}
 	}
@@ -184,16 +184,16 @@ func TestN5OutsideCalls(t *testing.T) {
 
 func TestA4GrantIsForOneToolAndRecipient(t *testing.T) {
 	to, c := []string{"to"}, told("", false)
-	granted := Policy{Level: Supervised}.Outside(c, outside(Writes, to, "to", "bob")).Needs
+	granted := Policy{Level: Supervised}.serverCall(c, outside(Writes, to, "to", "bob")).Needs
 	p := Policy{Level: Supervised, Granted: func(g Grant) bool { return slices.Contains(granted, g) }}
 	other := outside(Writes, to, "to", "bob")
 	other.Tool = "s__other"
-	for _, call := range []OutsideCall{other, outside(Spends, to, "to", "bob"), outside(Writes, to, "to", "bob", "to", "eve"), outside(Writes, to, "to", "bob", "body", "evil.com")} {
-		if got := p.Outside(c, call); got.Verdict != Ask {
+	for _, call := range []ServerCall{other, outside(Spends, to, "to", "bob"), outside(Writes, to, "to", "bob", "to", "eve"), outside(Writes, to, "to", "bob", "body", "evil.com")} {
+		if got := p.serverCall(c, call); got.Verdict != Ask {
 			t.Errorf("%v: %v", call, got)
 		}
 	}
-	if got := p.Outside(told("", true), outside(Writes, to, "to", "bob")); got.Verdict != Ask {
+	if got := p.serverCall(told("", true), outside(Writes, to, "to", "bob")); got.Verdict != Ask {
 		t.Errorf("after a sensitive read: %v", got)
 	}
 }
@@ -203,7 +203,7 @@ func TestManyRecipientsAreOneShortQuestion(t *testing.T) {
 	for i := range 500 {
 		call.Values = append(call.Values, Value{[]string{"to"}, fmt.Sprint("user", i)})
 	}
-	if got := (Policy{Level: Supervised}).Outside(told("", false), call); got.Verdict != Ask || !got.OnceOnly || len(got.Reason) > 2000 {
+	if got := (Policy{Level: Supervised}).serverCall(told("", false), call); got.Verdict != Ask || !got.OnceOnly || len(got.Reason) > 2000 {
 		t.Errorf("%v", got)
 	}
 }

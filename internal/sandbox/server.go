@@ -169,3 +169,11 @@ func ServerDir(home, name string) string { return filepath.Join(home, policy.Sta
 
 // ForgetServer removes a server's private home, so that another of that name does not inherit its logins.
 func ForgetServer(home, name string) error { return os.RemoveAll(ServerDir(home, name)) }
+
+// SeesWorkspace reports whether the server can read any of it.
+func (s *Server) SeesWorkspace() bool {
+	paths := s.options.Paths
+	return slices.ContainsFunc(slices.Concat(s.options.Only.Read, s.options.Only.Write), func(dir string) bool {
+		return paths.Contains(dir, paths.Workspace) || paths.Contains(paths.Workspace, dir)
+	})
+}

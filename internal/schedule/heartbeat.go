@@ -52,7 +52,7 @@ func hasTasks(checklist string) bool {
 }
 
 func runHeartbeat(ctx context.Context, runner Runner, job store.Job, run store.Run) (store.RunEnd, error) {
-	result, err := runner.Task(ctx, Task{Run: run, Attached: fmt.Sprintf("[Heartbeat at %s. Go through this checklist from HEARTBEAT.md. "+
+	result, err := runner.Task(ctx, Task{Job: job, Run: run, Attached: fmt.Sprintf("[Heartbeat at %s. Go through this checklist from HEARTBEAT.md. "+
 		"Nobody can approve anything. If nothing needs the owner's attention, answer only %s; any other answer is sent to them.]\n%s",
 		NextRun(job), allWell, job.Text)})
 	if err != nil {

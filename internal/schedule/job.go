@@ -21,13 +21,13 @@ const (
 
 // Request is a schedule as it is asked for. It has one of At, Every and Cron.
 type Request struct {
-	Kind     store.JobKind `json:"kind"`
-	Text     string        `json:"text"`
-	At       string        `json:"at"`
-	Every    string        `json:"every"`
-	Cron     string        `json:"cron"`
-	Zone     string        `json:"tz"`
-	OnChange bool          `json:"on_change"`
+	Kind     store.JobKind `json:"kind,omitempty" enum:"reminder command task"`
+	Text     string        `json:"text,omitempty"`
+	At       string        `json:"at,omitempty"`
+	Every    string        `json:"every,omitempty"`
+	Cron     string        `json:"cron,omitempty"`
+	Zone     string        `json:"tz,omitempty"`
+	OnChange bool          `json:"on_change,omitempty"`
 }
 
 // Job checks a request and works out its first run. zone applies unless the request names one.

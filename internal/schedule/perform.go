@@ -33,6 +33,7 @@ type Runner interface {
 
 // Task is a message to the agent.
 type Task struct {
+	Job store.Job
 	Run store.Run
 	// Typed is the owner's own words, and Attached all else (N6).
 	Typed, Attached string
@@ -132,7 +133,7 @@ func runCommand(ctx context.Context, runner Runner, job store.Job) (store.RunEnd
 
 func runTask(ctx context.Context, runner Runner, job store.Job, run store.Run) (store.RunEnd, error) {
 	const unattended = "Nobody can approve anything or answer questions. Your answer is sent to the owner.]"
-	task := Task{Run: run, Reply: true}
+	task := Task{Job: job, Run: run, Reply: true}
 	if due := fmt.Sprintf("[Schedule %d, due at %s. ", job.ID, NextRun(job)); job.Author == store.ByOwner {
 		task.Typed, task.Attached = job.Text, due+unattended
 	} else {

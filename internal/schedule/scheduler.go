@@ -134,7 +134,7 @@ func (s *session) fire(ctx context.Context, job store.Job) error {
 	var end *store.RunEnd
 	switch {
 	case s.Runner.Disowned(job):
-		end = &store.RunEnd{Outcome: store.RunFailed, Output: "It was not run: " + job.From + " made it, and is no longer on the allowlist."}
+		end = &store.RunEnd{Outcome: store.RunFailed, Output: "It was not run: " + job.From.String() + " made it, and is no longer on the allowlist."}
 	case job.Kind == store.Reminder:
 		end = new(remind(job, now))
 	case job.Kind == store.Heartbeat:

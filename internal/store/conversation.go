@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"baihu/internal/authority"
 	"baihu/internal/llm"
 )
 
@@ -26,23 +27,32 @@ type Message struct {
 	Completes *Completion
 }
 
-// Audience says who reads a conversation: one of the constants, or an owner's direct chat as
-// [Address.String] writes it.
-type Audience string
+// Place says where a conversation is held: one of the constants, or the address of a direct chat. Messages
+// are indexed under it.
+type Place string
 
 const (
 	// Local is the terminal and the gateway's clients.
-	Local Audience = ""
+	Local Place = ""
 	// Public is a guest or a group.
-	Public Audience = "public"
+	Public Place = "public"
 )
+
+// PlaceOf returns that of a conversation which a turn starts.
+func PlaceOf(a authority.Authority) Place {
+	if !a.IsPrivate() {
+		return Public
+	}
+	return Place(a.Origin().ReplyTo.String())
+}
 
 // Conversation is as much of a conversation as the model is shown.
 type Conversation struct {
 	Name string
-	// Audience and From are stored with the first message, and not read back.
-	Audience Audience
-	From     string
+	// Audience, Place and From are stored with the first message, and never change. From is not read back.
+	Audience authority.Audience
+	Place    Place
+	From     authority.Sender
 	// Workspace is the folder that it works in, or "" if that is not known. It is stored with a message, once.
 	Workspace string
 	// Summary stands in for all that came before Messages.
@@ -66,8 +76,8 @@ func (s *Store) Conversation(name string) (*Conversation, error) {
 	c := &Conversation{Name: name}
 	return c, s.read(func(t *tx) error {
 		var after int64
-		found, err := t.row(columns{&c.id, &c.Summary, &after, &c.ContextTokens, &c.Workspace, &c.Aside},
-			"SELECT id, summary, summarised_to, context_tokens, workspace, aside FROM conversations WHERE name = ?", name)
+		found, err := t.row(columns{&c.id, &c.Summary, &after, &c.ContextTokens, &c.Workspace, &c.Aside, &c.Audience, &c.Place},
+			"SELECT id, summary, summarised_to, context_tokens, workspace, aside, audience, place FROM conversations WHERE name = ?", name)
 		c.Workspace, c.hasWorkspace = s.fromHome(c.Workspace), c.Workspace != ""
 		if found {
 			c.Messages, err = rows(t, messageColumns,
@@ -75,6 +85,15 @@ func (s *Store) Conversation(name string) (*Conversation, error) {
 		}
 		return err
 	})
+}
+
+// IsStored reports whether the conversation has begun.
+func (c *Conversation) IsStored() bool { return c.id != 0 }
+
+// AudienceOf returns that of a conversation, if it has begun.
+func (s *Store) AudienceOf(conversation string) (audience authority.Audience, found bool, err error) {
+	found, err = s.get(columns{&audience}, "SELECT audience FROM conversations WHERE name = ?", conversation)
+	return audience, found, err
 }
 
 // withinHome lets a workspace in baihu's home move with it, as in a restored backup.
@@ -104,10 +123,10 @@ func (s *Store) MoveConversation(name, folder string) error {
 	return s.exec("UPDATE conversations SET workspace = ?1 WHERE name = ?2 AND workspace != ?1", s.withinHome(folder), name)
 }
 
-// Withdraw keeps a question from the model from now on, unless something has followed it.
-func (s *Store) Withdraw(question int64) error {
+// Withdraw keeps a message from the model from now on, unless something has followed it.
+func (s *Store) Withdraw(message int64) error {
 	return s.exec("UPDATE messages SET withdrawn = 1 WHERE id = ?1 AND id = "+
-		"(SELECT max(id) FROM messages WHERE conversation = (SELECT conversation FROM messages WHERE id = ?1))", question)
+		"(SELECT max(id) FROM messages WHERE conversation = (SELECT conversation FROM messages WHERE id = ?1))", message)
 }
 
 // AddAside has the model told something with a conversation's next message.
@@ -156,8 +175,8 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 	c.ContextTokens, c.Messages = contextTokens, append(c.Messages, messages...)
 	w := s.enqueue(func(t *tx) (err error) {
 		if id == 0 {
-			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience, sender, workspace) VALUES (?, ?, ?, ?, ?, ?)",
-				c.Name, title(messages), now.UnixMilli(), string(c.Audience), c.From, s.withinHome(c.Workspace)); err != nil {
+			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience, place, sender, workspace) VALUES (?, ?, ?, ?, ?, ?, ?)",
+				c.Name, title(messages), now.UnixMilli(), string(c.Audience), string(c.Place), c.From, s.withinHome(c.Workspace)); err != nil {
 				return err
 			}
 		} else if !c.hasWorkspace {
@@ -169,9 +188,9 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 			messages[i].ID, err = t.insert("INSERT INTO messages (conversation, time, body, typed, recalled) VALUES (?, ?, ?, ?, ?)",
 				id, now.UnixMilli(), bodies[i], messages[i].Typed, messages[i].Recalled)
 			if err == nil && messages[i].Inbox != 0 {
-				err = t.exec("UPDATE inbox SET question = ? WHERE id = ?", messages[i].ID, messages[i].Inbox)
+				err = t.exec("UPDATE inbox SET message = ? WHERE id = ?", messages[i].ID, messages[i].Inbox)
 			}
-			if err == nil && aside != "" && strings.HasPrefix(messages[i].Recalled, aside) {
+			if err == nil && aside != "" && strings.HasPrefix(messages[i].Recalled+"\n", aside) {
 				err = t.exec("UPDATE conversations SET aside = replace(aside, ?, '') WHERE id = ?", aside, id)
 			}
 			if err == nil && messages[i].Completes != nil {
@@ -185,7 +204,7 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 			return nil
 		}
 		return t.spend(id, now, contextTokens, usage)
-	}, func() {})
+	})
 	return func() error {
 		if err := s.await(w); err != nil {
 			return err
@@ -242,17 +261,23 @@ func (s *Store) MessagesAfter(conversation string, after int64, limit int) ([]Me
 	return list(s, messageColumns, selectMessages+"AND id > ? ORDER BY id LIMIT ?", conversation, after, limit)
 }
 
-// DirectChat is a chat in which one sender has written alone, as an owner.
+// DirectChat is a chat in which one listed sender has written alone.
 type DirectChat struct {
 	Address
-	From string
+	From authority.Sender
 }
 
 // DirectChats lists them, the last used first.
 func (s *Store) DirectChats() ([]DirectChat, error) {
 	return list(s, func(c *DirectChat) columns { return columns{addressColumn{&c.Address}, &c.From} },
-		"SELECT audience, sender FROM conversations WHERE instr(audience, ':') AND name NOT GLOB '"+scheduleConversation+"*' "+
-			"GROUP BY audience, sender ORDER BY max(updated) DESC")
+		"SELECT place, sender FROM conversations WHERE instr(place, ':') AND name NOT GLOB '"+scheduleConversation+"*' "+
+			"GROUP BY place, sender ORDER BY max(updated) DESC")
+}
+
+// ChatsOf lists the places, other than [Local], that have conversations of some audiences.
+func (s *Store) ChatsOf(audiences []authority.Audience) ([]Place, error) {
+	return list(s, func(p *Place) columns { return columns{p} },
+		"SELECT DISTINCT place FROM conversations WHERE instr(place, ':') AND audience"+inList, jsonList(audiences))
 }
 
 // Spend counts a model call that belongs to no conversation toward the day's spending.

@@ -24,7 +24,7 @@ const halfErased = "(its erasure has not finished; erase it again)"
 // words gives the text under which a message is indexed.
 func (s *Store) EraseNotes(ids []int64, scrubber func([]Note) Scrubber, words func(Passage) string) error {
 	return s.erase(words, func(s *Store) error {
-		versions, err := list(s, (*Note).columns, selectNotes+"WHERE id"+inList, idList(ids))
+		versions, err := list(s, (*Note).columns, selectNotes+"WHERE id"+inList, jsonList(ids))
 		if err != nil {
 			return err
 		}

@@ -12,28 +12,30 @@ type InboxItem struct {
 	Conversation string
 	// Key, unless it is "", is unique. Digest tells a repeat from another message with the same key.
 	Key, Digest string
-	Question    int64
-	Restarts    int
-	Stopped     bool
+	// Message is its ID in its conversation, once its turn has begun.
+	Message  int64
+	Restarts int
+	Stopped  bool
 	// Result is nil until the item is finished.
 	Result json.RawMessage
 	// Reply is the ID of the delivery that carries the result, or 0.
 	Reply int64
 }
 
-const selectInbox = "SELECT id, conversation, digest, question, restarts, stopped, result, reply FROM inbox "
+const selectInbox = "SELECT id, conversation, digest, message, restarts, stopped, result, reply FROM inbox "
 
 func (i *InboxItem) columns() columns {
-	return columns{&i.ID, &i.Conversation, &i.Digest, &i.Question, &i.Restarts, &i.Stopped, jsonColumn{&i.Result}, &i.Reply}
+	return columns{&i.ID, &i.Conversation, &i.Digest, &i.Message, &i.Restarts, &i.Stopped, jsonColumn{&i.Result}, &i.Reply}
 }
 
 // keptFor is how long finished inbox and outbox rows stay, and so how long a repeat is known as one.
 const keptFor = 7 * 24 * time.Hour
 
-// Accept stores a message, fills in its ID and calls accepted, which must not use the store. Those
-// calls come in the order of the IDs. If the key is known, item becomes the earlier one instead.
-func (s *Store) Accept(item *InboxItem, request []byte, accepted func()) (repeat bool, err error) {
-	err = s.writeThen(func(t *tx) (err error) {
+// Accept starts to store a message. Messages get their IDs in the order of the calls. When finish returns, item
+// has its ID or, if its key is known, has become the earlier one.
+func (s *Store) Accept(item *InboxItem, request []byte) (finish func() (repeat bool, _ error)) {
+	var repeat bool
+	w := s.enqueue(func(t *tx) (err error) {
 		if item.Key != "" {
 			if repeat, err = t.row(item.columns(), selectInbox+"WHERE key = ?", item.Key); repeat || err != nil {
 				return err
@@ -48,12 +50,11 @@ func (s *Store) Accept(item *InboxItem, request []byte, accepted func()) (repeat
 		// A few of the oldest at a time, so that no message waits for a big clean-up.
 		return t.exec("DELETE FROM inbox WHERE id IN (SELECT id FROM inbox ORDER BY id LIMIT 256) AND time < ? AND result IS NOT NULL",
 			now.Add(-keptFor).UnixMilli())
-	}, func() {
-		if !repeat {
-			accepted()
-		}
 	})
-	return repeat, err
+	return func() (bool, error) {
+		err := s.await(w)
+		return repeat, err
+	}
 }
 
 // InboxRequest returns the request of an unfinished item.
@@ -79,7 +80,7 @@ func (s *Store) RestartInbox() ([]InboxItem, error) {
 	if err != nil || len(items) == 0 {
 		return nil, err
 	}
-	return items, s.exec("UPDATE inbox SET restarts = restarts + 1 WHERE result IS NULL AND question != 0")
+	return items, s.exec("UPDATE inbox SET restarts = restarts + 1 WHERE result IS NULL AND message != 0")
 }
 
 // StopInbox marks a conversation's unfinished items from first to last, so that a crash cannot revive them.

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"time"
+
+	"baihu/internal/authority"
 )
 
 // NoteState says whether a version is in use.
@@ -38,44 +40,47 @@ type Note struct {
 	From         string    `json:"from,omitempty"`
 	Conversation string    `json:"conversation,omitempty"`
 	State        NoteState `json:"state"`
+	// Audience says whose it is. It is left out for the owner.
+	Audience authority.Audience `json:"person,omitempty"`
 }
 
-const selectNotes = "SELECT id, version, key, text, time, author, sender, conversation, state FROM notes "
+const selectNotes = "SELECT id, version, key, text, time, author, sender, conversation, state, audience FROM notes "
 
 func (n *Note) columns() columns {
-	return columns{&n.ID, &n.Version, &n.Key, &n.Text, timeColumn{&n.Time}, &n.Author, &n.From, &n.Conversation, &n.State}
+	return columns{&n.ID, &n.Version, &n.Key, &n.Text, timeColumn{&n.Time}, &n.Author, &n.From, &n.Conversation, &n.State, &n.Audience}
 }
 
-// inList tests membership of a list that is bound as one argument, made by [idList].
+// inList tests membership of a list that is bound as one argument, made by [jsonList].
 const inList = " IN (SELECT value FROM json_each(?)) "
 
-func idList(ids []int64) string {
-	list, _ := json.Marshal(append([]int64{}, ids...))
+func jsonList[T any](items []T) string {
+	list, _ := json.Marshal(append([]T{}, items...))
 	return string(list)
 }
 
 // SaveNotes stores each as a new version of the note with its ID or key, or else as a new note. One
-// that is stored already becomes the stored one. words gives the text to index.
-func (s *Store) SaveNotes(notes []Note, words func(Note) string) error {
+// that is stored already becomes the stored one. Keys and texts are looked for among the notes of some
+// audiences. words gives the text to index.
+func (s *Store) SaveNotes(notes []Note, among []authority.Audience, words func(Note) string) error {
 	return s.write(func(t *tx) error {
 		err := t.script(wordSchema)
 		for i := 0; i < len(notes) && err == nil; i++ {
-			err = t.saveNote(&notes[i], words)
+			err = t.saveNote(&notes[i], jsonList(among), words)
 		}
 		return err
 	})
 }
 
-func (t *tx) saveNote(n *Note, words func(Note) string) (err error) {
+func (t *tx) saveNote(n *Note, among string, words func(Note) string) (err error) {
 	digest := sha256.Sum256([]byte(n.Text))
 	var old Note
 	switch {
 	case n.ID != 0:
 		_, err = t.row(old.columns(), latestByID, n.ID)
 	case n.Key != "":
-		_, err = t.row(old.columns(), latestByKey, n.Key)
+		_, err = t.row(old.columns(), latestByKey, n.Key, among)
 	default:
-		_, err = t.row(old.columns(), selectNotes+"WHERE digest = ? AND state != 'replaced' ORDER BY state LIMIT 1", digest[:8])
+		_, err = t.row(old.columns(), selectNotes+"WHERE digest = ? AND state != 'replaced' AND audience"+inList+"ORDER BY state LIMIT 1", digest[:8], among)
 	}
 	if err != nil {
 		return err
@@ -89,8 +94,8 @@ func (t *tx) saveNote(n *Note, words func(Note) string) (err error) {
 		n.Key, err = old.Key, t.retireNote(old.Version, Replaced)
 	}
 	if n.ID, n.Time, n.State = old.ID, time.Now(), Current; err == nil {
-		n.Version, err = t.insert("INSERT INTO notes (id, key, text, digest, time, author, sender, conversation, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'current')",
-			n.ID, n.Key, n.Text, digest[:8], n.Time.UnixMilli(), string(n.Author), n.From, n.Conversation)
+		n.Version, err = t.insert("INSERT INTO notes (id, key, text, digest, time, author, sender, conversation, audience, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'current')",
+			n.ID, n.Key, n.Text, digest[:8], n.Time.UnixMilli(), string(n.Author), n.From, n.Conversation, string(n.Audience))
 	}
 	if err == nil && n.ID == 0 {
 		n.ID = n.Version
@@ -131,12 +136,12 @@ func (s *Store) ForgetNote(version int64) error {
 
 const (
 	latestByID  = selectNotes + "WHERE id = ? ORDER BY version DESC LIMIT 1"
-	latestByKey = selectNotes + "WHERE key = ? AND key != '' ORDER BY version DESC LIMIT 1"
+	latestByKey = selectNotes + "WHERE key = ? AND key != '' AND audience" + inList + "ORDER BY version DESC LIMIT 1"
 )
 
-// NoteByKey returns the latest version of a note.
-func (s *Store) NoteByKey(key string) (n Note, found bool, err error) {
-	found, err = s.get(n.columns(), latestByKey, key)
+// NoteByKey returns the latest version of a note, among those of some audiences.
+func (s *Store) NoteByKey(key string, among []authority.Audience) (n Note, found bool, err error) {
+	found, err = s.get(n.columns(), latestByKey, key, jsonList(among))
 	return n, found, err
 }
 
@@ -157,7 +162,7 @@ func (s *Store) EveryVersion() ([]Note, error) {
 
 // CurrentNotes returns those of the versions that are in use.
 func (s *Store) CurrentNotes(versions []int64) ([]Note, error) {
-	return list(s, (*Note).columns, selectNotes+"WHERE version"+inList+"AND state = 'current'", idList(versions))
+	return list(s, (*Note).columns, selectNotes+"WHERE version"+inList+"AND state = 'current'", jsonList(versions))
 }
 
 // LastNoteVersion is 0 if there are no notes.
@@ -170,6 +175,8 @@ func (s *Store) LastNoteVersion() (version int64, err error) {
 type Vector struct {
 	Version      int64
 	Sketch, Data []byte
+	// Audience is its note's. It is not stored with it.
+	Audience authority.Audience
 }
 
 // NotesToEmbed returns the oldest notes that have no vector from a model. They are embedded in order.
@@ -200,6 +207,6 @@ func (s *Store) Sketches(model string, size int, after int64, limit int) (versio
 
 // Vectors returns vectors without their sketches.
 func (s *Store) Vectors(versions []int64) ([]Vector, error) {
-	return list(s, func(v *Vector) columns { return columns{&v.Version, &v.Data} },
-		"SELECT version, vector FROM note_vectors WHERE version"+inList, idList(versions))
+	return list(s, func(v *Vector) columns { return columns{&v.Version, &v.Data, &v.Audience} },
+		"SELECT version, vector, audience FROM note_vectors JOIN notes USING (version) WHERE version"+inList, jsonList(versions))
 }

@@ -3,13 +3,12 @@ package store
 import (
 	"encoding/json"
 	"time"
+
+	"baihu/internal/authority"
 )
 
-// Address is a chat of a channel. What Chat holds is the channel's business.
-type Address struct {
-	Channel string `json:"channel"`
-	Chat    string `json:"chat"`
-}
+// Address is a chat of a channel.
+type Address = authority.Address
 
 // DeliveryState says what has become of a delivery.
 type DeliveryState string

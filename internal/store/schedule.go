@@ -5,17 +5,11 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"baihu/internal/authority"
 )
 
-// String is CHANNEL:CHAT, or "" for the zero address.
-func (a Address) String() string {
-	if a.Channel == "" {
-		return ""
-	}
-	return a.Channel + ":" + a.Chat
-}
-
-// ParseAddress reads what [Address.String] wrote.
+// ParseAddress reads what [authority.Address.String] wrote.
 func ParseAddress(text string) Address {
 	channel, chat, _ := strings.Cut(text, ":")
 	return Address{Channel: channel, Chat: chat}
@@ -57,8 +51,8 @@ type Job struct {
 	OnChange     bool    `json:"on_change,omitempty"`
 	To           Address `json:"to,omitzero"`
 	Author       Author  `json:"author"`
-	// From is the sender of the turn that made it.
-	From string `json:"from,omitempty"`
+	// From is who made it.
+	From authority.Sender `json:"from"`
 	// Workspace is where a command was meant to run, and Approved what the owner consented to for it.
 	Workspace string    `json:"workspace,omitempty"`
 	Approved  string    `json:"approved,omitempty"`

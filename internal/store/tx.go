@@ -131,7 +131,6 @@ func (s *Store) exec(query string, args ...any) error {
 // write is a change that waits for its transaction.
 type write struct {
 	change func(*tx) error
-	then   func()
 	done   bool
 	err    error
 }
@@ -148,16 +147,11 @@ func (w *write) apply(t *tx) (err error) {
 
 // write makes a change whole or not at all. Changes that queue up while the disk is busy share the
 // next transaction, so many conversations at once cost fewer syncs each, not more waiting.
-func (s *Store) write(change func(*tx) error) error { return s.writeThen(change, func() {}) }
-
-// writeThen also calls then once the change is safe, in the order of the changes. then must not use the store.
-func (s *Store) writeThen(change func(*tx) error, then func()) error {
-	return s.await(s.enqueue(change, then))
-}
+func (s *Store) write(change func(*tx) error) error { return s.await(s.enqueue(change)) }
 
 // enqueue has the next transaction make a change.
-func (s *Store) enqueue(change func(*tx) error, then func()) *write {
-	w := &write{change: change, then: then}
+func (s *Store) enqueue(change func(*tx) error) *write {
+	w := &write{change: change}
 	s.queueMu.Lock()
 	defer s.queueMu.Unlock()
 	s.queue = append(s.queue, w)
@@ -176,9 +170,6 @@ func (s *Store) await(w *write) error {
 		for _, member := range batch {
 			if member.done = true; member.err == nil {
 				member.err = err
-			}
-			if member.err == nil {
-				member.then()
 			}
 		}
 	}

@@ -19,7 +19,7 @@ func TestAPanicInAWriteIsRolledBackAlone(t *testing.T) {
 	if err := s.write(faulty); err == nil || !strings.Contains(err.Error(), "a bug") {
 		t.Errorf("alone, the write gave %v", err)
 	}
-	queued := s.enqueue(faulty, func() { t.Error("the write was taken to be safe") })
+	queued := s.enqueue(faulty)
 	if err := s.exec(add, 1); err != nil || s.await(queued) == nil {
 		t.Errorf("beside a faulty write, a sound one gave %v and the faulty one %v", err, s.await(queued))
 	}

@@ -19,7 +19,7 @@ func (t *tx) withoutMessage(id int64, words func(Passage) string, change func() 
 	return t.indexMessages(addWords, id-1, id, words)
 }
 
-// everyMessage matches all that the index has of messages, since each has a word for its audience.
+// everyMessage matches all that the index has of messages, since each has a word for its place.
 const everyMessage = `SELECT rowid FROM message_words WHERE message_words MATCH '"§"*' AND rowid > `
 
 // rewindIndex follows the deletion of messages, since the IDs of the newest will be used again.

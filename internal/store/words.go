@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"baihu/internal/authority"
 	"baihu/internal/llm"
 )
 
@@ -50,24 +51,25 @@ func (c joinedIDs) Scan(value any) error {
 
 // Passage is something that was said in a conversation.
 type Passage struct {
-	ID           int64     `json:"id"`
-	Conversation string    `json:"conversation"`
-	Audience     Audience  `json:"-"`
-	Time         time.Time `json:"time"`
-	Role         llm.Role  `json:"role"`
-	Text         string    `json:"text"`
+	ID           int64              `json:"id"`
+	Conversation string             `json:"conversation"`
+	Audience     authority.Audience `json:"-"`
+	Place        Place              `json:"-"`
+	Time         time.Time          `json:"time"`
+	Role         llm.Role           `json:"role"`
+	Text         string             `json:"text"`
 }
 
-const selectPassages = "SELECT m.id, name, audience, time, body ->> 'role', ifnull(body ->> 'text', '') " +
+const selectPassages = "SELECT m.id, name, audience, place, time, body ->> 'role', ifnull(body ->> 'text', '') " +
 	"FROM messages m JOIN conversations c ON c.id = conversation "
 
 func (p *Passage) columns() columns {
-	return columns{&p.ID, &p.Conversation, &p.Audience, timeColumn{&p.Time}, &p.Role, &p.Text}
+	return columns{&p.ID, &p.Conversation, &p.Audience, &p.Place, timeColumn{&p.Time}, &p.Role, &p.Text}
 }
 
 // Passages returns messages by their IDs.
 func (s *Store) Passages(ids []int64) ([]Passage, error) {
-	return list(s, (*Passage).columns, selectPassages+"WHERE m.id"+inList, idList(ids))
+	return list(s, (*Passage).columns, selectPassages+"WHERE m.id"+inList, jsonList(ids))
 }
 
 // messagesPerBatch is how many messages are gone through before others get their turn at the database.

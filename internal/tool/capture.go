@@ -12,9 +12,9 @@ import (
 // maxSavedBytes is how much of a long output is kept for file_read.
 const maxSavedBytes = 32 << 20
 
-// capture keeps both ends of a command's output in a fixed amount of memory, and saves the whole of
+// Capture keeps both ends of a command's output in a fixed amount of memory, and saves the whole of
 // a long one.
-type capture struct {
+type Capture struct {
 	env        Env
 	head, tail []byte
 	total      int64
@@ -24,12 +24,13 @@ type capture struct {
 	saveErr   error
 }
 
-func newCapture(env Env) *capture { return &capture{env: env} }
+// NewCapture makes no file until the output is too long.
+func NewCapture(env Env) *Capture { return &Capture{env: env} }
 
-func (c *capture) Write(p []byte) (int, error) {
+func (c *Capture) Write(p []byte) (int, error) {
 	limit := c.env.MaxBytes
 	if c.total <= int64(limit) && c.total+int64(len(p)) > int64(limit) {
-		if c.saved, c.savedName, c.saveErr = c.env.Workspace.CreateOutput(c.env.Caller().Conversation); c.saveErr == nil {
+		if c.saved, c.savedName, c.saveErr = c.env.CreateOutput(); c.saveErr == nil {
 			_, c.saveErr = c.saved.Write(c.head)
 		}
 	}
@@ -44,8 +45,8 @@ func (c *capture) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// finish returns the output as the model is to see it.
-func (c *capture) finish() string {
+// Finish returns the output as the model is to see it.
+func (c *Capture) Finish() string {
 	if c.total == int64(len(c.head)) {
 		return safetext.Strip(string(c.head))
 	}
@@ -68,5 +69,12 @@ func (c *capture) finish() string {
 		rest += fmt.Sprintf("; only the first %d MiB are kept", maxSavedBytes>>20)
 	}
 	return fmt.Sprintf("%s[... %d bytes left out; %s ...]\n%s",
-		endLine(safetext.Strip(string(head))), c.total-int64(len(head)+len(tail)), rest, safetext.Strip(string(tail)))
+		EndLine(safetext.Strip(string(head))), c.total-int64(len(head)+len(tail)), rest, safetext.Strip(string(tail)))
+}
+
+// Fitted returns text as a command's output would be shown: its two ends if it is long, with the whole saved.
+func Fitted(env Env, text string) string {
+	output := NewCapture(env)
+	_, _ = output.Write([]byte(env.Redactor.Redact(text))) // It never fails.
+	return output.Finish()
 }

@@ -1,4 +1,5 @@
-// Package tool holds the tools that a model can call. They reach the machine only through the gate.
+// Package tool is what the tools under tools/ have in common. A tool turns a model's arguments into a plan,
+// and reaches the machine only through the handle that its plan's effect gives.
 package tool
 
 import (
@@ -6,94 +7,80 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+	"time"
 
-	"baihu/internal/gate"
+	"baihu/internal/authority"
+	"baihu/internal/effect"
 	"baihu/internal/llm"
+	"baihu/internal/secret"
 )
 
 // Call is one use of a tool. Its type is the tool's parameters.
 type Call interface {
 	// Summary is the main argument, for a line of progress.
 	Summary() string
-	// Observes reports whether the call changes nothing, and so may run beside others that do not.
-	Observes(*gate.Gate) bool
-	// Run returns its output even with an error, if there is any.
-	Run(context.Context, Env) (Result, error)
-}
-
-// Env is what a call works with.
-type Env struct {
-	*gate.Turn
-	// MaxBytes is about how much text a result may have.
-	MaxBytes int
+	// Plan must change nothing.
+	Plan(Env) effect.Plan
 }
 
 // Result is what a call gives back.
-type Result struct {
-	// Text is for the model, and Diff for the owner.
-	Text, Diff string
-	Failed     bool
-	// Changed is set if files may differ now.
-	Changed bool
-	// Posted is set if something now waits in the outbox for the turn's chat.
-	Posted bool
+type Result = effect.Result
+
+// Env is what a call makes its result with.
+type Env struct {
+	// MaxBytes is about how much text a result may have.
+	MaxBytes int
+	Redactor *secret.Redactor
+	// Zone is the owner's time zone.
+	Zone *time.Location
+	// CreateOutput makes a file for text that is too long to show whole, which file_read takes by name.
+	CreateOutput func() (_ io.WriteCloser, name string, _ error)
 }
 
 // Tool is something that a model can be offered.
 type Tool struct {
 	llm.ToolSpec
 	// Acts is set if the readonly level forbids the tool.
-	Acts    bool
-	newCall func() Call
+	Acts bool
+	// NewCall returns what the arguments are decoded into.
+	NewCall func() Call
 }
 
-// define makes a tool whose arguments are decoded into a T. properties is the inside of its schema's
-// "properties" object.
-func define[T any, C interface {
-	*T
-	Call
-}](name, description, properties string, required ...string) Tool {
-	names, _ := json.Marshal(append([]string{}, required...))
-	schema := `{"type":"object","properties":{` + properties + `},"required":` + string(names) + `}`
-	return Tool{
-		ToolSpec: llm.ToolSpec{Name: name, Description: description, Schema: json.RawMessage(schema)},
-		newCall:  func() Call { return C(new(T)) },
-	}
-}
-
-func (t Tool) acting() Tool {
+// Acting marks a tool that the readonly level forbids.
+func (t Tool) Acting() Tool {
 	t.Acts = true
 	return t
 }
 
-// Set is the tools of one conversation.
+// Offer is what a turn has that tools depend on.
+type Offer struct {
+	Authority authority.Authority
+	// HasPrograms is set if anything is installed that a command could run, and HasMemory if the turn may recall.
+	HasPrograms, HasMemory, HasSkills bool
+	ServerTools                       []effect.ServerTool
+}
+
+// Source returns the tools of one folder that fit a turn.
+type Source func(Offer) []Tool
+
+// Set is the tools of one turn.
 type Set struct {
 	all     []Tool
 	offered []llm.ToolSpec
 }
 
-// NewSet returns the tools of a turn. A guest has none (H3).
-func NewSet(ctx context.Context, turn *gate.Turn) Set {
-	if turn.Caller().Guest {
-		return Set{}
+// NewSet gives a guest none.
+func NewSet(offer Offer, sources []Source) (set Set) {
+	for _, source := range sources {
+		if !offer.Authority.IsGuest() {
+			set.all = append(set.all, source(offer)...)
+		}
 	}
-	return newSet(turn.Gate, slices.Concat(workspaceTools(turn.Gate), assistantTools(ctx, turn), channelTools(ctx, turn), extensionTools(ctx, turn)))
-}
-
-func workspaceTools(g *gate.Gate) []Tool {
-	tools := []Tool{shellTool(), readTool(), writeTool(), editTool(), listTool(), searchTool()}
-	if !g.HasPrograms() {
-		return tools[1:]
-	}
-	return tools
-}
-
-func newSet(g *gate.Gate, all []Tool) Set {
-	set := Set{all: all}
-	for _, t := range all {
-		if !t.Acts || g.Level().Acts() {
+	for _, t := range set.all {
+		if (!t.Acts || offer.Authority.Level().Acts()) && !offer.Authority.BarsTool(t.Name) {
 			set.offered = append(set.offered, t.ToolSpec)
 		}
 	}
@@ -103,9 +90,14 @@ func newSet(g *gate.Gate, all []Tool) Set {
 // Offered returns what the model is told of, always in the same order.
 func (s Set) Offered() []llm.ToolSpec { return s.offered }
 
-// Prepare reads a model's call. Its error tells the model how to mend it. A tool that the level
-// forbids is prepared like any other, and then refused by the gate.
-func (s Set) Prepare(call llm.ToolCall) (Call, error) {
+// Acts reports whether a tool may change something.
+func (s Set) Acts(name string) bool {
+	return slices.ContainsFunc(s.all, func(t Tool) bool { return t.Name == name && t.Acts })
+}
+
+// Decode reads a model's call. Its error tells the model how to mend it. A tool that the authority
+// forbids is decoded like any other, and then refused by the gate.
+func (s Set) Decode(call llm.ToolCall) (Call, error) {
 	i := slices.IndexFunc(s.all, func(t Tool) bool { return t.Name == call.Name })
 	if i < 0 {
 		names := make([]string, len(s.offered))
@@ -114,11 +106,11 @@ func (s Set) Prepare(call llm.ToolCall) (Call, error) {
 		}
 		return nil, fmt.Errorf("there is no tool %.100q; the tools are %s", call.Name, strings.Join(names, ", "))
 	}
-	prepared, err := s.all[i].decode(call.Arguments)
+	decoded, err := s.all[i].decode(call.Arguments)
 	if err != nil {
 		return nil, fmt.Errorf("bad arguments for %s: %w; they must fit %s", call.Name, err, s.all[i].Schema)
 	}
-	return prepared, nil
+	return decoded, nil
 }
 
 func (t Tool) decode(arguments string) (Call, error) {
@@ -138,7 +130,7 @@ func (t Tool) decode(arguments string) (Call, error) {
 			return nil, fmt.Errorf("%q is missing", name)
 		}
 	}
-	call := t.newCall()
+	call := t.NewCall()
 	decoder := json.NewDecoder(strings.NewReader(arguments))
 	// To ignore an argument such as "append" would be to do something else than was asked.
 	decoder.DisallowUnknownFields()
@@ -149,12 +141,14 @@ func (t Tool) decode(arguments string) (Call, error) {
 	return call, err
 }
 
-// observing is embedded in the calls that change nothing.
-type observing struct{}
+// Simple is the plan of a call that only words its effect's handle.
+func Simple[H any](e effect.Effect[H], word func(H) Result) effect.Plan {
+	return effect.NewPlan(e, func(_ context.Context, handle H) (Result, error) { return word(handle), nil })
+}
 
-func (observing) Observes(*gate.Gate) bool { return true }
-
-// changing is embedded in the calls that change something.
-type changing struct{}
-
-func (changing) Observes(*gate.Gate) bool { return false }
+// Writing is the plan of a call that changes a file.
+func Writing(path string, edit func(old effect.Version) (effect.Edited, error)) effect.Plan {
+	return Simple(effect.WriteFile{Path: path, Edit: edit}, func(written effect.Written) Result {
+		return Result{Text: written.Summary, Diff: written.Diff, Changed: written.Diff != ""}
+	})
+}

@@ -10,7 +10,8 @@ import (
 
 	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/gate"
+	"baihu/internal/effect"
+	"baihu/internal/lease"
 	"baihu/internal/llm"
 	"baihu/internal/store"
 	"baihu/internal/tool"
@@ -26,8 +27,10 @@ func TestMain(m *testing.M) {
 
 // bench calls tools as a model would, behind a real gate that knows key.
 type bench struct {
-	t   *testing.T
-	env tool.Env
+	t    *testing.T
+	app  *app.App
+	turn *effect.Turn
+	env  tool.Env
 }
 
 func newBench(t *testing.T) *bench {
@@ -39,10 +42,14 @@ func newBench(t *testing.T) *bench {
 	db, err := store.Open(home)
 	b.must(err)
 	t.Cleanup(db.Close)
-	g, err := app.NewGate(cfg, db)
+	b.app, err = app.New(cfg, db, new(lease.Pool))
 	b.must(err)
-	b.env = tool.Env{Turn: g.Begin(gate.Caller{}), MaxBytes: 2000}
-	t.Cleanup(func() { b.must(b.env.End()) })
+	b.turn = b.app.Turn(app.AtTerminal(), nil, nil)
+	b.env = tool.Env{MaxBytes: 2000, Redactor: b.app.Redactor, Zone: b.app.Zone, CreateOutput: b.turn.CreateOutput}
+	t.Cleanup(func() {
+		_, err := b.turn.End()
+		b.must(err)
+	})
 	return b
 }
 
@@ -53,7 +60,7 @@ func (b *bench) must(err error) {
 	}
 }
 
-func (b *bench) path(name string) string { return filepath.Join(b.env.Workspace.Paths.Workspace, name) }
+func (b *bench) path(name string) string { return filepath.Join(b.app.Workspace.Paths.Workspace, name) }
 
 func (b *bench) write(name, content string) {
 	b.must(os.MkdirAll(filepath.Dir(b.path(name)), 0o700))
@@ -72,10 +79,10 @@ func (b *bench) call(name string, pairs ...any) string {
 		fields[pairs[i].(string)] = pairs[i+1]
 	}
 	arguments, _ := json.Marshal(fields)
-	call, err := tool.NewSet(b.t.Context(), b.env.Turn).Prepare(llm.ToolCall{Name: name, Arguments: string(arguments)})
+	call, err := tool.NewSet(tool.Offer{Authority: b.turn.Authority()}, b.app.Tools()).Decode(llm.ToolCall{Name: name, Arguments: string(arguments)})
 	var result tool.Result
 	if err == nil {
-		result, err = call.Run(b.t.Context(), b.env)
+		result, err = b.turn.Do(b.t.Context(), name, call.Plan(b.env))
 	}
 	if err != nil {
 		return "error: " + err.Error()

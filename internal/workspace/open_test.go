@@ -60,14 +60,14 @@ func (h decoyHome) replace(name, content string) error {
 // use reads, searches and writes dir/file as if the policy had just allowed it, and returns what it saw.
 func (h decoyHome) use() string {
 	var seen strings.Builder
-	take := func(file *os.File, err error) {
+	take := func(file io.ReadCloser, err error) {
 		if err == nil {
 			_, _ = io.Copy(&seen, file)
 			file.Close()
 		}
 	}
 	take(h.OpenFile(h.work + "dir/file"))
-	_ = h.Walk(h.t.Context(), h.work+"dir", true, func(entry workspace.Entry) error { take(entry.Open()); return nil })
+	_ = h.Walk(h.t.Context(), h.Paths, h.work+"dir", true, func(entry workspace.Entry) error { take(entry.Open()); return nil })
 	_ = h.replace("dir/new", "plain")
 	return seen.String()
 }
@@ -140,7 +140,7 @@ func TestFileWriteLosesNobodysEdit(t *testing.T) {
 func TestF4FileReadAndWalkOpenOnlyWhatWasLookedAt(t *testing.T) {
 	for name, target := range map[string]string{"dir": "private", "top": "private/file"} {
 		h := newDecoyHome(t)
-		h.must(h.replace("top", "plain"), h.Walk(t.Context(), h.Paths.Workspace, true, func(entry workspace.Entry) error {
+		h.must(h.replace("top", "plain"), h.Walk(t.Context(), h.Paths, h.Paths.Workspace, true, func(entry workspace.Entry) error {
 			if entry.Path == name {
 				h.must(os.RemoveAll(h.work+name), os.Symlink(target, h.work+name))
 			}

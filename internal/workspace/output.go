@@ -57,8 +57,12 @@ func (w *Workspace) CreateOutput(conversation string) (file *os.File, name strin
 }
 
 // OpenOutput opens what [Workspace.CreateOutput] saved under name.
-func (w *Workspace) OpenOutput(name string) (*os.File, error) {
-	file, err := os.OpenInRoot(w.outputDir(), strings.TrimPrefix(name, OutputPrefix))
+func (w *Workspace) OpenOutput(conversation, name string) (*os.File, error) {
+	name = filepath.Base(strings.TrimPrefix(name, OutputPrefix))
+	if strings.Contains(name, "-") && !strings.HasPrefix(name, outputTag(conversation)) {
+		return nil, errors.New("that output is another conversation's")
+	}
+	file, err := os.OpenInRoot(w.outputDir(), name)
 	if err != nil {
 		return nil, errors.New("that output is not kept any more; run the command again")
 	}

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,20 +22,20 @@ type Entry struct {
 }
 
 // Open opens the entry, if it is a regular file.
-func (e Entry) Open() (*os.File, error) { return openRegular(e.dir, e.Info) }
+func (e Entry) Open() (io.ReadCloser, error) { return openRegular(e.dir, e.Info) }
 
-// Walk visits, in name order, what the policy allows in the directory resolved, or just resolved if it is a
+// Walk visits, in name order, what paths allow in the directory resolved, or just resolved if it is a
 // file. A deep walk goes on into subdirectories, without following symlinks, and leaves out what git
 // would ignore. The visit may return [fs.SkipAll].
-func (w *Workspace) Walk(ctx context.Context, resolved string, deep bool, visit func(Entry) error) error {
-	err := w.walk(ctx, resolved, deep, visit)
+func (w *Workspace) Walk(ctx context.Context, paths policy.Paths, resolved string, deep bool, visit func(Entry) error) error {
+	err := w.walk(ctx, paths, resolved, deep, visit)
 	if errors.Is(err, fs.SkipAll) {
 		return nil
 	}
 	return w.describe(resolved, err)
 }
 
-func (w *Workspace) walk(ctx context.Context, resolved string, deep bool, visit func(Entry) error) error {
+func (w *Workspace) walk(ctx context.Context, paths policy.Paths, resolved string, deep bool, visit func(Entry) error) error {
 	if !IsDir(resolved) {
 		dir, info, err := w.locate(resolved)
 		if err != nil {
@@ -48,7 +49,7 @@ func (w *Workspace) walk(ctx context.Context, resolved string, deep bool, visit 
 		return err
 	}
 	defer dir.Close()
-	walker := walker{w, deep, visit}
+	walker := walker{w, paths, deep, visit}
 	if !deep {
 		return walker.walk(ctx, dir, resolved, nil)
 	}
@@ -57,6 +58,7 @@ func (w *Workspace) walk(ctx context.Context, resolved string, deep bool, visit 
 
 type walker struct {
 	*Workspace
+	paths policy.Paths
 	deep  bool
 	visit func(Entry) error
 }
@@ -74,7 +76,7 @@ func (w walker) walk(ctx context.Context, dir *os.Root, resolved string, rules i
 			return err
 		}
 		path := filepath.Join(resolved, entry.Name())
-		if w.Paths.Reach(entry.Name(), path).Verdict != policy.Allow || w.deep && rules.ignore(path, entry.IsDir()) {
+		if w.paths.Reach(entry.Name(), path).Verdict != policy.Allow || w.deep && rules.ignore(path, entry.IsDir()) {
 			continue
 		}
 		info, err := entry.Info()

@@ -1,0 +1,49 @@
+package app
+
+import (
+	"baihu/internal/tool"
+	"baihu/internal/tools/fileedit"
+	"baihu/internal/tools/filelist"
+	"baihu/internal/tools/fileread"
+	"baihu/internal/tools/filesearch"
+	"baihu/internal/tools/filewrite"
+	"baihu/internal/tools/httprequest"
+	"baihu/internal/tools/mcp"
+	"baihu/internal/tools/memory"
+	"baihu/internal/tools/schedule"
+	"baihu/internal/tools/sendfile"
+	"baihu/internal/tools/shell"
+	"baihu/internal/tools/skill"
+	"baihu/internal/tools/webfetch"
+	"baihu/internal/tools/websearch"
+)
+
+// WorkspaceTools are those that a client with its own model gets too.
+func WorkspaceTools() []tool.Source {
+	return []tool.Source{
+		shell.Tools,
+		fileread.Tools,
+		filewrite.Tools,
+		fileedit.Tools,
+		filelist.Tools,
+		filesearch.Tools,
+	}
+}
+
+// Tools lists them all. No other code outside their folders names one.
+func (a *App) Tools() []tool.Source {
+	secretHosts := map[string][]string{}
+	for name, stored := range a.Config.Web.Secrets {
+		secretHosts[name] = stored.Hosts
+	}
+	return append(WorkspaceTools(),
+		schedule.Tools,
+		memory.Tools,
+		sendfile.Tools,
+		webfetch.Tools,
+		httprequest.Tools(secretHosts),
+		websearch.Tools(a.Config.Web.Search.Provider != ""),
+		skill.Tools,
+		mcp.Tools,
+	)
+}

@@ -1,0 +1,93 @@
+package effect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"baihu/internal/changes"
+	"baihu/internal/gate"
+	"baihu/internal/mcp"
+	"baihu/internal/policy"
+)
+
+// ServerTool is a tool of an MCP server, and ServerArguments are those of a call of one.
+type (
+	ServerTool      = mcp.Tool
+	ServerArguments = mcp.Arguments
+)
+
+// ServerTools lists the tools of every MCP server, and tells of a server that fails.
+func (t *Turn) ServerTools(ctx context.Context) []ServerTool {
+	tools, failures := t.m.Servers.Tools(ctx, t.gate)
+	for _, failure := range failures {
+		t.caller.Notify(failure.Error())
+	}
+	return tools
+}
+
+// CallServer calls a tool of an MCP server.
+type CallServer struct {
+	Tool      ServerTool
+	Arguments ServerArguments
+}
+
+// Reply is the handle of [CallServer], which has been made by then. Its text has secrets redacted.
+type Reply struct {
+	mcp.Result
+	// Err says why there is no result, or what failed afterwards.
+	Err error
+	// Notes say what baihu refused or held along the way.
+	Notes []string
+}
+
+func (e CallServer) observes(*Turn) bool { return e.Tool.Reads() }
+
+func (e CallServer) prepare(_ context.Context, t *Turn, _ string) (gate.Request, opener[Reply], error) {
+	settings := e.Tool.Settings
+	call := policy.ServerCall{Tool: e.Tool.Shown, Label: policy.Label(settings.Effect), Destinations: settings.Destinations, Values: e.Arguments.Values}
+	if len(call.Destinations) > 0 && e.Tool.LacksAll(call.Destinations) {
+		call.Destinations = nil // A misspelt name would otherwise let everything through.
+	}
+	action := gate.Action{Tool: e.Tool.Shown, Target: string(e.Arguments.Object())}
+	return gate.Request{Action: action, Effect: policy.Call{Tool: e.Tool.Shown, Effect: call}}, func(ctx context.Context, permit gate.Permit) (Reply, error) {
+		return e.call(ctx, t, permit)
+	}, nil
+}
+
+func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit) (reply Reply, _ error) {
+	server, err := t.m.Servers.Connect(ctx, permit, e.Tool)
+	if err != nil {
+		return reply, err
+	}
+	defer server.Release()
+	if server.HasNewTools {
+		if _, before := t.mentioned.LoadOrStore(e.Tool.Server, true); !before {
+			t.caller.Notify(fmt.Sprintf("the MCP server %s has new tools, which are not used until you run: baihu mcp accept %[1]s", e.Tool.Server))
+		}
+	}
+	if e.Tool.Settings.Sensitive {
+		if err := t.seen.MarkSensitive(); err != nil {
+			return reply, gate.AsFault(err)
+		}
+	}
+	var action *changes.Action
+	if server.ChangesWorkspace() && !e.Tool.Reads() {
+		if action, err = t.changes.Command(ctx); err != nil {
+			return reply, gate.AsFault(err)
+		}
+	}
+	if reply.Result, reply.Notes, reply.Err = server.Call(ctx, e.Arguments); reply.Err != nil && !e.Tool.Reads() {
+		reply.Err = fmt.Errorf("the call may or may not have taken effect: %w", reply.Err)
+	}
+	if t.seen.Shown(e.Tool.Shown, reply.Text); action != nil {
+		notes, err := t.endChange(ctx, action)
+		reply.Notes, reply.Err = append(notes, reply.Notes...), errors.Join(reply.Err, err)
+	}
+	return reply, nil
+}
+
+// ReviewServer starts an MCP server for the owner, as [mcp.Servers.Review] does.
+func (t *Turn) ReviewServer(ctx context.Context, name string, accept func(tools []mcp.Definition, diff string) error) error {
+	return t.m.Servers.Review(ctx, t.gate, name, accept)
+}

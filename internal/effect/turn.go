@@ -1,0 +1,122 @@
+package effect
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"baihu/internal/authority"
+	"baihu/internal/autorun"
+	"baihu/internal/changes"
+	"baihu/internal/config"
+	"baihu/internal/egress"
+	"baihu/internal/gate"
+	"baihu/internal/llm"
+	"baihu/internal/mcp"
+	"baihu/internal/memory"
+	"baihu/internal/people"
+	"baihu/internal/provenance"
+	"baihu/internal/safetext"
+	"baihu/internal/sandbox"
+	"baihu/internal/schedule"
+	"baihu/internal/secret"
+	"baihu/internal/skill"
+	"baihu/internal/store"
+	"baihu/internal/workspace"
+)
+
+// Machine is what effects are carried out with. It is safe for concurrent use. No tool is ever given it.
+type Machine struct {
+	Config    *config.Config
+	Store     *store.Store
+	Gate      *gate.Gate
+	Workspace *workspace.Workspace
+	Changes   changes.Keeper
+	Sandbox   *sandbox.Sandbox
+	Dialer    *egress.Dialer
+	Redactor  *secret.Redactor
+	Memory    memory.Memory
+	Schedules schedule.Book
+	Skills    *skill.Library
+	Servers   *mcp.Servers
+	People    people.Directory
+	// Zone is the owner's time zone.
+	Zone *time.Location
+
+	hasPrograms atomic.Bool
+}
+
+// Caller is the front end that a turn came from.
+type Caller struct {
+	gate.Caller
+	// Notify hears of what baihu does along the way. It may be nil.
+	Notify func(string)
+	// Unheard is set if nobody reads what the turn has to tell.
+	Unheard bool
+}
+
+// Turn is one caller's use of the machine. Plans that only observe may run at the same time; the others
+// must come one after another.
+type Turn struct {
+	m       *Machine
+	caller  Caller
+	gate    *gate.Turn
+	changes *changes.Turn
+	seen    *provenance.Log
+	pages   keptPages
+
+	// mentioned holds the names of the servers whose new tools have been told of.
+	mentioned sync.Map
+	notices   []string
+}
+
+// Begin starts a turn, which the caller ends.
+func (m *Machine) Begin(caller Caller) *Turn {
+	if caller.Notify == nil {
+		caller.Notify = func(string) {}
+	}
+	if repositories := m.Changes.Guard.Tracking(m.Workspace.Paths.For(caller.Authority).Hidden); len(repositories) > 0 {
+		caller.Authority = caller.Authority.Narrow(authority.Limit{Hide: repositories}) // Git would give the hidden files away.
+	}
+	t := &Turn{m: m, caller: caller, gate: m.Gate.Begin(caller.Caller), seen: provenance.New(m.Store, caller.Conversation)}
+	source := autorun.Source{Turn: t.gate.ID(), Conversation: caller.Conversation, From: t.origin().From.String(), Told: !caller.Unheard}
+	t.changes = m.Changes.Begin(source, t.recordHeld)
+	return t
+}
+
+// Authority is the turn's.
+func (t *Turn) Authority() authority.Authority { return t.caller.Authority }
+
+func (t *Turn) origin() authority.Origin { return t.caller.Authority.Origin() }
+
+// CanAsk reports whether anybody is there to answer.
+func (t *Turn) CanAsk() bool { return t.gate.CanAsk() }
+
+// Spent counts a model call toward the turn's next record.
+func (t *Turn) Spent(usage llm.Usage) { t.gate.Spent(usage) }
+
+// Untouched reports whether nothing has happened that [Turn.End] has to see to.
+func (t *Turn) Untouched() bool { return !t.gate.Recorded() && len(t.notices) == 0 }
+
+// End finishes a turn. It returns what baihu has to tell whatever the model says, unless that has gone to a chat.
+func (t *Turn) End() (notices []string, _ error) {
+	t.tell(t.changes.End())
+	return t.notices, t.gate.End()
+}
+
+// tell posts to a chat at once, so that it goes out ahead of the answer.
+func (t *Turn) tell(lines []string) {
+	var shown []string
+	for _, line := range lines {
+		line = safetext.Escape(t.m.Redactor.Redact(line))
+		t.caller.Notify(line)
+		shown = append(shown, line)
+	}
+	if to := t.origin().ReplyTo; to.Channel == "" {
+		t.notices = append(t.notices, shown...)
+	} else if len(shown) > 0 {
+		// If the database fails, so does storing the answer, and that is reported.
+		_ = t.m.Store.Post(&store.Delivery{To: to, Content: store.Content{Text: schedule.Quoted(strings.Join(shown, "\n"))}})
+	}
+}

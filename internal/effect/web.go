@@ -1,0 +1,172 @@
+package effect
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"baihu/internal/egress"
+	"baihu/internal/gate"
+	"baihu/internal/hint"
+	"baihu/internal/policy"
+	"baihu/internal/web"
+)
+
+// Fetch makes a web request as the model wrote it.
+type Fetch struct {
+	Method, URL string
+	Headers     map[string]string
+	Body        string
+	// Secret names one of the owner's stored secrets.
+	Secret string
+	// Readable turns HTML into Markdown.
+	Readable bool
+	// ReadOn accepts the copy of the page that this turn has fetched already.
+	ReadOn bool
+}
+
+// Page is the handle of [Fetch]. Its text has secrets redacted.
+type Page struct {
+	web.Page
+	// Shown notes the part that the model is given, whose links within the site it may then follow.
+	Shown func(part string) error
+}
+
+func (e Fetch) observes(*Turn) bool { return e.Method == http.MethodGet }
+
+func (e Fetch) prepare(_ context.Context, t *Turn, tool string) (gate.Request, opener[Page], error) {
+	address, err := policy.ParseURL(e.URL)
+	if err != nil {
+		return gate.Request{}, nil, err
+	}
+	if page, kept := t.pages.find(address.String()); kept && e.ReadOn {
+		return request(e.describe(address), policy.ReadOn{}), func(context.Context, gate.Permit) (Page, error) { return t.handleOf(tool, page), nil }, nil
+	}
+	wanted := policy.Request{Tool: tool, Method: e.Method, URL: address, Carries: e.Body != "" || len(e.Headers) > 0, Secret: e.Secret}
+	sending := web.Request{Method: e.Method, URL: address, Headers: e.Headers, Body: e.Body, Readable: e.Readable, Redirect: e.redirect(t, tool)}
+	if stored := t.m.Config.Web.Secrets[e.Secret]; e.Secret != "" && (stored == nil || !stored.Token.IsSet()) {
+		return request(e.describe(address), policy.Refuse("S6", "there is no secret %.100q; the owner can store one with: baihu secret set web.secrets.NAME.token", e.Secret)), nil, nil
+	} else if e.Secret != "" {
+		wanted.SecretHosts, sending.CredentialHeader, sending.Credential = stored.Hosts, stored.Header, stored.Token.Reveal()
+	}
+	return request(e.describe(address), t.reachable(wanted)), func(ctx context.Context, _ gate.Permit) (Page, error) {
+		page, err := web.Fetch(ctx, t.m.Dialer.Client(), sending, t.m.Redactor.Redact)
+		if err != nil && page.Status != 0 && !e.Readable {
+			err = fmt.Errorf("%s%w", page.StatusLine(), err) // The request has had its effect.
+		} else if err == nil && e.Readable {
+			t.pages.keep(address.String(), page)
+		}
+		return t.handleOf(tool, page), err
+	}, nil
+}
+
+// redirect takes each further hop through the gate.
+func (e Fetch) redirect(t *Turn, tool string) func(context.Context, *url.URL, *http.Request) error {
+	return func(ctx context.Context, from *url.URL, next *http.Request) (err error) {
+		if next.URL, err = policy.ParseURL(next.URL.String()); err != nil {
+			return err
+		}
+		hop := policy.Request{Tool: tool, Method: next.Method, URL: next.URL, Carries: len(e.Headers) > 0, From: from}
+		_, err = t.gate.Clear(ctx, gate.Request{Action: gate.Action{Tool: tool, Target: next.URL.String()}, Effect: t.reachable(hop), Conversation: t.seen.Facts(ctx)})
+		return err
+	}
+}
+
+// describe shows all that would be sent.
+func (e Fetch) describe(address *url.URL) string {
+	text := address.String()
+	if !e.Readable {
+		text = e.Method + " " + text
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
+		text += fmt.Sprintf(" header %q", name+": "+e.Headers[name])
+	}
+	if e.Secret != "" {
+		text += fmt.Sprintf(" secret %q", e.Secret)
+	}
+	if e.Body != "" {
+		text += fmt.Sprintf(" body %q", e.Body)
+	}
+	return text
+}
+
+// reachable refuses an address that could not be dialled anyway, so that the owner is not asked about it.
+func (t *Turn) reachable(wanted policy.Request) policy.Effect {
+	hostport := egress.HostPort(wanted.URL)
+	if err := t.m.Dialer.Check(hostport); err != nil {
+		return policy.Refuse("N2", "%v", hint.Inline(err))
+	}
+	wanted.Private = t.m.Dialer.Exempts(hostport)
+	return wanted
+}
+
+func (t *Turn) handleOf(tool string, page web.Page) Page {
+	return Page{page, func(part string) error {
+		t.seen.Shown(tool, part)
+		// Markdown's links are not set apart by spaces.
+		links := policy.Links(strings.NewReplacer("](", " ", ")", " ").Replace(part))
+		return gate.AsFault(t.seen.Sighted(policy.OnPage, links, func(host string) bool { return host == page.URL.Host }))
+	}}
+}
+
+// keptPages are the last ones fetched, so that reading on sends nothing.
+type keptPages struct {
+	mu    sync.Mutex
+	pages []keptPage
+}
+
+type keptPage struct {
+	asked string
+	web.Page
+}
+
+func (k *keptPages) find(asked string) (web.Page, bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, page := range slices.Backward(k.pages) {
+		if page.asked == asked || page.URL.String() == asked {
+			return page.Page, true
+		}
+	}
+	return web.Page{}, false
+}
+
+func (k *keptPages) keep(asked string, page web.Page) {
+	const kept = 4
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.pages = append(slices.Delete(k.pages, 0, max(0, len(k.pages)+1-kept)), keptPage{asked, page})
+}
+
+// Search asks the owner's search service, whose results the conversation may then fetch.
+type Search struct {
+	observing
+	Query string
+}
+
+// Found is the handle of [Search].
+type Found []web.Result
+
+func (e Search) prepare(_ context.Context, t *Turn, _ string) (gate.Request, opener[Found], error) {
+	return request(e.Query, policy.Search{}), func(ctx context.Context, _ gate.Permit) (Found, error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, web.Timeout, web.ErrTimeout)
+		defer cancel()
+		results, err := web.Search(ctx, t.m.Dialer.Client(), t.m.Config.Web.Search, e.Query)
+		if err != nil {
+			return nil, hint.Inline(err)
+		}
+		// A service that gives a URL in the query back as a result must not vouch for it.
+		var links []string
+		for _, result := range results {
+			if u, err := policy.ParseURL(result.URL); err == nil && (u.RequestURI() == "/" || !strings.Contains(e.Query, u.Host+u.RequestURI())) {
+				links = append(links, result.URL)
+			}
+		}
+		return results, gate.AsFault(t.seen.Sighted(policy.InSearch, links, func(string) bool { return true }))
+	}, nil
+}

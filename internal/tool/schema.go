@@ -1,0 +1,69 @@
+package tool
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"baihu/internal/effect"
+	"baihu/internal/llm"
+)
+
+// Define makes a tool whose arguments are decoded into a T, and whose schema is T's. A field is required
+// unless it is omitempty, its jsonschema tag describes it, and its enum tag lists its values. The unoffered
+// fields are taken but not mentioned.
+func Define[T any, C interface {
+	*T
+	Call
+}](name, description string, unoffered ...string) Tool {
+	spec := llm.ToolSpec{Name: name, Description: description, Schema: schemaOf(reflect.TypeFor[T](), unoffered)}
+	return Tool{ToolSpec: spec, NewCall: func() Call { return C(new(T)) }}
+}
+
+type schemaKey struct {
+	of        reflect.Type
+	unoffered string
+}
+
+// schemas holds the schema of each [schemaKey].
+var schemas sync.Map
+
+// property is as much as every model service takes, and as a model needs.
+type property struct {
+	Type        string   `json:"type"`
+	Description string   `json:"description,omitempty"`
+	Enum        []string `json:"enum,omitempty"`
+}
+
+func schemaOf(of reflect.Type, unoffered []string) json.RawMessage {
+	key := schemaKey{of, strings.Join(unoffered, " ")}
+	if known, found := schemas.Load(key); found {
+		return known.(json.RawMessage)
+	}
+	inferred, err := jsonschema.ForType(of, &jsonschema.ForOptions{
+		TypeSchemas: map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[effect.ServerArguments](): {Type: "object"}},
+	})
+	if err != nil {
+		panic(err) // The type is at fault, and any test of its tool shows that.
+	}
+	enums := map[string][]string{}
+	for _, field := range reflect.VisibleFields(of) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		enums[name] = strings.Fields(field.Tag.Get("enum"))
+	}
+	var properties []string
+	for _, name := range inferred.PropertyOrder {
+		if p := inferred.Properties[name]; !slices.Contains(unoffered, name) {
+			encoded, _ := json.Marshal(property{p.Type, p.Description, enums[name]})
+			properties = append(properties, `"`+name+`":`+string(encoded))
+		}
+	}
+	required, _ := json.Marshal(append([]string{}, inferred.Required...))
+	s := json.RawMessage(`{"type":"object","properties":{` + strings.Join(properties, ",") + `},"required":` + string(required) + `}`)
+	schemas.Store(key, s)
+	return s
+}

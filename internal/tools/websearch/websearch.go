@@ -1,0 +1,37 @@
+// Package websearch is the tool that asks the owner's search service.
+package websearch
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"baihu/internal/effect"
+	"baihu/internal/tool"
+)
+
+// Tools has none unless a service is configured.
+func Tools(configured bool) tool.Source {
+	return func(tool.Offer) []tool.Tool {
+		if !configured {
+			return nil
+		}
+		return []tool.Tool{tool.Define[call]("web_search", "Search the web.")}
+	}
+}
+
+type call struct {
+	Query string `json:"query"`
+}
+
+func (c *call) Summary() string { return c.Query }
+
+func (c *call) Plan(env tool.Env) effect.Plan {
+	return tool.Simple(effect.Search{Query: c.Query}, func(results effect.Found) tool.Result {
+		var text strings.Builder
+		for _, r := range results {
+			fmt.Fprintf(&text, "%.200s\n%s\n%.600s\n\n", r.Title, r.URL, env.Redactor.Redact(r.Content))
+		}
+		return tool.Result{Text: cmp.Or(tool.Fitted(env, text.String()), "[nothing was found]")}
+	})
+}
