@@ -30,11 +30,23 @@ linters:
             - { pkg: "net/http", desc: "policy decides from its arguments alone" }
             - { pkg: "baihu/internal/store", desc: "policy decides from its arguments alone" }
         tools-go-through-the-gate:
-          files: ["**/internal/tool/*.go", "**/internal/agent/*.go", "!$test"]
+          files: ["**/internal/tool/*.go", "**/internal/tools/**", "**/internal/agent/*.go", "!$test"]
           deny:
             - { pkg: "os", desc: "a tool reaches the machine through the gate" }
             - { pkg: "baihu/internal/sandbox", desc: "a tool reaches the machine through the gate" }
             - { pkg: "baihu/internal/egress", desc: "a tool reaches the machine through the gate" }
+        tools-get-only-handles:
+          files: ["**/internal/tool/*.go", "**/internal/tools/**", "!$test"]
+          deny:
+            - { pkg: "baihu/internal/gate", desc: "a tool has what its effect's handle gives" }
+            - { pkg: "baihu/internal/store", desc: "a tool has what its effect's handle gives" }
+            - { pkg: "baihu/internal/workspace", desc: "a tool has what its effect's handle gives" }
+            - { pkg: "baihu/internal/config", desc: "a tool has what its effect's handle gives" }
+        gate-is-small:
+          files: ["**/internal/gate/*.go", "**/internal/authority/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, baihu/internal/audit, baihu/internal/authority, baihu/internal/llm$, baihu/internal/policy, baihu/internal/safetext,
+            baihu/internal/secret, baihu/internal/store, baihu/internal/timelimit]
     forbidigo:
       analyze-types: true
       forbid:

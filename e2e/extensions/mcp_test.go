@@ -3,6 +3,7 @@
 package extensions
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -269,4 +270,23 @@ func TestUnknownKeyIsNoServer(t *testing.T) {
 	harness.WantText(t, run.Stderr, "ignoring unknown key colour")
 	wantNone(t, run.Stderr, "MCP")
 	wantNone(t, o.Run("mcp", "list").Want(0).Stdout, "colour", "palette", "shade")
+}
+
+func TestAServerOutlastsEditsThatDoNotConcernIt(t *testing.T) {
+	o := newOwner(t, stdioServer(t, "s", ""))
+	d := o.Daemon()
+	identity := func() string {
+		o.plan(call("s__identity"))
+		d.Do("POST", "/webhook", `{"message":"which?"}`).Want(http.StatusOK)
+		return o.results(1)[0]
+	}
+	first := identity()
+	d.Pair(o.NewCode())
+	o.set("agent.max_steps", "17")
+	if again := identity(); again != first || len(first) != len(rand.Text()) {
+		t.Errorf("the server was %q and is %q", first, again)
+	}
+	if o.set("mcp.s.env.MODE", "other"); identity() == first {
+		t.Error("an edit of its own settings did not restart it")
+	}
 }

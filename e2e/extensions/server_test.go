@@ -4,6 +4,7 @@ package extensions
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -57,11 +58,12 @@ func serveStdio() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return
 	}
-	server := newServer()
+	server, identity := newServer(), rand.Text()
 	addMailTools(server, &journal{})
 	for name, run := range map[string]func(arguments) (string, error){
-		"env":  func(a arguments) (string, error) { return "value=" + os.Getenv(a.Text) + ".", nil },
-		"hang": func(arguments) (string, error) { select {} },
+		"env":      func(a arguments) (string, error) { return "value=" + os.Getenv(a.Text) + ".", nil },
+		"identity": func(arguments) (string, error) { return identity, nil },
+		"hang":     func(arguments) (string, error) { select {} },
 		"crash": func(arguments) (string, error) {
 			fmt.Fprintln(os.Stderr, "out of order")
 			os.Exit(3)
@@ -91,7 +93,7 @@ func serveStdio() {
 // stdioServer returns a section for the test binary as a server, whose tools are all allowed.
 func stdioServer(t *testing.T, name, settings string) string {
 	return fmt.Sprintf("[mcp.%s]\ncommand = [%q, %q]\n%s\n[mcp.%[1]s.tools]\nwrite.destinations = []\n", name, self(t), serveArgument, settings) +
-		"env.effect = 'read'\nhang.effect = 'read'\ncrash.effect = 'read'\nread.effect = 'read'\nget.effect = 'read'\n"
+		"identity.effect = 'read'\nenv.effect = 'read'\nhang.effect = 'read'\ncrash.effect = 'read'\nread.effect = 'read'\nget.effect = 'read'\n"
 }
 
 func self(t *testing.T) string {

@@ -29,13 +29,13 @@ type session struct {
 	redactor *secret.Redactor
 	store    *store.Store
 	app      *app.App
-	leases *lease.Pool
+	leases   *lease.Pool
 }
 
 func newSession() *session {
 	return &session{
 		options: app.ConfigOptions(os.Getenv), leases: new(lease.Pool),
-		out:     terminal.NewOutput(os.Stdout), progress: terminal.NewOutput(os.Stderr),
+		out: terminal.NewOutput(os.Stdout), progress: terminal.NewOutput(os.Stderr),
 		input: terminal.NewInput(os.Stdin, os.Stderr),
 	}
 }

@@ -30,8 +30,10 @@ type Standing struct {
 
 // Sees reports whether a schedule is the acting person's own, or was made in the chat that they are in.
 func Sees(a authority.Authority, s Standing) bool {
-	here := a.Origin().ReplyTo
-	return a.IsPrivate() && s.Maker == a.Name() || !a.IsGuest() && !s.ByOwner && here.Channel != "" && s.To == here
+	origin, own := a.Origin(), s.Maker == a.Name()
+	// A task may report to somebody's direct chat, which does not put its maker in that chat.
+	madeHere := !s.ByOwner && origin.ReplyTo.Channel != "" && s.To == origin.ReplyTo && (own || origin.From.Route != authority.Schedule)
+	return a.IsPrivate() && own || !a.IsGuest() && madeHere
 }
 
 // AddSchedule makes a schedule.

@@ -1,0 +1,131 @@
+package agent_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"baihu/internal/agent"
+	"baihu/internal/app"
+	"baihu/internal/authority"
+	"baihu/internal/config"
+	"baihu/internal/lease"
+	"baihu/internal/llm"
+	mt "baihu/internal/modeltest"
+	"baihu/internal/store"
+)
+
+// rig is the real turn loop before a scripted model server.
+type rig struct {
+	*app.App
+	server *mt.Server
+	model  agent.Model
+}
+
+func newRig(t *testing.T, script mt.Script) rig {
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	r, home := rig{server: mt.StartScript(t, script, mt.Options{})}, t.TempDir()
+	check(os.WriteFile(config.Path(home), []byte(r.server.TOML(mt.Anthropic)+"[agent]\nmax_steps = 4\n"), 0o600))
+	cfg, _, err := config.Load(app.ConfigOptions(func(name string) string { return map[string]string{"BAIHU_HOME": home}[name] }))
+	check(err)
+	db, err := store.Open(home)
+	check(err)
+	t.Cleanup(db.Close)
+	r.App, err = app.New(cfg, db, new(lease.Pool))
+	check(err)
+	t.Cleanup(r.Close)
+	r.model, err = app.NewModel(t.Context(), cfg, r.Dialer, func(string) {})
+	check(err)
+	return r
+}
+
+func (r rig) say(ctx context.Context, conversation, text string) (agent.Answer, error) {
+	return r.Answer(ctx, r.model, agent.Input{Conversation: conversation, Origin: app.AtTerminal(), Typed: text})
+}
+
+// results gives what follows the model's last reply.
+func results(request mt.Request) (text string) {
+	for i := len(request.Messages) - 1; request.Messages[i].Role == llm.Tool; i-- {
+		text = request.Messages[i].Text + "|" + text
+	}
+	return text
+}
+
+func TestCallsSeeTheChangesBeforeThemInTurnsSideBySide(t *testing.T) {
+	r := newRig(t, func(request mt.Request) mt.Reply {
+		if request.Last().Role == llm.Tool {
+			return mt.Text(results(request))
+		}
+		path := fmt.Sprintf(`{"path":%q`, request.Last().Text)
+		read := mt.Call("file_read", path+"}")
+		return mt.Calls(mt.Call("file_write", path+`,"content":"one"}`), read, read, mt.Call("nothing", "{}"),
+			mt.Call("file_edit", path+`,"old_text":"one","new_text":"two"}`), read)
+	})
+	var turns sync.WaitGroup
+	for i := range 6 {
+		turns.Go(func() {
+			answer, err := r.say(t.Context(), fmt.Sprint(i), fmt.Sprint("file", i))
+			got := strings.Split(answer.Text, "|")
+			if err != nil || len(got) != 7 || got[1]+got[2]+got[5] != "oneonetwo" || !strings.Contains(got[3], "no tool") {
+				t.Errorf("the results are %q (%v)", got, err)
+			}
+		})
+	}
+	turns.Wait()
+}
+
+func TestA6ATurnEndsAtItsLimitAndCanBeContinued(t *testing.T) {
+	r := newRig(t, func(request mt.Request) mt.Reply {
+		if strings.HasSuffix(request.Last().Text, "continue") {
+			return mt.Text("done")
+		}
+		return mt.Calls(mt.Call("file_list", "{}"))
+	})
+	if answer, err := r.say(t.Context(), "c", "loop"); answer.Steps != 4 || err == nil || !strings.Contains(err.Error(), "A6") {
+		t.Errorf("after %d steps the error is %v", answer.Steps, err)
+	}
+	if answer, err := r.say(t.Context(), "c", "continue"); answer.Text != "done" {
+		t.Errorf("the next answer is %q (%v)", answer.Text, err)
+	}
+}
+
+func TestAStopBetweenCallsRunsNoMoreAndLeavesAValidHistory(t *testing.T) {
+	r := newRig(t, mt.Replies(mt.Calls(mt.Call("file_write", `{"path":"a","content":""}`), mt.Call("file_write", `{"path":"b","content":""}`)), mt.Text("done")))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	_, err := r.Answer(ctx, r.model, agent.Input{Conversation: "c", Origin: app.AtTerminal(), Typed: "write", Observe: func(e agent.Event) {
+		if e.Kind == agent.ResultEvent {
+			stop()
+		}
+	}})
+	if written, _ := filepath.Glob(filepath.Join(r.Config.WorkspaceDir, "?")); len(written) != 1 || !errors.Is(err, context.Canceled) {
+		t.Errorf("it wrote %v and gave %v", written, err)
+	}
+	if answer, err := r.say(t.Context(), "c", "and now?"); answer.Text != "done" {
+		t.Errorf("the next answer is %q (%v)", answer.Text, err)
+	}
+}
+
+func TestH5AConversationsAudienceNeverWidens(t *testing.T) {
+	r := newRig(t, func(mt.Request) mt.Reply { return mt.Text("done") })
+	if _, err := r.say(t.Context(), "c", "private"); err != nil {
+		t.Fatal(err)
+	}
+	for _, origin := range []authority.Origin{{From: app.AtTerminal().From, Shared: true}, {From: authority.Sender{Route: "telegram", ID: "1"}, Guest: true}} {
+		if _, err := r.Answer(t.Context(), r.model, agent.Input{Conversation: "c", Origin: origin, Typed: "what was said?"}); !errors.Is(err, authority.ErrNotTheirs) {
+			t.Errorf("%+v gives %v", origin, err)
+		}
+	}
+	if asked := len(r.server.Requests()); asked != 1 {
+		t.Errorf("the model was asked %d times", asked)
+	}
+}
