@@ -625,9 +625,10 @@ components:
     Approval:
       type: object
       additionalProperties: false
-      required: [id, conversation, items, expires]
+      required: [id, conversation, person, items, expires]
       properties:
         id: {type: string}
+        person: {type: string, description: Whose message the turn answers.}
         conversation: {type: string}
         items:
           type: array
@@ -784,6 +785,7 @@ components:
         from: {type: string}
         conversation: {type: string}
         state: {type: string}
+        person: {type: string, description: "The account of the person whose note it is, unless that is the owner."}
     Schedule:
       type: object
       additionalProperties: false
@@ -799,6 +801,7 @@ components:
         on_change: {type: boolean}
         to: &address {type: object, properties: {channel: {type: string}, chat: {type: string}}}
         author: {type: string}
+        from: {type: string, description: Who made it.}
         workspace: {type: string}
         approved: {type: string}
         next: *time

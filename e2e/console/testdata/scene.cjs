@@ -22,7 +22,7 @@ async function startModel() {
   const asked = [];
   const server = http.createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString();
-    if (request.method === "POST") asked.push({ body, response });
+    if (request.method === "POST" && request.url.endsWith("/chat/completions")) asked.push({ body, response });
     else response.writeHead(404).end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
