@@ -40,7 +40,7 @@ func audiencePrompt(a authority.Authority) string {
 	case a.IsGuest():
 		return "You are talking to a guest, not to the owner. You can only chat: you have no tools, files or memory."
 	case !a.IsPrivate():
-		return "Several people may read this conversation, so nothing private is at hand in it. A message is the owner's unless it has a [From NAME] line.\n"
+		return "Several people may read this conversation, so no one's notes are at hand in it. A message is the owner's unless it has a [From NAME] line.\n"
 	case !a.IsOwner():
 		return fmt.Sprintf("You are talking to %s, who is not the owner but may use you. The memory and the schedules that you have here are theirs.\n", a.Name())
 	}
