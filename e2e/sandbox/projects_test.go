@@ -46,7 +46,7 @@ func TestProjectsRunAsTheyAre(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			testenv.Program(t, "bash")
 			testenv.Program(t, project.program)
-			eachTier(t, func(t *testing.T, b *box) {
+			eachTier(t, func(_ *testing.T, b *box) {
 				for name, content := range project.files {
 					b.Write(name, content)
 				}

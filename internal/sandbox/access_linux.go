@@ -8,6 +8,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The supervisor knows two more kinds of access than a view gives.
+const (
+	// mayUse is for devices and pipes, which are written to but not changed.
+	mayUse = mayWrite + 1 + iota
+	// mayRetouch allows a change of mode and times, but not of content.
+	mayRetouch
+)
+
 // hiddenFiles are what the running job must not get at.
 type hiddenFiles struct {
 	paths []string
@@ -43,7 +51,7 @@ func (h *hiddenFiles) cover(p *place) bool {
 	}
 	id := idOf(&p.stat)
 	return slices.ContainsFunc(h.originals, func(original *place) bool { return idOf(&original.stat) == id }) ||
-		p.stat.Nlink > 1 && slices.ContainsFunc(h.paths, func(hidden string) bool { now, _ := idAt(hidden); return now == id })
+		p.stat.Nlink > 1 && slices.ContainsFunc(h.paths, func(hidden string) bool { return idAt(hidden) == id })
 }
 
 // lieIn reports whether moving dir would carry a hidden path off.

@@ -62,13 +62,6 @@ func (b *Background) Dial(ctx context.Context, port uint16) (net.Conn, error) {
 	return net.FileConn(file)
 }
 
-// endpoint is what a job listens on: a TCP port, a Unix socket's file, or an abstract name.
-type endpoint struct {
-	Port          uint16
-	Device, Inode uint64
-	Name          string
-}
-
 // runningJob is a job that others may connect to.
 type runningJob struct {
 	helper *helper

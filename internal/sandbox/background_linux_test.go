@@ -23,11 +23,11 @@ func write(t *testing.T, path, content string) {
 	}
 }
 
-func start(t *testing.T, s *Sandbox, line string, hidden ...string) (_ *Background, stop func()) {
+func start(t *testing.T, s *Sandbox, line string) (_ *Background, stop func()) {
 	t.Helper()
 	ctx, stop := context.WithCancel(t.Context())
 	job := bashJob(s, line)
-	job.Stdout, job.Hidden = t.Output(), hidden
+	job.Stdout = t.Output()
 	b, err := s.Start(ctx, job)
 	if err != nil {
 		t.Fatal(err)

@@ -7,6 +7,13 @@ import (
 	"os"
 )
 
+// endpoint is what a job listens on: a TCP port, a Unix socket's file, or an abstract name.
+type endpoint struct {
+	Port          uint16
+	Device, Inode uint64
+	Name          string
+}
+
 // query asks a helper about its running job. It comes with a socket of its own for the reply, so that
 // many can be open at once.
 type query struct {
@@ -95,13 +102,4 @@ func (l *launcher) serveQuery(q query, replyTo int) {
 		}
 	}
 	closeFDs(replyTo)
-}
-
-// reach asks baihu for a connection to another job's listener.
-func (l *launcher) reach(to endpoint) (fd int, found bool) {
-	_, fds := ask(context.Background(), func(replyTo int) error { return l.tell(event{Reach: &to}, replyTo) })
-	if fds == nil {
-		return 0, false
-	}
-	return fds[0], true
 }

@@ -86,15 +86,3 @@ func pointedTo(dir, path string) string {
 	resolved, _ := filepath.EvalSymlinks(path)
 	return resolved
 }
-
-// readable lists what git needs of the folders above the workspace, and the hooks that it runs.
-func (r *repository) readable(workspace string) (paths []string) {
-	for dir := filepath.Dir(workspace); within(r.Top, dir); dir = filepath.Dir(dir) {
-		for _, name := range []string{".git", ".gitignore", ".gitattributes"} {
-			if info, err := os.Lstat(dir + "/" + name); err == nil && info.Mode().IsRegular() {
-				paths = append(paths, dir+"/"+name)
-			}
-		}
-	}
-	return append(paths, r.CommonDir+"/hooks")
-}

@@ -41,10 +41,11 @@ type fileID struct{ device, inode uint64 }
 
 func idOf(stat *unix.Stat_t) fileID { return fileID{stat.Dev, stat.Ino} }
 
-func idAt(path string) (fileID, bool) {
+// idAt is zero for a file that does not exist.
+func idAt(path string) fileID {
 	var stat unix.Stat_t
-	err := unix.Stat(path, &stat)
-	return idOf(&stat), err == nil
+	_ = unix.Stat(path, &stat)
+	return idOf(&stat)
 }
 
 // jump moves to a path, following every link in it.

@@ -242,7 +242,10 @@ func (s *Sandbox) prepareScratch() error {
 	entries, _ := os.ReadDir(s.tempDir())
 	for _, entry := range entries {
 		// One that is named like an entry of /tmp may be where a running job has that entry mounted.
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > tempFileLifetime && !(entry.IsDir() && exists("/tmp/"+entry.Name())) {
+		if entry.IsDir() && exists("/tmp/"+entry.Name()) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > tempFileLifetime {
 			_ = temp.RemoveAll(entry.Name())
 		}
 	}

@@ -380,10 +380,10 @@ func (s *supervisor) changeAttributes(n *notification) error {
 		return err
 	}
 	defer p.close()
-	switch {
+	switch allowed := s.accessTo(p); {
 	case p.file == absent:
 		return unix.ENOENT
-	case s.accessTo(p) < mayRetouch:
+	case allowed != mayWrite && allowed != mayRetouch:
 		return unix.EPERM
 	case n.call == unix.SYS_FCHOWN, n.call == unix.SYS_FCHOWNAT:
 		return unix.Fchownat(p.file, "", int(int32(values[0])), int(int32(values[1])), unix.AT_EMPTY_PATH)

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
@@ -40,7 +41,7 @@ func (s *supervisor) find(match func(ownSocket) bool) (found []ownSocket) {
 
 // adopt puts fd in the place of the caller's socket, and records it instead of any earlier one at its address.
 func (s *supervisor) adopt(n *notification, fd int, socket ownSocket) error {
-	socket.id, _ = idAt(fdPath(fd))
+	socket.id = idAt(fdPath(fd))
 	s.mu.Lock()
 	s.sockets = slices.DeleteFunc(s.sockets, func(old ownSocket) bool {
 		gone := old.endpoint == socket.endpoint && old.family() == socket.family() || old.endpoint.Inode != 0 && unlinked(old.held[0])
@@ -288,7 +289,7 @@ func (s *supervisor) bindTCP(n *notification, socket ownSocket) error {
 
 // tellName answers getsockname with the address that the job asked for.
 func (s *supervisor) tellName(n *notification) error {
-	id, _ := idAt(n.descriptor(n.args[0]))
+	id := idAt(n.descriptor(n.args[0]))
 	found := s.find(func(o ownSocket) bool { return o.id == id })
 	if found == nil {
 		return errProceed
@@ -332,4 +333,13 @@ func (s *supervisor) joinToBaihu(service string) (int, error) {
 	}
 	unix.Close(near)
 	return 0, err
+}
+
+// reach asks baihu for a connection to another job's listener.
+func (l *launcher) reach(to endpoint) (fd int, found bool) {
+	_, fds := ask(context.Background(), func(replyTo int) error { return l.tell(event{Reach: &to}, replyTo) })
+	if fds == nil {
+		return 0, false
+	}
+	return fds[0], true
 }

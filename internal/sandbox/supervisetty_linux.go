@@ -43,7 +43,7 @@ func (s *supervisor) madeTerminal(p *place) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.ContainsFunc(s.terminals, func(held int) bool {
-		id, _ := idAt(fdPath(held))
+		id := idAt(fdPath(held))
 		return id == idOf(&p.stat) && !unlinked(held)
 	})
 }

@@ -50,7 +50,7 @@ func (s *supervisor) bindUnix(n *notification, address []byte) error {
 		if err != nil {
 			return err
 		}
-		id, _ := idAt(fdPath(file))
+		id := idAt(fdPath(file))
 		socket = ownSocket{endpoint: endpoint{Device: id.device, Inode: id.inode}, name: append(address[:2+len(path)], 0), held: []int{file}}
 	} else if fd, taken := s.dial(socket.endpoint); taken {
 		unix.Close(fd)

@@ -48,7 +48,7 @@ type supervisor struct {
 const maxBlockedCalls = 256
 
 func newSupervisor(request setup, baihu *launcher) *supervisor {
-	proc, _ := idAt("/proc")
+	proc := idAt("/proc")
 	s := &supervisor{
 		inNamespaces: request.Tier == Namespaces, view: request.View, repository: request.View.Repository, procDevice: proc.device,
 		workspace: request.Workspace, stateDir: filepath.Dir(request.Home), tempDir: request.Temp,

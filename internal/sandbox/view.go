@@ -50,10 +50,6 @@ type access int
 const (
 	noAccess access = iota
 	mayRead
-	// mayUse is for devices and pipes, which are written to but not changed.
-	mayUse
-	// mayRetouch allows a change of mode and times, but not of content.
-	mayRetouch
 	mayWrite
 )
 

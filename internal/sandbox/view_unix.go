@@ -153,3 +153,15 @@ func linkChain(path string) []string {
 	end, _ := filepath.EvalSymlinks(path)
 	return slices.Compact([]string{path, end})
 }
+
+// readable lists what git needs of the folders above the workspace, and the hooks that it runs.
+func (r *repository) readable(workspace string) (paths []string) {
+	for dir := filepath.Dir(workspace); within(r.Top, dir); dir = filepath.Dir(dir) {
+		for _, name := range []string{".git", ".gitignore", ".gitattributes"} {
+			if info, err := os.Lstat(dir + "/" + name); err == nil && info.Mode().IsRegular() {
+				paths = append(paths, dir+"/"+name)
+			}
+		}
+	}
+	return append(paths, r.CommonDir+"/hooks")
+}
