@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -63,6 +63,8 @@ func confine(request setup, l *launcher) (confinement, error) {
 	}
 	// One is held by the thread that starts a program, and the supervisor needs another.
 	runtime.GOMAXPROCS(2)
+	var starting sync.Mutex
+	collectOnlyUnder(&starting)
 	s := newSupervisor(request, l)
 	// Supervision costs time, so each job starts from a thread that has no more of it than it needs.
 	threads := map[supervision]func(func()){}
@@ -84,10 +86,8 @@ func confine(request setup, l *launcher) (confinement, error) {
 	}
 	c.reset, c.ports, c.dial = s.reset, s.ports, s.dial
 	c.start = func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error) {
-		if !s.inNamespaces || s.guarding.Load() {
-			// That thread waits for the supervisor and cannot be stopped, so a collection would stop both.
-			defer debug.SetGCPercent(debug.SetGCPercent(-1))
-		}
+		starting.Lock()
+		defer starting.Unlock()
 		inside(func() { pid, err = syscall.ForkExec(path, args, attr) })
 		return pid, err
 	}

@@ -81,3 +81,12 @@ func TestAChildThatEndsMakesNoFileSeemMissing(t *testing.T) {
 	eachWay(t, map[string]string{"check.sh": `for i in $(seq 600); do : & for j in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15; do [ -f check.sh ] || echo missing; done; done; wait`},
 		"sh check.sh", "")
 }
+
+// A collection of the helper's garbage while it starts a program would hang it.
+func TestThousandsOfLaunchesNeverHang(t *testing.T) {
+	testenv.Program(t, "bash")
+	s := proved(t, testOptions(t, Landlock))
+	for range 3000 {
+		bash(t, s, "echo")
+	}
+}
