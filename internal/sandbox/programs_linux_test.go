@@ -78,7 +78,8 @@ int main(int argc, char **argv) {
 }
 
 func TestAChildThatEndsMakesNoFileSeemMissing(t *testing.T) {
-	eachWay(t, map[string]string{"check.sh": `for i in $(seq 600); do : & for j in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15; do [ -f check.sh ] || echo missing; done; done; wait`},
+	eachWay(t, map[string]string{"check.sh": `for i in $(seq 600); do : & for j in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15; do [ -f check.sh ] || echo missing; done
+		case $i in *0) wait; esac; done`},
 		"sh check.sh", "")
 }
 
