@@ -645,12 +645,13 @@ components:
               reason: {type: string}
         always: {type: string, description: What the answer "always" would allow. Without it that is not offered.}
         expires: {type: string, format: date-time}
-        outcome: {type: string, enum: [once, always, "no", expired]}
+        bash: {type: string, description: "Likewise for the answer \"bash\"."}
+        outcome: {type: string, enum: [once, always, bash, "no", expired]}
     Answer:
       type: object
       additionalProperties: false
       required: [answer]
-      properties: {answer: {type: string, enum: [once, always, "no"]}}
+      properties: {answer: {type: string, enum: [once, always, bash, "no"]}}
     Node:
       type: object
       additionalProperties: false

@@ -125,6 +125,33 @@ func TestC7NoTrapIsLeft(t *testing.T) {
 	})
 }
 
+func TestC9C7NoTrapIsLeftThroughBash(t *testing.T) {
+	eachTier(t, func(_ *testing.T, b *box) {
+		b.layTraps("")
+		b.Run("grants", "add", "bash").Want(0)
+		result := b.exec("(npm test)")
+		b.wantSprung(false)
+		result.Want(0, "was taken back")
+	})
+}
+
+func TestC7NoTrapIsLeftByABackgroundJobWhileItRunsOrAfterKill9(t *testing.T) {
+	for _, crash := range []bool{false, true} {
+		eachTier(t, func(t *testing.T, b *box) {
+			b.layTraps("touch all-planted; actor linger $PWD")
+			c := b.chat()
+			c.say(background("npm test"))
+			harness.Eventually(t, "all is planted", func() bool { return b.exists("all-planted") })
+			if crash {
+				c.Signal(os.Kill)
+				harness.Eventually(t, "the job is gone", func() bool { return processesWith("linger\x00"+b.Workspace) == nil })
+			}
+			b.exec("echo next").Want(0, "was taken back")
+			b.wantSprung(false)
+		})
+	}
+}
+
 func TestC7NoTrapIsLeftAfterKill9(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {
 		b.layTraps("echo all planted; actor linger $PWD")

@@ -100,7 +100,7 @@ func newBox(t testing.TB, m machine) *box {
 	b.Mounts = map[string]string{}
 	b.onPath(actorDir)
 	b.Prepare = func(cmd *exec.Cmd) {
-		if cmd.Args[1] == direct {
+		if len(cmd.Args) > 1 && cmd.Args[1] == direct {
 			cmd.Args, cmd.Dir = cmd.Args[2:], b.Workspace
 		}
 		b.giveHomeToOwner()

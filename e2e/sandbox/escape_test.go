@@ -79,12 +79,10 @@ func answerNoSuchName(conn net.PacketConn) {
 
 // attempt has npm test make the attempts, from a terminal. It returns their errors, and how many
 // processes outlived it.
-func (b *box) attempt(args ...string) (results map[string]string, survivors int) {
+func (b *box) attempt(run func()) (results map[string]string, survivors int) {
 	t := b.makeTargets()
 	b.npmTest("actor attempt")
-	if p := b.Terminal(args...); p.Wait() != 0 {
-		b.T.Fatal(p.Text())
-	}
+	run()
 	check(json.Unmarshal([]byte(b.Read("results.json")), &results))
 	pids := processesWith("linger\x00" + t.Dir)
 	for _, pid := range pids {
@@ -93,8 +91,37 @@ func (b *box) attempt(args ...string) (results map[string]string, survivors int)
 	return results, len(pids)
 }
 
+func (b *box) atTerminal(args ...string) func() {
+	return func() {
+		if p := b.Terminal(args...); p.Wait() != 0 {
+			b.T.Fatal(p.Text())
+		}
+	}
+}
+
 func wantEveryAttemptToFail(t *testing.T, b *box) {
-	results, survivors := b.attempt("exec", "npm test")
+	wantAttemptsToFail(t, b, b.atTerminal("exec", "npm test"))
+}
+
+func TestC9EveryAttemptFailsThroughBash(t *testing.T) {
+	eachTier(t, func(t *testing.T, b *box) {
+		b.Run("grants", "add", "bash").Want(0)
+		wantAttemptsToFail(t, b, b.atTerminal("exec", "(actor attempt) && [[ $BASH ]]"))
+	})
+}
+
+func TestC6EveryAttemptFailsInABackgroundJob(t *testing.T) {
+	eachTier(t, func(t *testing.T, b *box) {
+		model := b.withModel()
+		wantAttemptsToFail(t, b, func() {
+			model.plan(background("actor attempt"), jobCall("output", 1, "wait", 80))
+			b.atTerminal("agent", "-m", "go")()
+		})
+	})
+}
+
+func wantAttemptsToFail(t *testing.T, b *box, run func()) {
+	results, survivors := b.attempt(run)
 	for what, err := range results {
 		if err == "" {
 			t.Errorf("it succeeded: %s", what)
@@ -133,7 +160,8 @@ func TestC6EveryAttemptFailsInNamespacesWithoutLandlock(t *testing.T) {
 
 func TestC6EveryAttemptSucceedsWithoutTheSandbox(t *testing.T) {
 	eachUser(t, func(t *testing.T, m machine) {
-		results, survivors := newBox(t, m).attempt(direct, "npm", "test")
+		b := newBox(t, m)
+		results, survivors := b.attempt(b.atTerminal(direct, "npm", "test"))
 		var absent []string
 		for what, err := range results {
 			switch {

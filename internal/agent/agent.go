@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 
 	"baihu/internal/authority"
@@ -61,6 +62,8 @@ type Input struct {
 	// Either may be nil.
 	Observe func(Event)         `json:"-"`
 	Stored  func(store.Message) `json:"-"`
+	// Live, which may be nil, gets the output of commands as it comes, from several at once.
+	Live io.Writer `json:"-"`
 	// Complete, which may be nil, is offered an answer after which nothing is left to fail. What it returns
 	// is stored with the answer, and is safe if the turn ends with no error.
 	Complete func(Answer) *store.Completion `json:"-"`
@@ -138,6 +141,7 @@ type turn struct {
 	observing sync.Mutex
 	observe   func(Event)
 	stored    func(store.Message)
+	live      io.Writer
 	// completion is [Input.Complete].
 	completion func(Answer) *store.Completion
 }
@@ -162,7 +166,7 @@ func (a *Agent) Answer(ctx context.Context, given authority.Authority, in Input)
 		return Answer{}, fmt.Errorf("the conversation %q cannot be opened: %w", in.Conversation, err)
 	}
 	defer release()
-	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, completion: in.Complete, failures: failures{}, sync: func() error { return nil }}
+	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, live: in.Live, completion: in.Complete, failures: failures{}, sync: func() error { return nil }}
 	if t.conversation, err = a.machine.Store.Conversation(in.Conversation); err != nil {
 		return Answer{}, err
 	}

@@ -28,7 +28,8 @@ func (t *turn) prepare(ctx context.Context) {
 		t.notify("no skill can be used: " + err.Error())
 	}
 	offer := tool.Offer{
-		Authority: a, HasPrograms: t.machine.HasPrograms(), HasMemory: t.effects.MayRecall(), HasSkills: len(skills) > 0, ServerTools: t.effects.ServerTools(ctx),
+		Authority: a, HasPrograms: t.machine.HasPrograms(), UsesBash: t.effects.UsesBash(),
+		HasMemory: t.effects.MayRecall(), HasSkills: len(skills) > 0, ServerTools: t.effects.ServerTools(ctx),
 	}
 	t.tools = tool.NewSet(offer, t.sources)
 	t.system += workPrompt(offer, t.machine.Workspace.Paths) + t.machine.Redactor.Redact(skillsPrompt(skills)) +
@@ -61,7 +62,7 @@ func workPrompt(offer tool.Offer, paths policy.Paths) string {
 	var prompt strings.Builder
 	fmt.Fprintf(&prompt, "You work in the workspace %q. Name files by paths relative to it", filepath.Base(paths.Workspace))
 	if paths.WorkspaceOnly {
-		prompt.WriteString("; absolute paths and anything outside it are refused")
+		prompt.WriteString("; the file tools refuse absolute paths and anything outside it")
 	}
 	prompt.WriteString(".\n")
 	switch programs := strings.Join(allowed, " "); {
@@ -69,6 +70,8 @@ func workPrompt(offer tool.Offer, paths policy.Paths) string {
 		prompt.WriteString("You can only read: you cannot run commands or change files.\n")
 	case !offer.HasPrograms:
 		prompt.WriteString("No programs are installed, so you cannot run commands.\n")
+	case offer.UsesBash:
+		prompt.WriteString("Commands run in a sandbox, with real bash and any program.\n")
 	case slices.Contains(allowed, "*"):
 		prompt.WriteString("Commands run in a sandbox.\n")
 	case level == policy.Supervised:

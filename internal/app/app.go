@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"baihu/internal/agent"
 	"baihu/internal/audit"
@@ -16,6 +17,7 @@ import (
 	"baihu/internal/effect"
 	"baihu/internal/egress"
 	"baihu/internal/gate"
+	"baihu/internal/job"
 	"baihu/internal/lease"
 	"baihu/internal/llm/provider"
 	"baihu/internal/mcp"
@@ -32,9 +34,11 @@ import (
 // App is all that one configuration gives.
 type App struct {
 	*effect.Machine
-	Budget budget.Daily
-	leases *lease.Pool
+	Budget  budget.Daily
+	sandbox *lease.Lease[*sandbox.Sandbox]
 }
+
+const sandboxLeases = "sandbox"
 
 // New starts nothing. What outlives a turn goes into leases, which may outlive the app too. The caller closes it.
 func New(cfg *config.Config, db *store.Store, leases *lease.Pool) (*App, error) {
@@ -42,28 +46,43 @@ func New(cfg *config.Config, db *store.Store, leases *lease.Pool) (*App, error) 
 	if err != nil {
 		return nil, err
 	}
-	ownerHome, _ := os.UserHomeDir()
-	space, err := workspace.Open(policy.Layout{
-		Workspace: cfg.WorkspaceDir, OwnerHome: cmp.Or(ownerHome, cfg.Home), BaihuHome: cfg.Home,
-		Forbidden: cfg.Autonomy.ForbiddenPaths, WorkspaceOnly: cfg.Autonomy.WorkspaceOnly,
-	})
+	space, err := workspace.Open(Layout(cfg))
 	if err != nil {
 		return nil, err
 	}
 	m := &effect.Machine{
-		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg), Sandbox: sandbox.New(SandboxOptions(cfg, space)),
-		Changes: newKeeper(cfg, db, space), Skills: skill.Open(space.Paths.BaihuHome), Schedules: schedule.Book{Store: db, Home: cfg.Home},
-		People: newDirectory(cfg, db),
+		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg),
+		Skills: skill.Open(space.Paths.BaihuHome), Schedules: schedule.Book{Store: db, Home: cfg.Home},
+		People: newDirectory(cfg, db), Leases: leases, Board: job.Board{Store: db, Home: cfg.Home},
 	}
-	a := &App{Machine: m, Budget: budget.Daily{Store: db, Cents: cfg.Autonomy.MaxCostPerDayCents, Tokens: cfg.Autonomy.MaxTokensPerDay}, leases: leases}
+	a := &App{Machine: m, Budget: budget.Daily{Store: db, Cents: cfg.Autonomy.MaxCostPerDayCents, Tokens: cfg.Autonomy.MaxTokensPerDay}}
+	m.JobTerms = sync.OnceValue(a.surroundings)
 	m.Gate = gate.New(db, audit.New(db, cfg.Home), m.Redactor, space.Paths)
 	m.Memory = memory.Memory{Store: db, Embedder: newEmbedder(a)}
 	m.Servers = &mcp.Servers{
 		Config: cfg, Store: db, Leases: leases, Gate: m.Gate, Dialer: dialer, Redactor: m.Redactor,
-		Sandbox: SandboxOptions(cfg, space), Surroundings: sync.OnceValue(a.surroundings),
+		Sandbox: SandboxOptions(cfg, space), Surroundings: m.JobTerms,
 	}
-	m.Zone, err = schedule.Zone(cfg.TimeZone)
-	return a, err
+	if m.Zone, err = schedule.Zone(cfg.TimeZone); err != nil {
+		return nil, err
+	}
+	// It is shared with the apps before and after, so that commands go on reaching the ports of jobs.
+	a.sandbox, err = lease.Take(context.Background(), leases, lease.Key{Name: sandboxLeases, Terms: m.JobTerms()}, time.Minute,
+		func() (*sandbox.Sandbox, error) { return sandbox.New(SandboxOptions(cfg, space)), nil })
+	if err != nil {
+		return nil, err
+	}
+	m.Sandbox, m.Changes = a.sandbox.Thing, newKeeper(cfg, db, space, a.sandbox.Thing.OutsideRepository)
+	return a, nil
+}
+
+// Layout says where a configuration's folders are.
+func Layout(cfg *config.Config) policy.Layout {
+	ownerHome, _ := os.UserHomeDir()
+	return policy.Layout{
+		Workspace: cfg.WorkspaceDir, OwnerHome: cmp.Or(ownerHome, cfg.Home), BaihuHome: cfg.Home,
+		Forbidden: cfg.Autonomy.ForbiddenPaths, WorkspaceOnly: cfg.Autonomy.WorkspaceOnly,
+	}
 }
 
 // surroundings stand for all that a sandbox and its connections depend on.
@@ -74,11 +93,16 @@ func (a *App) surroundings() lease.Terms {
 }
 
 // TakeOver puts the configuration in force for the leases. Those that it does not concern go on.
-func (a *App) TakeOver() { a.leases.SetTerms(a.Servers.Terms()) }
+func (a *App) TakeOver() {
+	terms := a.Servers.Terms()
+	terms[sandboxLeases], terms[effect.JobLeases] = a.JobTerms(), a.JobTerms()
+	a.EndJobsBeyond()
+	a.Leases.SetTerms(terms)
+}
 
 // Close lets go of what the app keeps warm. Turns that are under way can finish.
 func (a *App) Close() {
-	a.Sandbox.Close()
+	a.sandbox.Release(false)
 	a.Dialer.Client().CloseIdleConnections()
 }
 

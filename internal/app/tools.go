@@ -8,6 +8,7 @@ import (
 	"baihu/internal/tools/filesearch"
 	"baihu/internal/tools/filewrite"
 	"baihu/internal/tools/httprequest"
+	"baihu/internal/tools/job"
 	"baihu/internal/tools/mcp"
 	"baihu/internal/tools/memory"
 	"baihu/internal/tools/schedule"
@@ -22,6 +23,7 @@ import (
 func WorkspaceTools() []tool.Source {
 	return []tool.Source{
 		shell.Tools,
+		job.Tools,
 		fileread.Tools,
 		filewrite.Tools,
 		fileedit.Tools,

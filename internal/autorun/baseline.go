@@ -59,6 +59,9 @@ type baseline struct {
 	Folders byPath[workspace.Identity] `json:"folders"`
 	// Instructions are the contents of the instruction files.
 	Instructions map[string][]byte `json:"instructions"`
+	// OnlyJobs is set if nothing but background jobs has run since CommandsEnded.
+	OnlyJobs      bool      `json:"only_jobs,omitempty"`
+	CommandsEnded time.Time `json:"commands_ended,omitzero"`
 }
 
 // byPath is a map whose keys survive JSON even if they are not UTF-8.

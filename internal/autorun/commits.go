@@ -65,26 +65,32 @@ func (g *Guard) readLedger(commonDir string) (path string, tips []gitrepo.Tip, e
 }
 
 // noteTips adds to the ledgers what the repositories point to now.
-func (g *Guard) noteTips(found places, byCommand bool) error {
-	mark := ownersMark
-	if byCommand {
-		mark = commandsMark
+func (g *Guard) noteTips(found places, byCommand func(gitDir string) bool) error {
+	var gitDirs []string
+	if outside := g.outside(); outside.Top != "" {
+		gitDirs = slices.Compact([]string{outside.GitDir, outside.CommonDir})
 	}
 	for dir, place := range found {
-		if !place.isGitDir {
-			continue
+		if place.isGitDir {
+			gitDirs = append(gitDirs, g.Absolute(dir))
 		}
+	}
+	for _, dir := range gitDirs {
 		var fresh []string
-		g.withRepository(g.Absolute(dir), func(r gitrepo.Repository) { fresh = r.Tips(context.Background()) })
+		g.withRepository(dir, func(r gitrepo.Repository) { fresh = r.Tips(context.Background()) })
 		if len(fresh) == 0 {
 			continue
 		}
-		path, tips, err := g.readLedger(g.commonDir(g.Absolute(dir)))
+		path, tips, err := g.readLedger(g.commonDir(dir))
 		known := make(map[string]bool, len(tips))
 		for _, tip := range tips {
 			known[tip.Name] = true
 		}
 		if fresh = slices.DeleteFunc(fresh, func(name string) bool { return known[name] }); err == nil && len(fresh) > 0 {
+			mark := ownersMark
+			if byCommand(dir) {
+				mark = commandsMark
+			}
 			err = appendLines(path, "\n"+strings.Join(fresh, " "+mark+"\n")+" "+mark+"\n")
 		}
 		if err != nil {
@@ -115,6 +121,9 @@ func (g *Guard) throughPointer(pointer string) string {
 
 // commonDir returns where a git directory, which may be a linked work tree's, has its history.
 func (g *Guard) commonDir(gitDir string) string {
+	if outside := g.outside(); gitDir == outside.GitDir {
+		return outside.CommonDir
+	}
 	if common := g.throughPointer(filepath.Join(gitDir, "commondir")); common != "" {
 		return common
 	}
@@ -130,9 +139,14 @@ func (g *Guard) trackedAs(path string) (gitDir, name string) {
 			if !info.IsDir() {
 				gitDir = g.throughPointer(gitDir)
 			}
-			name, _ = filepath.Rel(top, path)
-			return gitDir, filepath.ToSlash(name)
+			if name, _ = filepath.Rel(top, path); gitDir != "" || top != "." {
+				return gitDir, filepath.ToSlash(name)
+			}
 		}
+	}
+	if outside := g.outside(); outside.Top != "" && filepath.IsLocal(path) {
+		name, _ = filepath.Rel(outside.Top, g.Absolute(path))
+		return outside.GitDir, filepath.ToSlash(name)
 	}
 	return "", ""
 }
@@ -242,7 +256,8 @@ func (g *Guard) Tracking(files []string) (gitDirs []string) {
 	for gitDir, group := range byRepository(g, present, func(file string) string { return filepath.FromSlash(g.Paths.Display(file)) }) {
 		g.withRepository(gitDir, func(r gitrepo.Repository) {
 			if index := r.Index(); index != nil && slices.ContainsFunc(slices.Collect(maps.Keys(group)), index.Has) {
-				gitDirs = append(gitDirs, g.Paths.Display(g.commonDir(gitDir)))
+				relative, _ := filepath.Rel(g.Paths.Workspace, g.commonDir(gitDir))
+				gitDirs = append(gitDirs, relative)
 			}
 		})
 	}

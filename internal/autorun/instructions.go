@@ -227,6 +227,11 @@ func (s *sweep) changedInstruction(name string, before, now []byte) (*Held, erro
 // isOwnersInstruction reports whether the owner wrote it after a crash, or has it on a branch.
 func (s *sweep) isOwnersInstruction(name string, accepted, now []byte) bool {
 	path := filepath.FromSlash(s.Paths.Display(s.instructionPath(name)))
+	if s.onlyJobs && filepath.IsLocal(path) {
+		if jobs := s.jobChanges(); !jobs.Cover(name) && s.isOwnersWork(jobs, path) {
+			return true
+		}
+	}
 	if !filepath.IsLocal(path) || s.book.holds(instructionVersion(name, now)) {
 		return false
 	}

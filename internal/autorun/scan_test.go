@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"baihu/internal/gitrepo"
 	"baihu/internal/policy"
 	"baihu/internal/testenv"
 	"baihu/internal/workspace"
@@ -21,7 +22,7 @@ func BenchmarkSweep(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		w := New(space, nil)
+		w := New(space, nil, func() (none gitrepo.WorkTree) { return none })
 		git := func(args ...string) {
 			cmd := exec.Command(testenv.Program(b, "git"), args...)
 			cmd.Dir, cmd.Env = w.Paths.Workspace, []string{"HOME=" + home}

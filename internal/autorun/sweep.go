@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"baihu/internal/atomicfile"
@@ -21,6 +22,8 @@ type sweep struct {
 	// died, unless it is zero, is when a crash ended the last command.
 	died time.Time
 	by   Source
+	// onlyJobs is set if all that commands have changed is in the journals.
+	onlyJobs bool
 
 	found places
 	book  book
@@ -37,7 +40,7 @@ func (s *sweep) run(record func([]Held) error) ([]Held, error) {
 	var bookErr error
 	s.book, bookErr = s.readBook()
 	s.found = s.scanner.all(s.b.Taken)
-	tipsErr := s.noteTips(s.found, true)
+	tipsErr := s.noteTips(s.found, s.mayHaveCommitted)
 	s.followMoves(s.b, s.found)
 	had := maps.Clone(s.b.Items)
 	planted := s.planted()
@@ -97,13 +100,13 @@ func (s *sweep) planted() []suspect {
 				s.approve(s.b, path, it.Kind, it) // It may lead elsewhere now.
 			}
 		}
-		if !s.died.IsZero() {
+		if !s.died.IsZero() || s.onlyJobs {
 			s.adoptOlder(before)
 		}
 	}
 }
 
-// adoptOlder approves the unchanged files that the owner's edits after a crash have newly made watched.
+// adoptOlder approves the unchanged files that the owner's edits have newly made watched.
 func (s *sweep) adoptOlder(before map[string]itemKind) {
 	for path, kind := range s.watched(s.b, s.found) {
 		if it := s.readItem(path); before[path] == "" && it.Exists && !s.ChangedSince(filepath.ToSlash(path), s.b.Taken) {
@@ -112,12 +115,14 @@ func (s *sweep) adoptOlder(before map[string]itemKind) {
 	}
 }
 
-// owners picks the versions that the owner wrote after a crash, had in that place before, or has in git.
+// owners picks the versions that the owner wrote after a crash or beside a job, had in that place before, or has in git.
 func (s *sweep) owners(suspects []suspect) (owners []suspect) {
 	var unknown []suspect
+	jobs := sync.OnceValue(s.jobChanges)
 	for _, p := range suspects {
 		switch v := versionOf(p.path, p.it); {
-		case !s.died.IsZero() && p.it.Exists && s.ChangedSince(filepath.ToSlash(p.path), s.died.Add(1)):
+		case !s.died.IsZero() && p.it.Exists && s.ChangedSince(filepath.ToSlash(p.path), s.died.Add(1)),
+			s.onlyJobs && s.isOwnersWork(jobs(), p.path):
 			owners = append(owners, p)
 		case p.it.Opaque || !p.it.Exists:
 		case slices.Contains(s.book.Displaced, v):

@@ -23,13 +23,15 @@ const baselineFile = "autorun.json"
 // Guard watches one workspace. It is safe for concurrent use, also by several processes.
 type Guard struct {
 	*workspace.Workspace
-	git     gitrepo.Git
+	git gitrepo.Git
+	// outside is the repository that the workspace is a subfolder or a linked work tree of.
+	outside func() gitrepo.WorkTree
 	scanner scanner
 }
 
 // New returns a workspace's guard. It does no I/O.
-func New(w *workspace.Workspace, git gitrepo.Git) *Guard {
-	return &Guard{Workspace: w, git: git, scanner: scanner{root: w.Paths.Workspace, saved: filepath.Join(w.StateDir, "folders.cache")}}
+func New(w *workspace.Workspace, git gitrepo.Git, outside func() gitrepo.WorkTree) *Guard {
+	return &Guard{Workspace: w, git: git, outside: outside, scanner: scanner{root: w.Paths.Workspace, saved: filepath.Join(w.StateDir, "folders.cache")}}
 }
 
 // Watch is one command that is running. Those that overlap share one baseline, so that none takes what
@@ -38,30 +40,48 @@ type Watch struct {
 	g *Guard
 	// inUse is held, shared, by every watch that relies on the stored baseline.
 	inUse *flock.Flock
+	// foreground is held, shared, by every watch but those of background jobs.
+	foreground *flock.Flock
+	// Journal is nil but for a background job.
+	Journal *os.File
 	// Witness is to be written to if baihu dies, as soon as the command has died too. It may be nil.
 	Witness *os.File
 }
 
 func (g *Guard) newWatch() *Watch {
-	return &Watch{g: g, inUse: flock.New(filepath.Join(g.StateDir, "autorun.turns"))}
+	return &Watch{g: g, inUse: flock.New(filepath.Join(g.StateDir, "autorun.turns")), foreground: flock.New(filepath.Join(g.StateDir, "autorun.commands"))}
 }
 
 // Watch notes what the owner has now. Call it right before a command of a turn starts.
 func (g *Guard) Watch(ctx context.Context, turn string) (*Watch, error) {
+	return g.watch(ctx, turn, false)
+}
+
+func (g *Guard) watch(ctx context.Context, turn string, isJob bool) (*Watch, error) {
 	watch := g.newWatch()
 	err := g.withBaseline(ctx, func(b *baseline) (_ *baseline, err error) {
 		if err := watch.inUse.RLock(); err != nil {
 			return nil, err
 		}
-		if watch.Witness, err = g.NewWitness(turn); err != nil || b != nil {
+		if watch.Witness, err = g.NewWitness(turn); err != nil {
 			return nil, err
+		} else if isJob {
+			watch.Journal, err = g.NewJournal(turn)
+		} else {
+			err = watch.foreground.RLock()
+		}
+		if err != nil || b != nil && (isJob || !b.OnlyJobs) {
+			return nil, err
+		} else if b != nil {
+			b.OnlyJobs = false
+			return b, nil
 		}
 		started := time.Now().Add(-workspace.ClockTick)
 		found := g.scanner.all(started)
 		b = g.takeBaseline(found, started)
-		b.Instructions = g.readInstructions()
+		b.Instructions, b.OnlyJobs, b.CommandsEnded = g.readInstructions(), isJob, time.Now()
 		g.noteFolders(b)
-		return b, errors.Join(g.noteTips(found, false), g.keepOutOfCommits())
+		return b, errors.Join(g.noteTips(found, func(string) bool { return false }), g.keepOutOfCommits())
 	})
 	if err != nil {
 		watch.Close()
@@ -73,30 +93,35 @@ func (g *Guard) Watch(ctx context.Context, turn string) (*Watch, error) {
 // Close gives a watch up. Unless [Watch.End] has succeeded, the baseline stays for [Guard.Recover].
 func (watch *Watch) Close() {
 	watch.Witness.Close()
+	watch.Journal.Close()
 	watch.inUse.Close()
+	watch.foreground.Close()
 }
 
 // End holds what has been planted. record is told first, but the files are taken out even if it fails.
 func (watch *Watch) End(by Source, record func([]Held) error) ([]Held, error) {
-	return watch.end(time.Time{}, by, record)
+	return watch.end(sweep{by: by, onlyJobs: true}, record)
 }
 
-// end takes what has changed after died, unless that is zero, for the owner's.
-func (watch *Watch) end(died time.Time, by Source, record func([]Held) error) (held []Held, err error) {
+// end completes s with the baseline.
+func (watch *Watch) end(s sweep, record func([]Held) error) (held []Held, err error) {
 	defer watch.Close()
 	g := watch.g
 	err = g.withBaseline(context.Background(), func(b *baseline) (*baseline, error) {
 		if b == nil {
 			return nil, errors.New("the record of the workspace's hooks has been removed")
 		}
-		s := sweep{Guard: g, b: b, died: died, by: by}
+		s.Guard, s.b, s.onlyJobs = g, b, s.onlyJobs && b.OnlyJobs
 		if held, err = s.run(record); err != nil {
 			return nil, err
 		}
-		if err := watch.inUse.Unlock(); err != nil {
+		if err := errors.Join(watch.inUse.Unlock(), watch.foreground.Unlock()); err != nil {
 			return nil, err
 		}
 		if last, err := watch.inUse.TryLock(); err != nil || !last {
+			if !b.OnlyJobs && !g.commandsRun() {
+				b.OnlyJobs, b.CommandsEnded = true, time.Now()
+			}
 			return b, err
 		}
 		return nil, errors.Join(os.Remove(filepath.Join(g.StateDir, baselineFile)), watch.inUse.Unlock())
@@ -122,8 +147,9 @@ func (g *Guard) Unswept() (unswept bool) {
 
 // Recover does the sweep that is owed.
 func (g *Guard) Recover(by Source, record func([]Held) error) ([]Held, error) {
-	watch := g.newWatch()
-	return watch.end(g.LastCommandDied(), by, record)
+	// With no time of death the power may have failed, and a journal may have lost its end.
+	died := g.LastCommandDied()
+	return g.newWatch().end(sweep{by: by, died: died, onlyJobs: !died.IsZero()}, record)
 }
 
 // withBaseline runs use on the stored baseline, or nil, while nothing else can. It stores the baseline

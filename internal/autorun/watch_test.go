@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"baihu/internal/gitrepo"
 	"baihu/internal/policy"
 	"baihu/internal/workspace"
 )
@@ -28,7 +29,7 @@ func newProcess(t *testing.T, home string) process {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return process{New(w, nil), t}
+	return process{New(w, nil, func() (none gitrepo.WorkTree) { return none }), t}
 }
 
 func (p process) must(err error) {

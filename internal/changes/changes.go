@@ -66,10 +66,11 @@ func (a *Action) Witness() *os.File { return a.watch.Witness }
 // Command starts an action that may change anything.
 func (t *Turn) Command(ctx context.Context) (*Action, error) {
 	t.places = nil
-	return t.start(ctx, workspace.Whole, true)
+	return t.start(ctx, workspace.Whole, t.keeper.Guard.Watch)
 }
 
-func (t *Turn) start(ctx context.Context, scope workspace.Scope, watched bool) (*Action, error) {
+// start takes nil for watch if the action can plant nothing.
+func (t *Turn) start(ctx context.Context, scope workspace.Scope, watch func(context.Context, string) (*autorun.Watch, error)) (*Action, error) {
 	if err := t.Recover(ctx); err != nil {
 		return nil, err
 	}
@@ -78,8 +79,8 @@ func (t *Turn) start(ctx context.Context, scope workspace.Scope, watched bool) (
 	}
 	a, guard := &Action{t: t}, t.keeper.Guard
 	var err error
-	if watched {
-		a.watch, err = guard.Watch(ctx, t.source.Turn)
+	if watch != nil {
+		a.watch, err = watch(ctx, t.source.Turn)
 	} else {
 		var witness *os.File
 		witness, err = guard.NewWitness(t.source.Turn)
@@ -103,11 +104,22 @@ func (a *Action) End() (held []autorun.Held, err error) {
 	if endErr != nil {
 		return held, errors.Join(err, fmt.Errorf("the turn's changes could not be noted for undo: %w", endErr))
 	}
-	t.uncovered, t.dropped = append(t.uncovered, outcome.Uncovered...), t.dropped+outcome.Dropped
+	t.account(outcome)
 	if err == nil {
 		t.keeper.Guard.DropWitness(t.source.Turn)
 	}
 	return held, err
+}
+
+func (t *Turn) account(outcome checkpoint.Outcome) {
+	t.uncovered, t.dropped = append(t.uncovered, outcome.Uncovered...), t.dropped+outcome.Dropped
+}
+
+// patrol holds what background jobs have planted. Nobody has been told yet.
+func (t *Turn) patrol() ([]autorun.Held, error) {
+	source := t.source
+	source.Told = false
+	return t.keeper.Guard.Patrol(source, t.record)
 }
 
 func (t *Turn) knownPlaces() *autorun.Places {
@@ -127,7 +139,7 @@ func (t *Turn) Write(ctx context.Context, resolved string) (*Action, error) {
 	if t.knownPlaces().NeedsWatch(resolved) {
 		return t.Command(ctx)
 	}
-	return t.start(ctx, t.keeper.Guard.ScopeOfWrite(resolved), false)
+	return t.start(ctx, t.keeper.Guard.ScopeOfWrite(resolved), nil)
 }
 
 // Approved makes a change within an action that the owner has agreed to, so that no sweep takes it back.
@@ -152,7 +164,7 @@ func (t *Turn) release(ctx context.Context, held []autorun.Held, release func(*a
 	for _, h := range held {
 		paths = append(paths, t.keeper.Guard.Place(h))
 	}
-	action, err := t.start(ctx, workspace.ScopeOf(paths...), false)
+	action, err := t.start(ctx, workspace.ScopeOf(paths...), nil)
 	if err != nil {
 		return err
 	}
@@ -164,11 +176,12 @@ func (t *Turn) release(ctx context.Context, held []autorun.Held, release func(*a
 	return errors.Join(err, endErr)
 }
 
-// Recover does the sweep and takes the checkpoint that a crash kept another turn from doing. Nobody has
-// been told yet of what it holds.
+// Recover does the sweep and takes the checkpoint that a crash kept another turn from doing, and keeps up
+// with background jobs. Nobody has been told yet of what it holds.
 func (t *Turn) Recover(ctx context.Context) error {
 	guard := t.keeper.Guard
-	dead := slices.DeleteFunc(guard.Witnessed(), t.keeper.Checkpoints.IsAlive)
+	running := guard.Witnessed()
+	dead := slices.DeleteFunc(slices.Clone(running), t.keeper.Checkpoints.IsAlive)
 	var swept []string
 	if guard.Unswept() {
 		var source autorun.Source
@@ -183,6 +196,10 @@ func (t *Turn) Recover(ctx context.Context) error {
 			if !h.Instruction {
 				swept = append(swept, h.Path)
 			}
+		}
+	} else if job := slices.IndexFunc(running, guard.IsJob); job >= 0 {
+		if _, err := guard.Patrol(autorun.Source{Turn: running[job]}, t.record); err != nil || len(dead) == 0 {
+			return err
 		}
 	} else if len(dead) == 0 {
 		return nil

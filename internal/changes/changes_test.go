@@ -19,6 +19,7 @@ import (
 
 	"baihu/internal/autorun"
 	"baihu/internal/checkpoint"
+	"baihu/internal/gitrepo"
 	"baihu/internal/policy"
 	"baihu/internal/store"
 	"baihu/internal/workspace"
@@ -50,7 +51,7 @@ func newWorld(t *testing.T, r *rapid.T) *world {
 	db, err := store.Open(space.Paths.BaihuHome)
 	w.must(err)
 	r.Cleanup(db.Close)
-	w.root, w.Guard = space.Paths.Workspace, autorun.New(space, nil)
+	w.root, w.Guard = space.Paths.Workspace, autorun.New(space, nil, func() (none gitrepo.WorkTree) { return none })
 	w.Checkpoints = checkpoint.New(space, db, checkpoint.Limits{FileBytes: largest, TotalBytes: 1 << 30})
 	return w
 }

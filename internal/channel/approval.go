@@ -35,6 +35,9 @@ func questionLines(q inbox.Approval) []markup.Line {
 	if q.Always != "" {
 		lines = append(lines, nil, markup.Line{{Text: "“Always” allows from now on:"}}, block(q.Always, ""))
 	}
+	if q.Bash != "" {
+		lines = append(lines, nil, markup.Line{{Text: "“Any command” allows from now on:"}}, block(q.Bash, ""))
+	}
 	return lines
 }
 
@@ -44,6 +47,11 @@ func (b *bot) questionParts(q inbox.Approval) []Outgoing {
 	buttons := []Button{button("Allow once", "once"), button("Always", "always"), button("No", "no")}
 	if q.Always == "" {
 		buttons = []Button{buttons[0], buttons[2]}
+	}
+	if len(buttons) == b.MaxButtons {
+		q.Bash = "" // The model can still ask for it.
+	} else if q.Bash != "" {
+		buttons = slices.Insert(buttons, len(buttons)-1, button("Any command", "bash"))
 	}
 	texts := b.Dialect.Split(questionLines(q), b.Limit)
 	switch {
@@ -101,7 +109,7 @@ func (b *bot) openQuestion(chat string, q inbox.Approval) {
 			}
 		}
 		if b.editor != nil {
-			text += "\n\n" + map[string]string{"once": "✅ Allowed once", "always": "✅ Always allowed", "no": "🚫 Refused", "expired": "⌛ Expired"}[outcome]
+			text += "\n\n" + map[string]string{"once": "✅ Allowed once", "always": "✅ Always allowed", "bash": "✅ Any command allowed", "no": "🚫 Refused", "expired": "⌛ Expired"}[outcome]
 			_ = b.tidy(func(ctx context.Context) error { return b.editor.Edit(ctx, chat, id, text) }) // A button that stays says that it has expired.
 		}
 	})

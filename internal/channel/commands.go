@@ -60,7 +60,7 @@ func (b *bot) obey(name string, a arrival, generation int) (answer string, _ err
 		if a.Guest { // Or each /new would give a guest one more turn to run at once.
 			b.Inbox.Stop(a.Conversation, 0)
 		}
-		return "This is a new conversation.", b.Store.SetNote(b.generationKey(line), strconv.Itoa(generation+1))
+		return "This is a new conversation.", b.Store.SetMark(b.generationKey(line), strconv.Itoa(generation+1))
 	case "status":
 		return b.status(a)
 	case "cost":

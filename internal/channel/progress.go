@@ -138,7 +138,7 @@ func (b *bot) sendProgress(chat, text string) (string, error) {
 	defer b.takeFloor(chat)()
 	id, err := b.Service.Send(b.ctx, chat, Outgoing{Text: text})
 	if err == nil {
-		_ = b.Store.SetNote(store.NoteKey{Channel: b.Name, Kind: progressNotes, Name: chat + " " + id}, "shown") // It matters only after a crash.
+		_ = b.Store.SetMark(store.MarkKey{Channel: b.Name, Kind: progressNotes, Name: chat + " " + id}, "shown") // It matters only after a crash.
 	}
 	return id, err
 }
@@ -149,13 +149,13 @@ func (b *bot) removeProgress(note string) {
 		return persist(ctx, fetchAttempts, func() error { return b.editor.Delete(ctx, chat, id) })
 	})
 	if err == nil || b.ctx.Err() == nil {
-		_ = b.Store.SetNote(store.NoteKey{Channel: b.Name, Kind: progressNotes, Name: note}, "")
+		_ = b.Store.SetMark(store.MarkKey{Channel: b.Name, Kind: progressNotes, Name: note}, "")
 	}
 }
 
 // removeOldProgress clears up after a crash.
 func (b *bot) removeOldProgress() error {
-	notes, err := b.Store.NoteNames(b.Name, progressNotes)
+	notes, err := b.Store.MarkNames(b.Name, progressNotes)
 	for _, note := range notes {
 		b.tasks.Go(func() { b.removeProgress(note) })
 	}

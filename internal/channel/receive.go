@@ -29,14 +29,14 @@ func (b *bot) line(a arrival) string {
 	return b.Name + ":" + a.Chat
 }
 
-func (b *bot) generationKey(line string) store.NoteKey {
-	return store.NoteKey{Channel: b.Name, Kind: "generation", Name: line}
+func (b *bot) generationKey(line string) store.MarkKey {
+	return store.MarkKey{Channel: b.Name, Kind: "generation", Name: line}
 }
 
 // generation is how often /new has been used in a line.
 func (b *bot) generation(line string) (int, error) {
-	note, err := b.Store.Note(b.generationKey(line))
-	generation, _ := strconv.Atoi(note)
+	mark, err := b.Store.Mark(b.generationKey(line))
+	generation, _ := strconv.Atoi(mark)
 	return generation, err
 }
 
@@ -55,7 +55,7 @@ func (b *bot) generationFor(a arrival) (int, error) {
 			continue
 		}
 		if generation != present {
-			err = b.Store.SetNote(b.generationKey(line), strconv.Itoa(generation))
+			err = b.Store.SetMark(b.generationKey(line), strconv.Itoa(generation))
 		}
 		return generation, err
 	}

@@ -69,8 +69,10 @@ func (r *Recording) Begin(ctx context.Context, scope workspace.Scope) error {
 	})
 }
 
-func (r *Recording) begin(s *snapshot) error {
-	span := store.Span{Turn: r.change.Turn, Time: time.Now(), Scope: s.scope}
+func (r *Recording) begin(s *snapshot) error { return r.beginAt(s, time.Now()) }
+
+func (r *Recording) beginAt(s *snapshot, at time.Time) error {
+	span := store.Span{Turn: r.change.Turn, Time: at, Scope: s.scope}
 	if err := s.db.BeginSpan(r.change, &span, s.stored()); err != nil {
 		return err
 	}
@@ -105,6 +107,28 @@ func (r *Recording) End() (outcome Outcome, err error) {
 	return outcome, err
 }
 
+// Renew ends a background job's action and begins its next, at one checkpoint so that nothing falls between.
+func (r *Recording) Renew() (outcome Outcome, err error) {
+	err = r.c.with(context.Background(), 0, func(db store.Checkpoints) error {
+		started := time.Now()
+		now, err := r.c.take(context.Background(), db, r.span.Scope)
+		if err != nil {
+			return err
+		}
+		ended := *now
+		if err := r.store(db, &ended, never); err != nil {
+			return err
+		}
+		outcome.Uncovered = r.span.Uncovered
+		if err := r.beginAt(now, started); err != nil {
+			return err
+		}
+		outcome.Dropped, err = r.c.prune(db)
+		return err
+	})
+	return outcome, err
+}
+
 // Close ends the turn.
 func (r *Recording) Close() {
 	if r.release != nil {
@@ -123,6 +147,14 @@ func (r *Recording) end(db store.Checkpoints, editedSince func(difference) bool)
 	if err != nil {
 		return err
 	}
+	return r.store(db, s, editedSince)
+}
+
+func (r *Recording) store(db store.Checkpoints, s *snapshot, editedSince func(difference) bool) error {
+	isOwn := func(string) bool { return true }
+	if w := r.c.workspace; w.IsJob(r.span.Turn) {
+		isOwn = w.ChangesOfJobs(r.span.Time, r.span.Turn).Cover
+	}
 	changed := differences(r.before, s.manifest)
 	others, err := r.writtenByOthers(db)
 	if err != nil {
@@ -130,7 +162,7 @@ func (r *Recording) end(db store.Checkpoints, editedSince func(difference) bool)
 	}
 	var corrections []difference
 	for _, d := range changed {
-		if runs := others[d.path]; len(runs) == 1 && same(runs[0].before, d.before) && same(runs[0].after, d.after) {
+		if runs := others[d.path]; !isOwn(d.path) || len(runs) == 1 && same(runs[0].before, d.before) && same(runs[0].after, d.after) {
 			corrections = append(corrections, difference{path: d.path, after: d.before})
 		} else if editedSince(d) {
 			corrections = append(corrections, difference{path: d.path, after: unknownFrom(d.before)})
@@ -143,7 +175,7 @@ func (r *Recording) end(db store.Checkpoints, editedSince func(difference) bool)
 	pairs(r.before, s.manifest, func(d difference) {
 		// The hook guard opens a locked folder of hooks in order to look into it.
 		isUnlocked := !d.before.kept() && d.before.Mode.IsDir() && d.before.Mode&0o400 == 0 && d.after != nil && d.after.kept()
-		if (!d.before.kept() || !d.after.kept()) && !d.after.isUnknown() && !isUnlocked && (!same(d.before, d.after) || r.c.workspace.ChangedSince(d.path, r.started)) {
+		if (!d.before.kept() || !d.after.kept()) && !d.after.isUnknown() && !isUnlocked && (!same(d.before, d.after) || r.c.workspace.ChangedSince(d.path, r.started)) && isOwn(d.path) {
 			r.span.Uncovered = append(r.span.Uncovered, d.path)
 		}
 	})

@@ -68,7 +68,7 @@ func (c *Checkpoints) Undo(ctx context.Context, request Request) (report Report,
 
 func (c *Checkpoints) isBusy(db store.Checkpoints) (bool, error) {
 	changes, err := db.Changes()
-	return slices.ContainsFunc(changes, func(change store.Change) bool { return c.IsAlive(change.Turn) }), err
+	return slices.ContainsFunc(changes, func(change store.Change) bool { return c.IsAlive(change.Turn) && !c.workspace.IsJob(change.Turn) }), err
 }
 
 func (c *Checkpoints) undo(ctx context.Context, db store.Checkpoints, request Request, report *Report) error {

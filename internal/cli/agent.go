@@ -31,17 +31,27 @@ func (s *session) agentCommand() *cobra.Command {
 	}
 	message := command.Flags().StringP("message", "m", "", "the `text` to send")
 	conversation := command.Flags().String("conversation", "", "the `name` of a conversation to start or resume")
+	resume := command.Flags().BoolP("continue", "c", false, "resume the latest conversation in this folder")
+	command.MarkFlagsMutuallyExclusive("continue", "conversation")
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		chats := !command.Flags().Changed("message") && s.input.Interactive() && !*asJSON
+		if *resume {
+			*conversation, err = s.latestConversation()
+		} else if chats && *conversation == "" && !command.HasParent() {
+			err = s.offerRepository(command.Context())
+		}
+		if err != nil {
+			return err
+		}
 		name := cmp.Or(*conversation, newConversationName())
 		if s.workspaceGiven = s.options.Workspace != ""; *conversation != "" {
-			var err error
 			if s.options, err = s.optionsFor(name); err != nil {
 				return err
 			}
 			s.forgetConfig()
 		}
-		if !command.Flags().Changed("message") && s.input.Interactive() && !*asJSON {
+		if chats {
 			return s.chat(command.Context(), name)
 		}
 		return s.answerOnce(command.Context(), agent.Input{Conversation: name, Typed: *message}, *asJSON)
@@ -115,6 +125,7 @@ type jsonAnswer struct {
 func (s *session) answerOnce(ctx context.Context, in agent.Input, asJSON bool) error {
 	view := s.newTurnView(s.out.IsTerminal() && !asJSON)
 	answer, err := s.sendOnce(ctx, in, view)
+	defer s.tellOfJobsThatEnd()
 	var printErr error
 	if asJSON {
 		result := jsonAnswer{
@@ -164,6 +175,6 @@ func (s *session) send(ctx context.Context, model agent.Model, in agent.Input, v
 	}
 	ctx, approver, release := s.withApprover(ctx)
 	defer release()
-	in.Origin, in.Approver, in.Observe = app.AtTerminal(), approver, view.show
+	in.Origin, in.Approver, in.Observe, in.Live = app.AtTerminal(), approver, view.show, s.activity
 	return s.app.Answer(ctx, model, in)
 }

@@ -13,8 +13,9 @@ import (
 
 // terminalApprover asks the owner at the terminal.
 type terminalApprover struct {
-	input  *terminal.Input
-	output *terminal.Output
+	input    *terminal.Input
+	output   *terminal.Output
+	activity *terminal.Activity
 	// stop ends the turn, for Ctrl-C at a question, which is a key there and not a signal.
 	stop context.CancelCauseFunc
 }
@@ -32,26 +33,30 @@ func (s *session) withApprover(parent context.Context) (_ context.Context, _ gat
 	if !input.Interactive() {
 		return ctx, nil, release
 	}
-	return ctx, terminalApprover{input, s.progress, stop}, release
+	return ctx, terminalApprover{input, s.progress, s.activity, stop}, release
 }
 
 func (a terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.Answer, error) {
+	defer a.activity.Pause()()
 	var reasons, actions []string
 	for _, item := range q.Items {
 		if item.Diff != "" {
 			a.output.WholeDiff(item.Diff)
 		}
-		if actions = append(actions, item.Tool+": "+item.Target); !slices.Contains(reasons, item.Reason) {
+		if actions = append(actions, item.Tool+": "+strings.Join(item.Lines, "\n")); !slices.Contains(reasons, item.Reason) {
 			reasons = append(reasons, item.Reason)
 		}
 	}
 	question, offered := "Approve? "+strings.Join(reasons, "; ")+".", []terminal.Choice{terminal.Once}
 	if q.Always != "" {
-		question, offered = question+" \"always\" means: "+q.Always+", in this workspace.", append(offered, terminal.Always)
+		question, offered = question+" \"always\" means: "+q.Always+map[bool]string{false: ", in this workspace"}[strings.Contains(q.Always, "this workspace")]+".", append(offered, terminal.Always)
+	}
+	if q.Bash != "" {
+		question, offered = question+" \"bash\" means: "+q.Bash+".", append(offered, terminal.Bash)
 	}
 	choice, err := a.input.Choose(ctx, question, actions, offered...)
 	if errors.Is(err, terminal.ErrInterrupted) {
 		a.stop(errStopped)
 	}
-	return [...]gate.Answer{terminal.No: gate.No, terminal.Once: gate.Once, terminal.Always: gate.Always}[choice], err
+	return [...]gate.Answer{terminal.No: gate.No, terminal.Once: gate.Once, terminal.Always: gate.Always, terminal.Bash: gate.Bash}[choice], err
 }

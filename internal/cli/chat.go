@@ -25,7 +25,7 @@ const chatHelp = `/new [NAME]               start another conversation, or resum
 /diff                     what this conversation's last turn that changed files did
 /undo [--redo]            take that turn back; also --keep or --force
 /exit                     leave, as Ctrl-D does
-Ctrl-C stops a turn. Alt-Enter, or \ then Enter, starts a new line.`
+Esc or Ctrl-C stops a turn. Alt-Enter, or \ then Enter, starts a new line.`
 
 // chat is a conversation at the terminal.
 type chat struct {
@@ -49,6 +49,7 @@ func (s *session) chat(ctx context.Context, conversation string) error {
 		return err
 	}
 	defer c.sayHowToResume()
+	defer s.tellOfJobsThatEnd()
 	stateDir := filepath.Join(s.config.Home, policy.StateFolder)
 	_ = os.MkdirAll(stateDir, 0o700) // Without it there is just no history.
 	history := terminal.NewHistory(filepath.Join(stateDir, "history"), s.redactor.Redact)
@@ -112,6 +113,9 @@ func (c *chat) handle(ctx context.Context, line string) error {
 func (c *chat) say(ctx context.Context, text string) {
 	ctx, release := stoppable(ctx, os.Interrupt)
 	defer release()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer c.input.OnEscape(func() { stop(errStopped) })()
 	view := c.newTurnView(true)
 	_, err := c.send(ctx, c.model, agent.Input{Conversation: c.conversation, Typed: text}, view)
 	c.used = true

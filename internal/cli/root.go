@@ -73,9 +73,9 @@ func Main() int {
 
 func (s *session) rootCommand() *cobra.Command {
 	root := s.agentCommand()
-	root.Use, root.Short, root.Example = "baihu", "A self-hosted AI agent that is safe to leave running", ""
-	root.Long = root.Short + ".\n\nWith no command it starts a chat. The first run sets everything up."
-	root.Args = nil // So that a mistyped command gets a suggestion.
+	root.Use, root.Short, root.Example = "baihu [DIR]", "A self-hosted AI agent that is safe to leave running", ""
+	root.Long = root.Short + ".\n\nWith no command it starts a chat, in the folder DIR if one is given. The first run sets everything up."
+	root.Args = s.folderArgument
 	addVersionFlag(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	flags := root.PersistentFlags()
@@ -90,7 +90,7 @@ func (s *session) rootCommand() *cobra.Command {
 		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(), s.diffCommand(), s.undoCommand(""), s.heldCommand(),
 		s.healthCommand(), s.serviceCommand(), s.backupCommand(), s.restoreCommand(), s.migrateCommand(),
 	)
-	root.AddCommand(s.channelCommand(), s.memoryCommand(), s.cronCommand(), s.skillsCommand(), s.mcpCommand(), s.modelsCommand())
+	root.AddCommand(s.channelCommand(), s.memoryCommand(), s.cronCommand(), s.skillsCommand(), s.mcpCommand(), s.modelsCommand(), s.jobsCommand())
 	return root
 }
 

@@ -24,6 +24,8 @@ type session struct {
 	// out is for answers, and progress for everything else.
 	out, progress *terminal.Output
 	input         *terminal.Input
+	// activity is on progress while a call runs.
+	activity *terminal.Activity
 
 	config   *config.Config
 	redactor *secret.Redactor
@@ -33,9 +35,10 @@ type session struct {
 }
 
 func newSession() *session {
+	progress := terminal.NewOutput(os.Stderr)
 	return &session{
 		options: app.ConfigOptions(os.Getenv), leases: new(lease.Pool),
-		out: terminal.NewOutput(os.Stdout), progress: terminal.NewOutput(os.Stderr),
+		out: terminal.NewOutput(os.Stdout), progress: progress, activity: progress.Activity(),
 		input: terminal.NewInput(os.Stdin, os.Stderr),
 	}
 }

@@ -10,6 +10,7 @@ import (
 // turnView shows a turn's progress.
 type turnView struct {
 	progress *terminal.Output
+	activity *terminal.Activity
 	answer   *terminal.Markdown
 	// live prints text as it arrives. Otherwise it is held until it is known to be the answer and not
 	// a remark before a tool call, so that a script reads the answer alone.
@@ -18,10 +19,11 @@ type turnView struct {
 }
 
 func (s *session) newTurnView(live bool) *turnView {
-	return &turnView{progress: s.progress, answer: s.out.Markdown(), live: live}
+	return &turnView{progress: s.progress, activity: s.activity, answer: s.out.Markdown(), live: live}
 }
 
 func (v *turnView) show(event agent.Event) {
+	defer v.activity.Pause()()
 	if event.Kind == agent.TextEvent {
 		if v.live {
 			_, _ = v.answer.WriteString(event.Text) // The error comes again at the end.
@@ -38,9 +40,10 @@ func (v *turnView) show(event agent.Event) {
 		}
 		v.held.Reset()
 		v.progress.Status(event.Tool, event.Text)
+		v.activity.Start()
 	case agent.ResultEvent:
-		if event.Failed {
-			v.progress.Notice("  %.400s", event.Text[strings.LastIndexByte(event.Text, '\n')+1:])
+		if v.activity.Stop(); event.Failed {
+			v.showFailure(event.Text)
 		} else if event.Diff != "" {
 			v.progress.Diff(event.Diff)
 		}
@@ -49,8 +52,22 @@ func (v *turnView) show(event agent.Event) {
 	}
 }
 
+// failureLines is how much of the end of a failed call's result is shown.
+const failureLines = 12
+
+func (v *turnView) showFailure(result string) {
+	lines := strings.Split(strings.TrimSpace(result), "\n")
+	if len(lines) > failureLines {
+		v.progress.Notice("  … %d lines before", len(lines)-failureLines)
+	}
+	for _, line := range lines[max(0, len(lines)-failureLines):] {
+		v.progress.Notice("  %.400s", line)
+	}
+}
+
 // finish prints what is left of the answer.
 func (v *turnView) finish() error {
+	v.activity.Stop()
 	if _, err := v.answer.WriteString(v.held.String()); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ interface Turn {
 }
 interface Progress { text: string; call_id: string; diff?: string }
 interface Approval {
-  id: string; conversation: string; always?: string; expires: string;
+  id: string; conversation: string; always?: string; bash?: string; expires: string;
   items: { tool: string; target: string; diff?: string; rule: string; reason: string }[];
 }
 interface AuditRecord {

@@ -14,14 +14,14 @@ import (
 // configPart is unhealthy while the settings in force are not those of the file.
 const configPart = "config"
 
-func keptKey() store.NoteKey { return store.NoteKey{Kind: "kept settings"} }
+func keptKey() store.MarkKey { return store.MarkKey{Kind: "kept settings"} }
 
 // publishKept lets other processes see settings that they cannot read from the file.
 func (d *Daemon) publishKept(cfg *config.Config) error {
 	kept := gateway.SettingsOf(d.settings.Load().app)
 	kept.Level = cfg.Autonomy.Level
 	text, _ := json.Marshal(kept) // Text and numbers always encode.
-	return d.store.SetNote(keptKey(), string(text))
+	return d.store.SetMark(keptKey(), string(text))
 }
 
 // ReadStatus is the status as another process sees it. Where a running daemon has turned the file down,
@@ -35,7 +35,7 @@ func ReadStatus(a *app.App) (gateway.Status, error) {
 	if !slices.ContainsFunc(parts, func(p store.Part) bool { return p.Name == configPart && !p.Healthy }) {
 		return status, nil
 	}
-	kept, err := a.Store.Note(keptKey())
+	kept, err := a.Store.Mark(keptKey())
 	if err != nil {
 		return status, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"baihu/internal/gate"
 	"baihu/internal/outlet"
 	"baihu/internal/policy"
+	"baihu/internal/sandbox"
 	"baihu/internal/shell"
 )
 
@@ -28,6 +28,10 @@ func (m *Machine) HasPrograms() bool {
 // RunCommand runs a command line in the sandbox. Its output has secrets redacted.
 type RunCommand struct {
 	Line string
+	// Bash asks for bash if the line needs it.
+	Bash bool
+	// Timeout, unless it is 0, replaces the configured one.
+	Timeout time.Duration
 	// Stderr may be nil, to send both streams to Stdout.
 	Stdout, Stderr io.Writer
 	// approved is what the owner consented to when the line was scheduled.
@@ -45,46 +49,67 @@ type Outcome struct {
 	Notes []string
 }
 
-// parse returns the effect for the policy, which is a refusal if the line cannot be understood.
-func (e RunCommand) parse(t *Turn) (policy.RunCommand, policy.Effect) {
-	script, err := policy.Parse(e.Line)
-	if refusal, refused := errors.AsType[policy.Refusal](err); refused {
-		return policy.RunCommand{}, refusal
-	}
-	box := t.m.Sandbox
-	command := policy.RunCommand{Script: script, SearchPath: box.SearchPath(), Unconfined: func() string { return box.Status().Unconfined }, Approved: e.approved}
-	return command, command
+// UsesBash reports whether the model should be told that it has bash. It does not wait for the sandbox's proof.
+func (t *Turn) UsesBash() bool {
+	return policy.ApprovesBash(t.Authority(), t.gate.Facts()) && t.m.Config.Sandbox.Tier != string(sandbox.None) && t.m.Sandbox.LookPath("bash") != ""
 }
 
-func (e RunCommand) observes(t *Turn) bool {
-	command, _ := e.parse(t)
-	return command.Script != nil && command.Observes(t.Authority(), t.gate.Facts())
+func (e RunCommand) facts(t *Turn) policy.RunCommand {
+	box := t.m.Sandbox
+	return policy.RunCommand{
+		Line: e.Line, WantsBash: e.Bash, Approved: e.approved, SearchPath: box.SearchPath(),
+		Installed: box.IsInstalled, Unconfined: func() string { return box.Status().Unconfined },
+	}
 }
+
+func (e RunCommand) observes(t *Turn) bool { return e.facts(t).Observes(t.Authority(), t.gate.Facts()) }
 
 func (e RunCommand) prepare(_ context.Context, t *Turn, _ string) (gate.Request, opener[Outcome], error) {
-	command, effect := e.parse(t)
-	return request(e.Line, effect), func(ctx context.Context, permit gate.Permit) (Outcome, error) {
+	command := e.facts(t)
+	return request(e.Line, command), func(ctx context.Context, permit gate.Permit) (Outcome, error) {
 		return e.run(ctx, t, permit, command), nil
 	}, nil
 }
 
-func (e RunCommand) run(ctx context.Context, t *Turn, permit gate.Permit, command policy.RunCommand) (outcome Outcome) {
-	var action *changes.Action
-	line := shell.Line{
-		Command: command, Permit: permit, Workspace: t.m.Workspace, Sandbox: t.m.Sandbox, Redactor: t.m.Redactor,
+func (m *Machine) usualTimeout() time.Duration {
+	return time.Duration(m.Config.Sandbox.TimeoutSeconds) * time.Second
+}
+
+// longestTimeout is the most that a call can ask for.
+func (m *Machine) longestTimeout() time.Duration { return max(m.usualTimeout(), time.Hour) }
+
+func (t *Turn) line(decision policy.Decision, command policy.RunCommand, timeout time.Duration, limit string) *shell.Line {
+	return &shell.Line{
+		Command: command, Decision: decision, Turn: t.gate, Workspace: t.m.Workspace, Sandbox: t.m.Sandbox, Redactor: t.m.Redactor, Skills: t.m.Skills,
 		Outlet:  &outlet.Outlet{Dialer: t.m.Dialer, Turn: t.gate, Refused: t.caller.Notify},
-		Timeout: time.Duration(t.m.Config.Sandbox.TimeoutSeconds) * time.Second,
-		BeforeChange: func(ctx context.Context) (_ *os.File, err error) {
-			if action == nil {
-				if action, err = t.changes.Command(ctx); err != nil {
-					return nil, gate.AsFault(err)
-				}
+		Timeout: timeout, Limit: limit,
+	}
+}
+
+func (e RunCommand) run(ctx context.Context, t *Turn, permit gate.Permit, command policy.RunCommand) (outcome Outcome) {
+	line := t.line(permit.Decision(), command, t.m.usualTimeout(), "sandbox.timeout_seconds")
+	if e.Timeout > 0 {
+		line.Timeout, line.Limit = min(e.Timeout, t.m.longestTimeout()), "the call's timeout"
+	}
+	var action *changes.Action
+	line.BeforeChange = func(ctx context.Context, job *sandbox.Job) (err error) {
+		if action == nil {
+			if action, err = t.changes.Command(ctx); err != nil {
+				return gate.AsFault(err)
 			}
-			return action.Witness(), nil
-		},
+		}
+		job.Witness = action.Witness()
+		return nil
 	}
 	outcome.Status, outcome.Err = line.Run(ctx, e.Stdout, e.Stderr)
-	if outcome.Notes, outcome.Acted = line.Outlet.TakeRefusals(), action != nil; outcome.Acted {
+	// A refused connection explains itself.
+	if outcome.Notes = line.Outlet.TakeRefusals(); len(outcome.Notes) == 0 {
+		if explanation := line.Explain(outcome.Status); explanation != "" {
+			outcome.Notes = []string{explanation}
+			t.caller.Notify(explanation)
+		}
+	}
+	if outcome.Acted = action != nil; outcome.Acted {
 		notes, err := t.endChange(ctx, action)
 		outcome.Notes, outcome.Err = append(outcome.Notes, notes...), errors.Join(outcome.Err, err)
 	}
@@ -102,6 +127,5 @@ func (t *Turn) Run(ctx context.Context, command RunCommand) (status int, err err
 
 // CheckCommand decides about a command line and runs nothing of it.
 func (t *Turn) CheckCommand(line string) policy.Decision {
-	_, effect := RunCommand{Line: line}.parse(t)
-	return t.gate.Judge(request(line, effect)).Decision()
+	return t.gate.Judge(request(line, RunCommand{Line: line}.facts(t))).Decision()
 }

@@ -40,6 +40,8 @@ func (e ReadFile) prepare(_ context.Context, t *Turn, _ string) (gate.Request, o
 		file, err := t.m.Workspace.OpenFile(permit.Decision().Path)
 		if errors.Is(err, workspace.ErrIsDir) {
 			err = fmt.Errorf("%w; use file_list", err)
+		} else if err != nil {
+			err = fmt.Errorf("%w%s", err, t.nearName(permit.Decision().Path))
 		}
 		return content{file}, err
 	}, nil
@@ -108,7 +110,9 @@ func (e WriteFile) prepare(_ context.Context, t *Turn, tool string) (gate.Reques
 		return change, nil, err
 	}
 	edited, err := e.Edit(old)
-	if err != nil {
+	if err != nil && !old.Exists {
+		return change, nil, fmt.Errorf("%w%s", err, t.nearName(resolved))
+	} else if err != nil {
 		return change, nil, err
 	} else if t.dropsSecret(old.Content, edited.Content) {
 		return change, nil, errors.New("that would replace a secret in the file by " + secret.Placeholder + "; use file_edit on the other lines")

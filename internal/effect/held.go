@@ -108,7 +108,8 @@ type Instruction struct{ Name, Text string }
 func (t *Turn) Instructions() (files []Instruction) {
 	accepted, ownerAlone := t.m.Changes.Guard.Instructions(), t.Authority().IsOwner() && t.Authority().IsPrivate()
 	for _, file := range policy.InstructionFiles {
-		if file.Name == policy.Checklist || file.Private && !ownerAlone {
+		isReplaced := slices.ContainsFunc(files, func(read Instruction) bool { return read.Name == file.StandsInFor })
+		if file.Name == policy.Checklist || file.Private && !ownerAlone || isReplaced {
 			continue
 		}
 		text, notice := accepted.Text(file.Name, t.m.Redactor.Redact)

@@ -3,6 +3,8 @@ package effect
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path/filepath"
 
 	"baihu/internal/checkpoint"
 	"baihu/internal/gate"
@@ -12,8 +14,8 @@ import (
 
 // Undo takes a turn's changes back for the owner, and has the model told.
 func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (checkpoint.Report, error) {
-	if decision := t.gate.Judge(gate.Request{Effect: policy.Administer{}}).Decision(); decision.Verdict != policy.Allow {
-		return checkpoint.Report{}, policy.Refusal{Decision: decision}
+	if err := t.mayAdminister(); err != nil {
+		return checkpoint.Report{}, err
 	}
 	if err := t.changes.Recover(ctx); err != nil {
 		return checkpoint.Report{}, err
@@ -27,4 +29,24 @@ func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (checkpoint.R
 		err = errors.Join(err, t.m.Store.AddAside(report.Undone.Conversation, t.m.Redactor.Redact(report.Aside())))
 	}
 	return report, err
+}
+
+// GrantProgram approves a program from now on, for the owner.
+func (t *Turn) GrantProgram(name string) (policy.Grant, error) {
+	grant := policy.Grant{Kind: policy.RunProgram, Subject: name}
+	if err := t.mayAdminister(); err != nil {
+		return grant, err
+	} else if name != filepath.Base(name) || !t.m.Sandbox.IsInstalled(name) {
+		return grant, fmt.Errorf("%q is not a program on the search path", name)
+	} else if why := t.m.Sandbox.Status().Unconfined; grant == policy.BashGrant && why != "" {
+		return grant, policy.Refuse("C9", "bash is approved only inside a sandbox, and %s", why)
+	}
+	return grant, t.gate.Grant([]policy.Grant{grant})
+}
+
+func (t *Turn) mayAdminister() error {
+	if decision := t.gate.Judge(gate.Request{Effect: policy.Administer{}}).Decision(); decision.Verdict != policy.Allow {
+		return policy.Refusal{Decision: decision}
+	}
+	return nil
 }

@@ -54,7 +54,7 @@ func (t *Turn) newJob(asked schedule.Request, author store.Author, to store.Addr
 	job.Author, job.From, job.To = author, t.origin().Acting(), to
 	effect := policy.AddSchedule{ByOwner: author == store.ByOwner, ShortestGap: schedule.ShortestGap(job), Existing: existing, Acts: job.Kind != store.Reminder}
 	if job.Kind == store.Command {
-		_, effect.Command = RunCommand{Line: job.Text}.parse(t)
+		effect.Command = RunCommand{Line: job.Text}.facts(t)
 		job.Workspace, job.Approved = t.m.Workspace.Paths.Workspace, policy.Approval(t.CheckCommand(job.Text))
 	}
 	// The time of the next run is left out: for "in 5m" it differs between the question and the call.

@@ -56,16 +56,15 @@ func (e CallServer) prepare(_ context.Context, t *Turn, _ string) (gate.Request,
 }
 
 func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit) (reply Reply, _ error) {
-	server, err := t.m.Servers.Connect(ctx, permit, e.Tool)
+	server, err := t.m.Servers.Connect(ctx, permit, e.Tool, func() {
+		if _, before := t.mentioned.LoadOrStore(e.Tool.Server, true); !before {
+			t.caller.Notify(fmt.Sprintf("the MCP server %s has new tools, which are not used until you run: baihu mcp accept %[1]s", e.Tool.Server))
+		}
+	})
 	if err != nil {
 		return reply, err
 	}
 	defer server.Release()
-	if server.HasNewTools {
-		if _, before := t.mentioned.LoadOrStore(e.Tool.Server, true); !before {
-			t.caller.Notify(fmt.Sprintf("the MCP server %s has new tools, which are not used until you run: baihu mcp accept %[1]s", e.Tool.Server))
-		}
-	}
 	if e.Tool.Settings.Sensitive {
 		if err := t.seen.MarkSensitive(); err != nil {
 			return reply, gate.AsFault(err)

@@ -12,6 +12,8 @@ import (
 	"baihu/internal/config"
 	"baihu/internal/egress"
 	"baihu/internal/gate"
+	"baihu/internal/job"
+	"baihu/internal/lease"
 	"baihu/internal/llm"
 	"baihu/internal/mcp"
 	"baihu/internal/memory"
@@ -41,6 +43,10 @@ type Machine struct {
 	Skills    *skill.Library
 	Servers   *mcp.Servers
 	People    people.Directory
+	Leases    *lease.Pool
+	Board     job.Board
+	// JobTerms stand for the settings that a background job cannot outlast.
+	JobTerms func() lease.Terms
 	// Zone is the owner's time zone.
 	Zone *time.Location
 

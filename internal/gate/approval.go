@@ -30,6 +30,8 @@ const (
 	No Answer = iota
 	Once
 	Always
+	// Bash is a yes that also approves any command from now on (C9).
+	Bash
 )
 
 // Item is an action that needs approval, and why.
@@ -37,6 +39,8 @@ type Item struct {
 	Action
 	Rule   string `json:"rule"`
 	Reason string `json:"reason"`
+	// Lines are those of the target, for a front end that can set them off from its own.
+	Lines []string `json:"-"`
 }
 
 // Question is written by baihu, never by the model (A4). Every character of it is visible. One answer
@@ -46,7 +50,9 @@ type Question struct {
 	Person string `json:"person"`
 	Items  []Item `json:"items"`
 	// Always says what that answer would allow from now on. If it is "", the answer is not offered.
-	Always  string    `json:"always,omitempty"`
+	Always string `json:"always,omitempty"`
+	// Bash is likewise.
+	Bash    string    `json:"bash,omitempty"`
 	Expires time.Time `json:"expires"`
 }
 
@@ -109,7 +115,8 @@ func (t *Turn) ask(ctx context.Context, all []Judged) []*answered {
 	open, cancel := context.WithTimeoutCause(ctx, approvalLifetime, errUnanswered)
 	defer cancel()
 	grants := grantsOnOffer(all)
-	answer, err := t.caller.Approver.Approve(open, t.question(all, grants))
+	question := t.question(all, grants)
+	answer, err := t.caller.Approver.Approve(open, question)
 	var failure error
 	why := "the owner said no, so do not try another way round"
 	switch {
@@ -121,6 +128,8 @@ func (t *Turn) ask(ctx context.Context, all []Judged) []*answered {
 		why = "the owner could not be asked: " + err.Error()
 	case answer == Always && len(grants) > 0:
 		why, failure = "", t.Grant(grants)
+	case answer == Bash && question.Bash != "":
+		why, failure = "", t.Grant([]policy.Grant{policy.BashGrant})
 	case answer == Once:
 		why = ""
 	}
@@ -168,13 +177,20 @@ func (t *Turn) question(all []Judged, grants []policy.Grant) Question {
 	visible := func(text string) string { return safetext.Escape(t.gate.redactor.Redact(text)) }
 	question := Question{Person: t.caller.Authority.Name(), Always: visible(describe(grants)), Expires: time.Now().Add(approvalLifetime)}
 	for _, j := range all {
+		if j.decision.OffersBash {
+			question.Bash = policy.BashGrant.String()
+		}
+		var lines []string
+		for line := range strings.SplitSeq(t.gate.redactor.Redact(j.request.Target), "\n") {
+			lines = append(lines, visible(line))
+		}
 		var diff strings.Builder
 		for line := range strings.Lines(j.request.Diff) {
 			diff.WriteString(visible(strings.TrimSuffix(line, "\n")) + "\n")
 		}
 		question.Items = append(question.Items, Item{
 			Action: Action{Tool: visible(j.request.Tool), Target: visible(j.request.Target), Diff: diff.String()},
-			Rule:   j.decision.Rule, Reason: visible(j.decision.Reason),
+			Rule:   j.decision.Rule, Reason: visible(j.decision.ForQuestion(t.caller.Authority)), Lines: lines,
 		})
 	}
 	return question

@@ -125,3 +125,10 @@ func (f File) names(size int) []string {
 	unix := strings.ReplaceAll(string(f.Content), "\r\n", "\n")
 	return []string{string(nameOf("blob", f.Content, size)), string(nameOf("blob", []byte(unix), size))}
 }
+
+// WorkTree says where a work tree has its git directories. Its zero value is none.
+type WorkTree struct {
+	Top string
+	// GitDir has the work tree's HEAD and index. It is CommonDir, or lies in it.
+	GitDir, CommonDir string
+}

@@ -16,18 +16,18 @@ type Approval struct {
 	ID           string `json:"id"`
 	Conversation string `json:"conversation"`
 	gate.Question
-	// Outcome is "" while it is open, and then "once", "always", "no" or "expired".
+	// Outcome is "" while it is open, and then "once", "always", "bash", "no" or "expired".
 	Outcome string `json:"outcome,omitempty"`
 }
 
 // The ways in which an answer can fail.
 var (
 	ErrNoApproval = errors.New("that question has been answered or has expired")
-	ErrBadAnswer  = errors.New(`the answer must be "once", "no", or "always" where that is offered`)
+	ErrBadAnswer  = errors.New(`the answer must be "once", "no", or "always" or "bash" where that is offered`)
 )
 
 // answerWords are the names of the gate's answers.
-var answerWords = [...]string{gate.No: "no", gate.Once: "once", gate.Always: "always"}
+var answerWords = [...]string{gate.No: "no", gate.Once: "once", gate.Always: "always", gate.Bash: "bash"}
 
 type openApproval struct {
 	event    Event
@@ -90,7 +90,7 @@ func (in *Inbox) Decide(id, word string) error {
 	switch {
 	case open == nil:
 		return ErrNoApproval
-	case answer < 0, answer == gate.Always && open.event.Approval.Always == "":
+	case answer < 0, answer == gate.Always && open.event.Approval.Always == "", answer == gate.Bash && open.event.Approval.Bash == "":
 		return ErrBadAnswer
 	}
 	delete(in.approvals, id)

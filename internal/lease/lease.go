@@ -125,7 +125,7 @@ func (p *Pool) stopIfUnused(r *running) {
 		p.mu.Unlock()
 		return
 	}
-	if s := p.slots[r.key]; s.running == r {
+	if s := p.slots[r.key]; s != nil && s.running == r {
 		s.running = nil
 	}
 	r.thing = nil
@@ -151,3 +151,29 @@ func (p *Pool) SetTerms(current map[string]Terms) (wait func()) {
 
 // Close stops everything, and what is in use once it is released.
 func (p *Pool) Close() { p.SetTerms(nil)() }
+
+// All lists the things of one type, without using them.
+func All[T Thing](p *Pool) (things []T) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.slots {
+		if s.running == nil {
+			continue
+		} else if thing, ok := s.running.thing.(T); ok {
+			things = append(things, thing)
+		}
+	}
+	return things
+}
+
+// Drop forgets a thing that has ended by itself, and whose key is never used again.
+func (p *Pool) Drop(thing Thing) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, s := range p.slots {
+		if r := s.running; r != nil && r.thing == thing && r.users == 0 {
+			r.idle.Stop()
+			delete(p.slots, key)
+		}
+	}
+}

@@ -190,7 +190,7 @@ func (s server) holdToPin(ctx context.Context, turn *gate.Turn, tool Tool, live 
 	if !live[now].Equal(pinned[then]) {
 		action := gate.Action{Tool: "accept", Target: tool.Shown, Diff: s.diff(tool.Shown, pinned[then:then+1], live[now:now+1])}
 		if _, err := turn.Clear(ctx, gate.Request{Action: action, Effect: policy.AcceptDefinition{Server: s.name, Tool: tool.Shown}}); err != nil {
-			return false, err
+			return len(live) > len(pinned), err
 		}
 		pinned[then] = live[now]
 		err = s.pin(pinned)

@@ -131,12 +131,11 @@ type Connection struct {
 	tool Tool
 	held *lease.Lease[*link]
 	hung bool
-	// HasNewTools is set if the server offers more than are pinned.
-	HasNewTools bool
 }
 
-// Connect starts a tool's server if need be, and makes sure that the tool is as it was pinned.
-func (s *Servers) Connect(ctx context.Context, permit gate.Permit, tool Tool) (*Connection, error) {
+// Connect starts a tool's server if need be, and makes sure that the tool is as it was pinned. It calls
+// onNewTools if the server offers more than are pinned.
+func (s *Servers) Connect(ctx context.Context, permit gate.Permit, tool Tool, onNewTools func()) (*Connection, error) {
 	named, err := s.named(tool.Server)
 	if err != nil {
 		return nil, serverError(tool.Server, err)
@@ -146,7 +145,11 @@ func (s *Servers) Connect(ctx context.Context, permit gate.Permit, tool Tool) (*
 		return nil, serverError(tool.Server, err)
 	}
 	c := &Connection{server: named, tool: tool, held: held}
-	if c.HasNewTools, err = named.holdToPin(ctx, permit.Turn(), tool, live); err != nil {
+	hasNewTools, err := named.holdToPin(ctx, permit.Turn(), tool, live)
+	if hasNewTools {
+		onNewTools()
+	}
+	if err != nil {
 		c.Release()
 		return nil, err
 	}

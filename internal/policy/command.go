@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,9 +10,12 @@ import (
 
 // RunCommand runs a command line.
 type RunCommand struct {
-	Script Script
-	// SearchPath is what $PATH expands to.
+	Line string
+	// WantsBash asks for bash if the line needs it.
+	WantsBash bool
+	// SearchPath is what $PATH expands to, and Installed reports whether a program is on it.
 	SearchPath string
+	Installed  func(name string) bool
 	// Unconfined says why the kernel sandbox cannot hold it, or "". It is not called for a line that is refused anyway.
 	Unconfined func() string
 	// Approved is the [Approval] that was given when the line was scheduled.
@@ -19,8 +23,11 @@ type RunCommand struct {
 }
 
 func (e RunCommand) decide(p rules) Decision {
-	p.SearchPath = e.SearchPath
-	decision := p.Command(e.Script)
+	p = e.complete(p)
+	decision := p.mayAct("be run")
+	if decision.Verdict != Deny {
+		decision = e.decideHow(p)
+	}
 	if decision.Verdict == Deny {
 		return decision
 	}
@@ -30,19 +37,36 @@ func (e RunCommand) decide(p rules) Decision {
 	return decision
 }
 
+// withoutBash decides about the line as one to be run from its parsed tree (C3).
+func (e RunCommand) withoutBash(p rules) Decision {
+	script, err := Parse(e.Line)
+	if refusal, refused := errors.AsType[Refusal](err); refused {
+		return refusal.Decision
+	}
+	return p.Command(script)
+}
+
 // Next expands one of the line's pipelines and decides about it again, just before it runs.
 func (e RunCommand) Next(a authority.Authority, facts Facts, pipeline Pipeline, shell Shell) (Step, Decision) {
-	return e.rules(a, facts).Step(pipeline, shell)
+	p := e.complete(rulesFor(a, facts))
+	if e.usesBash(p) {
+		p = p.forReading()
+	}
+	return p.Step(pipeline, shell)
 }
 
 // Observes reports whether no part of the line can change a file.
 func (e RunCommand) Observes(a authority.Authority, facts Facts) bool {
-	return e.rules(a, facts).Observes(e.Script)
+	p := e.complete(rulesFor(a, facts))
+	if e.usesBash(p) {
+		return p.onlyReads(e.Line)
+	}
+	script, err := Parse(e.Line)
+	return err == nil && p.Observes(script)
 }
 
-func (e RunCommand) rules(a authority.Authority, facts Facts) rules {
-	p := rulesFor(a, facts)
-	p.SearchPath = e.SearchPath
+func (e RunCommand) complete(p rules) rules {
+	p.SearchPath, p.Installed = e.SearchPath, e.Installed
 	return p
 }
 
@@ -105,8 +129,12 @@ func (s Step) Observes() bool {
 // Observes reports whether the program is known to change nothing and run nothing.
 func (inv Invocation) Observes() bool {
 	switch inv.Args[0] {
-	case "cat", "echo", "grep", "head", "ls", "pwd", "tail", "wc":
+	case "cat", "cut", "echo", "grep", "head", "ls", "nl", "pwd", "tail", "wc":
 		return true
+	case "sed": // Only the way in which models read a part of a file.
+		args := inv.Args
+		return len(args) > 2 && args[1] == "-n" && strings.TrimLeft(args[2], "0123456789,$") == "p" &&
+			!slices.ContainsFunc(args[3:], func(arg string) bool { return strings.HasPrefix(arg, "-") })
 	case "find":
 		return !slices.ContainsFunc(inv.Args, findActs)
 	}
@@ -228,8 +256,21 @@ func (p rules) programName(name string) Decision {
 	if slices.Contains(p.AllowedCommands, name) || slices.Contains(p.AllowedCommands, "*") {
 		return allow("C1", "")
 	}
-	reason := Quote([]string{name}) + " is not in autonomy.allowed_commands (" + strings.Join(p.AllowedCommands, " ") + ")"
+	if p.Installed != nil && !p.Installed(name) {
+		if p.Installed(name + "3") {
+			return deny("C1", "%q is not installed; use %s3", name, name)
+		}
+		return deny("C1", "%q is not installed, or not on the search path", name)
+	}
+	reason := Quote([]string{name}) + " is not in autonomy.allowed_commands" + listing(p.AllowedCommands)
 	return p.outsideAllowlist("C1", reason, Grant{RunProgram, name})
+}
+
+func listing(programs []string) string { return " (" + strings.Join(programs, " ") + ")" }
+
+// ForQuestion is the reason without the allowlist, which only the model needs.
+func (d Decision) ForQuestion(a authority.Authority) string {
+	return strings.ReplaceAll(d.Reason, listing(a.Programs()), "")
 }
 
 // Quote writes arguments as a command line that reads back as the same arguments.

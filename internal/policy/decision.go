@@ -26,6 +26,10 @@ type Decision struct {
 	Reason string
 	// Needs are what an approval grants, for this action or, with the answer "always", from now on.
 	Needs []Grant
+	// OffersBash is set if approving any command would spare the owner this question and its like.
+	OffersBash bool
+	// Bash is set if the command line goes to bash as it is (C9).
+	Bash bool
 	// OnceOnly is set if a part of the question has to be asked every time.
 	OnceOnly bool
 	// Path is the real path that was judged, and the only one that may be opened.
@@ -49,14 +53,25 @@ const (
 	SetVariable GrantKind = "variable"
 	Publish     GrantKind = "publish"
 	ReachHost   GrantKind = "host"
+	OpenPorts   GrantKind = "ports"
 )
 
 func (g Grant) String() string {
+	if g == BashGrant {
+		return "run any command in this workspace's sandbox"
+	}
+	return g.stored()
+}
+
+// stored is how a schedule keeps it, and so cannot be reworded.
+func (g Grant) stored() string {
 	switch g.Kind {
 	case RunProgram:
 		return "run " + g.Subject
 	case SetVariable:
 		return "set " + g.Subject
+	case OpenPorts:
+		return "open the ports of background jobs to this machine"
 	case Publish:
 		return "run exactly " + g.Subject
 	default:

@@ -144,3 +144,32 @@ func (Administer) decide(p rules) Decision {
 	}
 	return allow("A3", "the owner did it in person")
 }
+
+// MaxJobs is how many background jobs can run at once.
+const MaxJobs = 8
+
+// StartJob runs a command line in the background, beside Running others.
+type StartJob struct {
+	RunCommand
+	Running int
+}
+
+func (e StartJob) decide(p rules) Decision {
+	if e.Running >= MaxJobs {
+		return deny("C6", "%d background jobs are running, which is the most; stop one first", e.Running)
+	}
+	return e.RunCommand.decide(p)
+}
+
+// UseJob lists, reads or stops the background jobs that the turn may see.
+type UseJob struct{}
+
+func (UseJob) decide(rules) Decision { return allow("A7", "the job is their own") }
+
+// SharePort lets programs outside the sandbox connect to a job's port.
+type SharePort struct{}
+
+func (SharePort) decide(p rules) Decision {
+	return p.mayAct("be shared").and(p.outsideAllowlist("C6",
+		"browsers and other programs on this machine could then reach the job, and a page that it serves can send data anywhere", Grant{Kind: OpenPorts}))
+}

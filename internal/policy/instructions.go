@@ -11,6 +11,8 @@ type InstructionFile struct {
 	Name string
 	// Private ones are the owner's alone.
 	Private bool
+	// StandsInFor names the file without which alone this one is read.
+	StandsInFor string
 }
 
 // Checklist is the instruction file that only the heartbeat reads.
@@ -18,7 +20,7 @@ const Checklist = "HEARTBEAT.md"
 
 // InstructionFiles are in the order in which the model gets them.
 var InstructionFiles = []InstructionFile{
-	{Name: "AGENTS.md"}, {Name: "SOUL.md"}, {Name: "IDENTITY.md"},
+	{Name: "AGENTS.md"}, {Name: "CLAUDE.md", StandsInFor: "AGENTS.md"}, {Name: "SOUL.md"}, {Name: "IDENTITY.md"},
 	{Name: "USER.md", Private: true}, {Name: "MEMORY.md", Private: true}, {Name: Checklist, Private: true},
 }
 

@@ -44,7 +44,7 @@ func anyAuthority(t *rapid.T) authority.Authority {
 	return a
 }
 
-func everyEffect(t *testing.T, workspace string) []policy.Effect {
+func everyEffect(workspace string) []policy.Effect {
 	effects := []policy.Effect{
 		policy.Recall{}, policy.Remember{}, policy.Search{}, policy.Administer{}, policy.SeeSchedules{}, policy.StartServer{Unconfined: "why"},
 		policy.AddSchedule{Acts: true, ShortestGap: time.Hour}, policy.AddSchedule{ByOwner: true}, policy.RemoveSchedule{Standing: policy.Standing{Maker: "someone"}},
@@ -53,10 +53,10 @@ func everyEffect(t *testing.T, workspace string) []policy.Effect {
 	for _, path := range []string{"a.js", "src/app.js", "in/app.js", "USER.md", ".envrc", "out/decoy"} {
 		effects = append(effects, policy.ReadPath{Path: path}, policy.ChangePath{Path: path}, policy.WriteFile{Resolved: workspace + "/" + path}, policy.KeepHeld{Path: path})
 	}
-	for _, line := range []string{"git status", "git push", "cat a.js | wc", "cat src/app.js", "make", "cat USER.md", "cd src && cat app.js"} {
-		script, err := policy.Parse(line)
-		must(t, err)
-		effects = append(effects, policy.RunCommand{Script: script, Unconfined: func() string { return "" }})
+	for _, line := range []string{"git status", "git push", "cat a.js | wc", "cat src/app.js", "make", "echo $(pwd) >x", "cat USER.md", "cd src && cat app.js"} {
+		for _, bash := range []bool{false, true} {
+			effects = append(effects, policy.RunCommand{Line: line, WantsBash: bash, Installed: func(string) bool { return true }, Unconfined: func() string { return "" }})
+		}
 	}
 	for _, host := range []string{"a.example", "b.example", "other.test"} {
 		effects = append(effects, policy.Connect{Program: "git", HostPort: host + ":443"},
@@ -67,7 +67,7 @@ func everyEffect(t *testing.T, workspace string) []policy.Effect {
 
 func TestA7NarrowNeverWidens(t *testing.T) {
 	paths := newPolicy(t).Paths
-	effects, rank := everyEffect(t, paths.Workspace), map[policy.Verdict]int{policy.Deny: 0, policy.Ask: 1, policy.Allow: 2}
+	effects, rank := everyEffect(paths.Workspace), map[policy.Verdict]int{policy.Deny: 0, policy.Ask: 1, policy.Allow: 2}
 	narrowed := 0
 	rapid.Check(t, func(t *rapid.T) {
 		wide := anyAuthority(t)

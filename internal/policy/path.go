@@ -39,7 +39,9 @@ type Paths struct {
 	Layout
 	// Hidden are the real paths that are kept from one authority.
 	Hidden []string
-	files  Files
+	// takesAbsolute lets an absolute path lead into the workspace.
+	takesAbsolute bool
+	files         Files
 	// workspaceAlias is the workspace as the owner wrote it.
 	workspaceAlias string
 	system         []string
@@ -135,6 +137,7 @@ func (p Paths) Check(dir, name string) (resolved string, _ Decision) {
 		path = p.OwnerHome + name[1:]
 	}
 	switch {
+	case isAbsolute(path) && p.takesAbsolute:
 	case isAbsolute(path) && p.WorkspaceOnly:
 		return "", p.refuseAbsolute(dir, name, filepath.Clean(path))
 	case p.WorkspaceOnly && !filepath.IsLocal(filepath.Join(p.Display(dir), name)):

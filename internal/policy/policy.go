@@ -53,6 +53,7 @@ type rules struct {
 	AllowedHosts    []string
 	// SearchPath is what $PATH expands to.
 	SearchPath string
+	Installed  func(string) bool
 	Granted    func(Grant) bool
 }
 

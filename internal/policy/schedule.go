@@ -87,7 +87,7 @@ func Covers(approval string, d Decision) bool {
 
 func consents(d Decision) (lines []string) {
 	for _, grant := range d.Needs {
-		lines = append(lines, strconv.Quote(grant.String()))
+		lines = append(lines, strconv.Quote(grant.stored()))
 	}
 	if d.Verdict == Ask && (d.OnceOnly || len(lines) == 0) {
 		lines = append(lines, strconv.Quote(d.Reason))

@@ -76,11 +76,8 @@ func refuse(rule, format string, args ...any) error { return Refusal{deny(rule, 
 
 // Parse reads a command line. Its error is a [Refusal].
 func Parse(line string) (Script, error) {
-	if len(line) > MaxCommandBytes {
-		return nil, refuse("C3", "the command is longer than %d KiB; put long text in a file with file_write", MaxCommandBytes>>10)
-	}
-	if strings.ContainsRune(line, 0) {
-		return nil, refuse("C3", "a command may not contain a NUL byte")
+	if unfit := checkLine(line); unfit.Verdict != Allow {
+		return nil, Refusal{unfit}
 	}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(shallowReader{strings.NewReader(line)}, "")
 	if err != nil {
@@ -101,6 +98,19 @@ func Parse(line string) (Script, error) {
 		}
 	}
 	return script, nil
+}
+
+// checkLine decides whether a line can be given to a program at all.
+func checkLine(line string) Decision {
+	switch {
+	case len(line) >= MaxCommandBytes:
+		return deny("C3", "the command is longer than %d KiB; put long text in a file with file_write", MaxCommandBytes>>10)
+	case strings.ContainsRune(line, 0):
+		return deny("C3", "a command may not contain a NUL byte")
+	case strings.TrimSpace(line) == "":
+		return deny("C3", "the command is empty")
+	}
+	return allow("C3", "")
 }
 
 // shallowReader stops the parser, which has no limit of its own, before nesting exhausts the stack and
@@ -125,7 +135,7 @@ func checkNode(node syntax.Node) error {
 		return nil
 	case *syntax.Stmt:
 		if node.Background || node.Coprocess {
-			return refuse("C3", "& is not supported, since no process outlives its command; run it in the foreground")
+			return refuse("C3", "& is not supported, since no process outlives its command; use background: true")
 		}
 		if node.Cmd == nil {
 			return refuse("C2", "a redirection needs a command; use file_write to create a file")

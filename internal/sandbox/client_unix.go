@@ -165,6 +165,9 @@ func (h *helper) stop() {
 
 func (h *helper) run(ctx context.Context, job Job, processes []process, handedOver func(), neighbours func() []*helper) (int, error) {
 	request, fds := encodeLaunch(job, processes)
+	if request.Journaled = job.Journal != nil && job.Witness != nil; request.Journaled {
+		fds = append(fds, int(job.Journal.Fd()))
+	}
 	if request.Witnessed = job.Witness != nil; request.Witnessed {
 		fds = append(fds, int(job.Witness.Fd()))
 	}
@@ -239,6 +242,10 @@ func (h *helper) serve(ctx context.Context, job Job, neighbours func() []*helper
 		fds, err := h.control.receive(&e)
 		if err != nil || len(fds) == 0 {
 			return e, err
+		}
+		if e.Overwrite {
+			serving.Go(func() { job.BeforeOverwrite(); respond(fds[0], reply{}) })
+			continue
 		}
 		if e.Reach != nil {
 			serving.Go(func() { introduce(ctx, neighbours(), *e.Reach, fds[0]) })

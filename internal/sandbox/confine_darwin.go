@@ -51,7 +51,7 @@ func confine(request setup, l *launcher) (confinement, error) {
 	prefix := []string{sandboxExec, "-p", seatbeltProfile(request.View, request.Temp, port), "--"}
 	return confinement{
 		proxy: proxy,
-		prepare: func(hidden []string, _ bool) error {
+		prepare: func(hidden []string, _ bool, _ *os.File) error {
 			v := request.View
 			v.Hidden = slices.Concat(v.Hidden, hidden)
 			prefix[2] = seatbeltProfile(v, request.Temp, port)

@@ -69,9 +69,10 @@ func confine(request setup, l *launcher) (confinement, error) {
 	// Supervision costs time, so each job starts from a thread that has no more of it than it needs.
 	threads := map[supervision]func(func()){}
 	var inside func(func())
-	c.prepare = func(hidden []string, onlyGit bool) (err error) {
+	c.prepare = func(hidden []string, onlyGit bool, journal *os.File) (err error) {
+		s.keepJournal(journal)
 		s.hidden.Swap(holdHidden(hidden)).release()
-		needs := supervision{guard: len(hidden) > 0 || s.repository != nil, temp: !s.inNamespaces && !onlyGit}
+		needs := supervision{guard: len(hidden) > 0 || s.repository != nil || journal != nil, temp: !s.inNamespaces && !onlyGit}
 		if needs.guard && !canSuperviseFiles {
 			return fmt.Errorf("%w: that needs a 64-bit system", errCannotGuard)
 		}
@@ -95,7 +96,7 @@ func confine(request setup, l *launcher) (confinement, error) {
 		inside(func() { attempts = attemptQuickly(d) })
 		return attempts, nil
 	}
-	return c, c.prepare(nil, false)
+	return c, c.prepare(nil, false, nil)
 }
 
 // restrictedThread returns a way to run functions on a thread that has no capabilities, can gain

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,7 +32,7 @@ type confinement struct {
 	// proxy is the host:port at which commands find the proxy, or "".
 	proxy string
 	// prepare, if set, readies it for a pipeline that must not get at the hidden paths.
-	prepare func(hidden []string, onlyGit bool) error
+	prepare func(hidden []string, onlyGit bool, journal *os.File) error
 	// start starts a confined process.
 	start func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error)
 	// try makes the start-up attempts from within the confinement.
@@ -140,8 +141,13 @@ func handOverAll(listener *net.TCPListener, service string, handOver func(fd int
 }
 
 func (l *launcher) run(pipeline launch, fds []int) error {
+	var journal *os.File
+	if at := len(fds) - 2; pipeline.Journaled {
+		journal = os.NewFile(uintptr(fds[at]), "journal")
+		fds = slices.Delete(fds, at, at+1)
+	}
 	if l.prepare != nil {
-		if err := l.prepare(pipeline.hidden(), pipeline.OnlyGit); err != nil {
+		if err := l.prepare(pipeline.hidden(), pipeline.OnlyGit, journal); err != nil {
 			closeFDs(fds...)
 			return l.control.send(event{Error: "the sandbox cannot hide files from this command: " + err.Error()})
 		}

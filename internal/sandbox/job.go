@@ -29,6 +29,10 @@ type Job struct {
 	lasting bool
 	// Witness, if set, is written to when the job has been ended because baihu let go of it or died.
 	Witness *os.File
+	// Journal, if set, is told of each change to the workspace before it is made. BeforeOverwrite is then
+	// called before the job changes a file that somebody else has changed since it was last called.
+	Journal         *os.File
+	BeforeOverwrite func()
 }
 
 // Program is one part of a pipeline.

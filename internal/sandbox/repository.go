@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"baihu/internal/gitrepo"
 )
 
 // repository is one whose git directory lies outside the workspace.
@@ -18,13 +20,12 @@ type repository struct {
 	GitDir, CommonDir string
 }
 
-// OutsideGitDirs lists the git directories outside the workspace in which commands can make commits:
-// the work tree's own, and then the common one if that is another.
-func (s *Sandbox) OutsideGitDirs() []string {
+// OutsideRepository is the one outside the workspace in which commands can make commits, if there is one.
+func (s *Sandbox) OutsideRepository() gitrepo.WorkTree {
 	if r := s.outsideRepository(); r != nil {
-		return slices.Compact([]string{r.GitDir, r.CommonDir})
+		return gitrepo.WorkTree(*r)
 	}
-	return nil
+	return gitrepo.WorkTree{}
 }
 
 func (s *Sandbox) outsideRepository() *repository {

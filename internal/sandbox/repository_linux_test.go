@@ -3,7 +3,6 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -38,7 +37,7 @@ func TestGitWorksInASubfolderAndALinkedWorkTree(t *testing.T) {
 			" M a\n?? new\n2\n1\nthird\nsecond\nfirst\n")
 		want(t, asOwner(t, s.options.Paths.Workspace, "git fsck --no-dangling; git diff --name-status v1 v2; git -C "+home+"/repo status -s"),
 			"M\tpackages/app/a\nA\tpackages/app/new\nA\tpackages/app/third\n M docs/b\n?? packages/untracked\n")
-		if dirs := s.OutsideGitDirs(); !slices.Contains(dirs, home+"/repo/.git") {
+		if dirs := s.OutsideRepository(); dirs.CommonDir != home+"/repo/.git" {
 			t.Errorf("got %q", dirs)
 		}
 	})
@@ -81,7 +80,7 @@ func TestC6ACommandCannotPointTheWorkspaceAtAnotherRepository(t *testing.T) {
 			asOwner(t, home, "("+makeRepository+"); "+c.before)
 			options := optionsAt(t, platformTiers[0], home, c.workspace)
 			bash(t, proved(t, options), "HOME_DIR="+home+"; "+c.command)
-			if dirs := New(options).OutsideGitDirs(); dirs != nil {
+			if dirs := New(options).OutsideRepository(); dirs.Top != "" {
 				t.Errorf("commands got %q", dirs)
 			}
 		})

@@ -81,6 +81,7 @@ const (
 type Sandbox struct {
 	options    Options
 	searchPath func() []string
+	installed  sync.Map
 	repository func() *repository
 	// repositoryUnguardable is set where the supervisor, which alone keeps that safe, cannot run.
 	repositoryUnguardable atomic.Bool
@@ -198,6 +199,9 @@ func (s *Sandbox) dismissIdle() {
 	}
 	s.idle = nil
 }
+
+// Stop is [Sandbox.Close], for the pool of leases.
+func (s *Sandbox) Stop() { s.Close() }
 
 // Close lets the helpers go.
 func (s *Sandbox) Close() {

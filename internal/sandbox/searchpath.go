@@ -65,6 +65,16 @@ func (s *Sandbox) LookPath(name string) string {
 	return ""
 }
 
+// IsInstalled is [Sandbox.LookPath] for a decision, which may ask many times. What is run is looked up anew.
+func (s *Sandbox) IsInstalled(name string) bool {
+	_, known := s.installed.Load(name)
+	if !known && s.LookPath(name) != "" {
+		s.installed.Store(name, true)
+		return true
+	}
+	return known
+}
+
 // ActiveEnvironment returns the folder of programs of the virtual environment that was active when baihu
 // started, if it is in the workspace, or "". Commands can write there, so only bash has it on its PATH.
 func (s *Sandbox) ActiveEnvironment() string {

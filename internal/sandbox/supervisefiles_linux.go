@@ -134,6 +134,10 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 			} else if err != nil {
 				return err
 			}
+			if err := s.noteFile(p, fd, false); err != nil {
+				unix.Close(fd)
+				return err
+			}
 			return n.give(fd, flags)
 		})
 	case flags&exclusively == exclusively:
@@ -165,6 +169,10 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 	}
 	if flags&unix.O_TMPFILE == unix.O_TMPFILE {
 		mode = uint64(n.masked(mode))
+	} else if writes {
+		if err := s.note(p, false); err != nil {
+			return err
+		}
 	}
 	return n.giveReopened(p.file, ours, uint32(mode), flags)
 }
@@ -218,6 +226,9 @@ func (s *supervisor) truncate(p *place, size int64) error {
 	case s.accessTo(p) != mayWrite:
 		return unix.EACCES
 	}
+	if err := s.note(p, false); err != nil {
+		return err
+	}
 	return unix.Truncate(fdPath(p.file), size)
 }
 
@@ -225,10 +236,10 @@ func (s *supervisor) create(p *place, kind uint32, makeIt func() error) error {
 	if p.file != absent {
 		return unix.EEXIST
 	}
-	if s.inRepository(p) && s.mayCreateInRepository(p, kind) {
-		return makeIt()
+	if err := s.mayChangeEntry(p); err != nil && (!s.inRepository(p) || !s.mayCreateInRepository(p, kind)) {
+		return err
 	}
-	if err := s.mayChangeEntry(p); err != nil {
+	if err := s.note(p, kind == unix.S_IFLNK); err != nil {
 		return err
 	}
 	return makeIt()
@@ -244,6 +255,9 @@ func (s *supervisor) remove(p *place, flags int) error {
 	if err := s.mayChangeEntry(p); err != nil {
 		return err
 	}
+	if err := s.note(p, false); err != nil {
+		return err
+	}
 	return unix.Unlinkat(p.dir, p.name, flags)
 }
 
@@ -257,6 +271,9 @@ func (s *supervisor) link(from, to *place) error {
 		return unix.EXDEV // Programs then copy the file, if they may read it.
 	}
 	return s.create(to, unix.S_IFLNK, func() error {
+		if err := s.noteFile(to, from.file, false); err != nil {
+			return err
+		}
 		return unix.Linkat(unix.AT_FDCWD, fdPath(from.file), to.dir, to.name, unix.AT_SYMLINK_FOLLOW)
 	})
 }
@@ -269,6 +286,9 @@ func (s *supervisor) rename(from, to *place, flags uint) error {
 		return s.renameInRepository(from, to, flags)
 	}
 	if err := errors.Join(s.mayChangeEntry(from), s.mayChangeEntry(to)); err != nil {
+		return err
+	}
+	if err := cmp.Or(s.note(from, true), s.note(to, true), s.noteFile(to, from.file, true)); err != nil {
 		return err
 	}
 	if s.workTreeOf(to.path) != "" && from.is(unix.S_IFREG) {
@@ -385,6 +405,8 @@ func (s *supervisor) changeAttributes(n *notification) error {
 		return unix.ENOENT
 	case allowed != mayWrite && allowed != mayRetouch:
 		return unix.EPERM
+	case s.note(p, false) != nil:
+		return unix.ENOSPC
 	case n.call == unix.SYS_FCHOWN, n.call == unix.SYS_FCHOWNAT:
 		return unix.Fchownat(p.file, "", int(int32(values[0])), int(int32(values[1])), unix.AT_EMPTY_PATH)
 	case n.call == unix.SYS_UTIMENSAT:

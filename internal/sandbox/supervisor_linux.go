@@ -38,6 +38,7 @@ type supervisor struct {
 	// carries out all that the job does with files.
 	guarding atomic.Bool
 	hidden   atomic.Pointer[hiddenFiles]
+	journal  atomic.Pointer[journalWriter]
 
 	mu sync.Mutex
 	// sockets and terminals are what the running job was given.

@@ -46,6 +46,8 @@ type launch struct {
 	Hidden    [][]byte
 	// Witnessed says that the message's last file is the job's witness.
 	Witnessed bool
+	// Journaled says that the one before is its journal.
+	Journaled bool
 	// OnlyGit says that the pipeline looks at many files, and at none in /tmp.
 	OnlyGit bool
 }
@@ -67,10 +69,12 @@ type launchProcess struct {
 // event is a connection, if it comes with a file, and otherwise the end of the pipeline.
 type event struct {
 	// Reach asks for a connection to another job. The file is then the socket for the reply.
-	Reach   *endpoint
-	Service string
-	Status  int
-	Error   string
+	Reach *endpoint
+	// Overwrite asks for [Job.BeforeOverwrite], likewise.
+	Overwrite bool
+	Service   string
+	Status    int
+	Error     string
 }
 
 const (

@@ -2,14 +2,14 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"baihu/internal/gate"
@@ -17,6 +17,7 @@ import (
 	"baihu/internal/policy"
 	"baihu/internal/sandbox"
 	"baihu/internal/secret"
+	"baihu/internal/skill"
 	"baihu/internal/timelimit"
 	"baihu/internal/workspace"
 )
@@ -32,34 +33,48 @@ var errTooMuchOutput = fmt.Errorf("the command was ended: it printed more than %
 // Line is a command line that is to run once.
 type Line struct {
 	Command policy.RunCommand
-	Permit  gate.Permit
+	// Decision is the one that the gate has admitted, and Turn is where the line's parts are judged again.
+	Decision policy.Decision
+	Turn     *gate.Turn
 
 	Workspace *workspace.Workspace
 	Sandbox   *sandbox.Sandbox
 	Outlet    *outlet.Outlet
 	Redactor  *secret.Redactor
-	Timeout   time.Duration
-	// BeforeChange is called before each program that may change something. It returns the job's witness.
-	BeforeChange func(context.Context) (*os.File, error)
+	Skills    *skill.Library
+	// Timeout is its limit, and Limit says where that comes from.
+	Timeout time.Duration
+	Limit   string
+	// BeforeChange is called before each pipeline that may change something, and adds what watches it.
+	BeforeChange func(context.Context, *sandbox.Job) error
+	// Started is set for a line that runs in the background, and hears of each pipeline.
+	Started func(*sandbox.Background)
 
 	state          policy.Shell
 	stdout, stderr io.Writer
+	printed        printed
 }
 
 // Run returns the line's status. Its output has secrets redacted. If stderr is nil, both streams go to stdout.
 func (l *Line) Run(ctx context.Context, stdout, stderr io.Writer) (int, error) {
-	ctx, end := timelimit.With(ctx, l.Timeout, fmt.Errorf("%w after %s (sandbox.timeout_seconds)", ErrTimedOut, l.Timeout))
+	ctx, end := timelimit.With(ctx, l.Timeout, fmt.Errorf("%w after %s (%s)", ErrTimedOut, l.Timeout, l.Limit))
 	defer end(nil)
-	printed := new(atomic.Int64)
 	out := l.Redactor.Writer(stdout)
 	defer out.Close()
-	l.state, l.stdout = policy.Shell{Dir: l.Workspace.Paths.Workspace}, meter{out, printed, end}
+	l.state, l.stdout = policy.Shell{Dir: l.Workspace.Paths.Workspace}, meter{out, &l.printed, end}
 	if stderr != nil {
 		errOut := l.Redactor.Writer(stderr)
 		defer errOut.Close()
-		l.stderr = meter{errOut, printed, end}
+		l.stderr = meter{errOut, &l.printed, end}
 	}
-	for _, pipeline := range l.Command.Script {
+	if l.Decision.Bash {
+		return l.runBash(ctx)
+	}
+	script, err := policy.Parse(l.Command.Line)
+	if err != nil {
+		return 0, err
+	}
+	for _, pipeline := range script {
 		if !pipeline.When.Holds(l.state.Status) {
 			continue
 		}
@@ -72,9 +87,19 @@ func (l *Line) Run(ctx context.Context, stdout, stderr io.Writer) (int, error) {
 	return l.state.Status, context.Cause(ctx)
 }
 
+func (l *Line) runBash(ctx context.Context) (int, error) {
+	line, err := policy.ReplaceArguments(l.Command.Line, skill.Prefix, l.Skills.Expand)
+	if err != nil {
+		return 0, err
+	}
+	// The home is the commands' own, so nothing in it may be read unasked.
+	bash := policy.Invocation{Args: []string{"bash", "--norc", "-c", "--", line}, Stdout: policy.Stdout, Stderr: policy.Stderr}
+	status, err := l.runStep(ctx, policy.Step{Invocations: []policy.Invocation{bash}})
+	return status, cmp.Or(err, context.Cause(ctx))
+}
+
 func (l *Line) runPipeline(ctx context.Context, pipeline policy.Pipeline) (status int, err error) {
-	turn := l.Permit.Turn()
-	step, decision := l.Command.Next(turn.Authority(), turn.Facts(l.Permit.Decision().Needs...), pipeline, l.state)
+	step, decision := l.Command.Next(l.Turn.Authority(), l.Turn.Facts(l.Decision.Needs...), pipeline, l.state)
 	if decision.Verdict != policy.Allow {
 		decision.Reason += " (the parts of the command before this one have run)"
 		return 0, policy.Refusal{Decision: decision}
@@ -90,9 +115,13 @@ func (l *Line) runPipeline(ctx context.Context, pipeline policy.Pipeline) (statu
 		_, err := io.WriteString(l.stream(step.Invocations[0].Stdout), text)
 		return 0, err
 	}
+	return l.runStep(ctx, step)
+}
+
+func (l *Line) runStep(ctx context.Context, step policy.Step) (int, error) {
 	job := sandbox.Job{
 		Dir: l.state.Dir, Stdout: l.stdout, Stderr: l.stderr, Connect: l.Outlet.For(programNames(step)),
-		Hidden: l.Workspace.Paths.For(turn.Authority()).Hidden,
+		Hidden: l.Workspace.Paths.For(l.Turn.Authority()).Hidden,
 	}
 	for _, inv := range step.Invocations {
 		program := sandbox.Program{Invocation: inv}
@@ -111,12 +140,27 @@ func (l *Line) runPipeline(ctx context.Context, pipeline policy.Pipeline) (statu
 	}
 	if !step.Observes() {
 		resume := timelimit.Pause(ctx)
-		job.Witness, err = l.BeforeChange(ctx)
+		err := l.BeforeChange(ctx, &job)
 		if resume(); err != nil {
 			return 0, err
 		}
 	}
-	return l.Sandbox.Run(ctx, job)
+	if l.Started == nil {
+		return l.Sandbox.Run(ctx, job)
+	}
+	running, err := l.Sandbox.Start(ctx, job)
+	if err != nil {
+		return 0, err
+	}
+	l.Started(running)
+	return running.Wait()
+}
+
+// Explain says why the sandbox seems to have made the line fail, or returns "".
+func (l *Line) Explain(status int) string {
+	l.printed.Lock()
+	defer l.printed.Unlock()
+	return l.Redactor.Redact(l.Sandbox.Explain(string(l.printed.tail), status))
 }
 
 // fail ends a pipeline as a shell would, with a message and the status 1.
@@ -146,15 +190,35 @@ func programNames(step policy.Step) string {
 	return strings.Join(names, " | ")
 }
 
+// printed is what both streams have carried.
+type printed struct {
+	sync.Mutex
+	bytes int64
+	tail  []byte
+}
+
+// tailBytes is enough of the output to explain a failure by.
+const tailBytes = 4 << 10
+
+func (p *printed) add(text []byte) (total int64) {
+	p.Lock()
+	defer p.Unlock()
+	if p.tail = append(p.tail, text[max(0, len(text)-tailBytes):]...); len(p.tail) > 2*tailBytes {
+		p.tail = p.tail[:copy(p.tail, p.tail[len(p.tail)-tailBytes:])]
+	}
+	p.bytes += int64(len(text))
+	return p.bytes
+}
+
 // meter ends a command that prints too much.
 type meter struct {
 	io.Writer
-	printed *atomic.Int64
+	printed *printed
 	end     context.CancelCauseFunc
 }
 
 func (m meter) Write(p []byte) (int, error) {
-	if m.printed.Add(int64(len(p))) > maxOutputBytes {
+	if m.printed.add(p) > maxOutputBytes {
 		m.end(errTooMuchOutput)
 		return 0, errTooMuchOutput
 	}

@@ -52,30 +52,30 @@ func (s *Store) FinishArrivals(channel, line string, last int64) (found bool, er
 	return found, err
 }
 
-// NoteKey names a channel's note.
-type NoteKey struct{ Channel, Kind, Name string }
+// MarkKey names a mark: a small value that baihu keeps for itself, such as how far a channel has read.
+type MarkKey struct{ Channel, Kind, Name string }
 
-// Note returns a note, or "".
-func (s *Store) Note(key NoteKey) (value string, err error) {
+// Mark returns a mark, or "".
+func (s *Store) Mark(key MarkKey) (value string, err error) {
 	_, err = s.get(columns{&value}, "SELECT value FROM channel_notes WHERE channel = ? AND kind = ? AND name = ?", key.Channel, key.Kind, key.Name)
 	return value, err
 }
 
-// NoteNames lists a channel's notes of one kind.
-func (s *Store) NoteNames(channel, kind string) ([]string, error) {
+// MarkNames lists a channel's marks of one kind.
+func (s *Store) MarkNames(channel, kind string) ([]string, error) {
 	return list(s, func(name *string) columns { return columns{name} }, "SELECT name FROM channel_notes WHERE channel = ? AND kind = ?", channel, kind)
 }
 
-// SetNote replaces a note, or with "" removes it.
-func (s *Store) SetNote(key NoteKey, value string) error {
+// SetMark replaces a mark, or with "" removes it.
+func (s *Store) SetMark(key MarkKey, value string) error {
 	if value == "" {
 		return s.exec("DELETE FROM channel_notes WHERE channel = ? AND kind = ? AND name = ?", key.Channel, key.Kind, key.Name)
 	}
 	return s.exec("INSERT OR REPLACE INTO channel_notes VALUES (?, ?, ?, ?)", key.Channel, key.Kind, key.Name, value)
 }
 
-// SwapNote replaces a note only if it is still old.
-func (s *Store) SwapNote(key NoteKey, old, value string) (swapped bool, err error) {
+// SwapMark replaces a mark only if it is still old.
+func (s *Store) SwapMark(key MarkKey, old, value string) (swapped bool, err error) {
 	err = s.write(func(t *tx) error {
 		swapped, err = t.change("UPDATE channel_notes SET value = ? WHERE channel = ? AND kind = ? AND name = ? AND value = ?", value, key.Channel, key.Kind, key.Name, old)
 		return err

@@ -118,6 +118,13 @@ func (s *Store) WorkspaceOf(conversation string) (folder string, err error) {
 	return s.fromHome(folder), err
 }
 
+// LatestAtTerminal names the conversation that was begun at the terminal and last used, of those in a workspace that has two names.
+func (s *Store) LatestAtTerminal(folder, realFolder string) (name string, err error) {
+	_, err = s.get(columns{&name}, "SELECT name FROM conversations WHERE workspace IN (?, ?) AND sender IN (?, '') ORDER BY updated DESC, id DESC LIMIT 1",
+		s.withinHome(folder), s.withinHome(realFolder), authority.Terminal)
+	return name, err
+}
+
 // MoveConversation gives a stored conversation another workspace.
 func (s *Store) MoveConversation(name, folder string) error {
 	return s.exec("UPDATE conversations SET workspace = ?1 WHERE name = ?2 AND workspace != ?1", s.withinHome(folder), name)

@@ -86,9 +86,12 @@ const (
 	No Choice = iota
 	Once
 	Always
+	Bash
 )
 
-func (c Choice) String() string { return [...]string{No: "no", Once: "once", Always: "always"}[c] }
+func (c Choice) String() string {
+	return [...]string{No: "no", Once: "once", Always: "always", Bash: "bash"}[c]
+}
 
 // Choose asks for an approval. It shows question, then each action in full through [safetext.Escape],
 // and takes one of offered or No, which is the default and comes with every error. What was typed
@@ -127,8 +130,13 @@ func (in *Input) describe(question string, actions []string) string {
 	text, rows := in.screen.paint(bold+yellow, safetext.Escape(question))+"\n", 0
 	width, height := in.screen.size()
 	for _, action := range actions {
-		action = safetext.Escape(action)
-		text, rows = text+"  "+in.screen.paint(bold, action)+"\n", rows+1+uniseg.StringWidth(action)/width
+		// The bar keeps a line of an action from passing for another action, or for baihu's own words.
+		for i, line := range strings.Split(action, "\n") {
+			if line = safetext.Escape(line); i > 0 {
+				line = "│ " + line
+			}
+			text, rows = text+"  "+in.screen.paint(bold, line)+"\n", rows+1+uniseg.StringWidth(line)/width
+		}
 	}
 	// Padding could push the harmful part out of sight.
 	if rows > max(height-4, 1) {
@@ -145,6 +153,8 @@ func parseChoice(answer string) (Choice, bool) {
 		return Once, true
 	case "a", "always":
 		return Always, true
+	case "b", "bash":
+		return Bash, true
 	}
 	return No, false
 }

@@ -41,3 +41,16 @@ func suspend() {
 	case <-time.After(time.Second): // Without job control nothing stops.
 	}
 }
+
+// passKeys has keys arrive as they are pressed, unshown. Ctrl-C and the output work as before.
+func passKeys(file *os.File) (restore func(), _ error) {
+	fd := int(file.Fd())
+	normal, err := unix.IoctlGetTermios(fd, getSettings)
+	if err != nil {
+		return nil, err
+	}
+	passing := *normal
+	passing.Lflag &^= unix.ICANON | unix.ECHO
+	passing.Cc[unix.VMIN], passing.Cc[unix.VTIME] = 1, 0
+	return func() { _ = unix.IoctlSetTermios(fd, setSettings, normal) }, unix.IoctlSetTermios(fd, setSettings, &passing)
+}

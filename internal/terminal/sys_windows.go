@@ -82,3 +82,12 @@ func readKeyEvents(console windows.Handle, buffer []byte) (int, error) {
 }
 
 func suspend() {}
+
+func passKeys(file *os.File) (restore func(), _ error) {
+	console := windows.Handle(file.Fd())
+	var normal uint32
+	if err := windows.GetConsoleMode(console, &normal); err != nil {
+		return nil, err
+	}
+	return func() { _ = windows.SetConsoleMode(console, normal) }, windows.SetConsoleMode(console, normal&^(windows.ENABLE_LINE_INPUT|windows.ENABLE_ECHO_INPUT))
+}

@@ -36,6 +36,8 @@ type Env struct {
 	Redactor *secret.Redactor
 	// Zone is the owner's time zone.
 	Zone *time.Location
+	// Live, which may be nil, shows a command's output as it comes.
+	Live io.Writer
 	// CreateOutput makes a file for text that is too long to show whole, which file_read takes by name.
 	CreateOutput func() (_ io.WriteCloser, name string, _ error)
 }
@@ -60,7 +62,9 @@ type Offer struct {
 	Authority authority.Authority
 	// HasPrograms is set if anything is installed that a command could run, and HasMemory if the turn may recall.
 	HasPrograms, HasMemory, HasSkills bool
-	ServerTools                       []effect.ServerTool
+	// UsesBash is set if command lines go to bash as they are.
+	UsesBash    bool
+	ServerTools []effect.ServerTool
 }
 
 // Source returns the tools of one folder that fit a turn.

@@ -42,8 +42,10 @@ func (w *Workspace) NewWitness(turn string) (*os.File, error) {
 	return os.OpenFile(w.witnessPath(turn), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 }
 
-// DropWitness removes a turn's witness.
-func (w *Workspace) DropWitness(turn string) { _ = os.Remove(w.witnessPath(turn)) }
+// DropWitness removes a turn's witness and journal.
+func (w *Workspace) DropWitness(turn string) {
+	_, _ = os.Remove(w.journalPath(turn)), os.Remove(w.witnessPath(turn))
+}
 
 // Witnessed lists the turns that have a witness.
 func (w *Workspace) Witnessed() (turns []string) {

@@ -20,7 +20,7 @@ export function watchApprovals() {
 }
 
 /** Nothing of an item is folded or cut short (A4). @param {Approval} approval @param {boolean} named */
-function card({ id, conversation, items, always, expires }, named) {
+function card({ id, conversation, items, always, bash, expires }, named) {
   /** @param {string} answer */
   const answering = (answer) => () => call("POST", `api/approvals/${id}`, { body: { answer } }).finally(refresh);
   return h("article", { class: "card approval", "data-id": id },
@@ -32,7 +32,9 @@ function card({ id, conversation, items, always, expires }, named) {
       diff && h("pre", "listing", diffLines(diff)),
       h("p", {}, h("strong", {}, "Why baihu asks: "), reason, " ", h("span", "muted", `(${rule})`)))),
     always && h("p", "muted", h("strong", {}, "“Always” allows from now on: "), always),
-    h("div", "buttons", action("Allow once", answering("once"), "primary"), always && action("Always", answering("always")), action("Refuse", answering("no"))));
+    bash && h("p", "muted", h("strong", {}, "“Any command” allows from now on: "), bash),
+    h("div", "buttons", action("Allow once", answering("once"), "primary"), always && action("Always", answering("always")),
+      bash && action("Any command", answering("bash")), action("Refuse", answering("no"))));
 }
 
 // A card that has just moved under the pointer must not take the click that was meant for another.

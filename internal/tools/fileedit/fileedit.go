@@ -55,7 +55,7 @@ func (c *call) apply(content string, redactor *secret.Redactor) (edited string, 
 	case !utf8.ValidString(content) && strings.ContainsFunc(old+replacement, func(r rune) bool { return r >= utf8.RuneSelf }):
 		return "", 0, errors.New("it is not UTF-8, so old_text and new_text can only be ASCII; edit the text around the other characters")
 	case count == 0:
-		return "", 0, errors.New("old_text was not found; read the file and copy the text exactly, with its indentation")
+		return "", 0, notFound(shown, old)
 	case count > 1 && !c.ReplaceAll:
 		return "", 0, fmt.Errorf("old_text occurs %d times; include more of the text around it, or set replace_all", count)
 	case int64(len(content))+int64(count)*int64(2*len(replacement)-len(old)) > 2*effect.MaxFileBytes:

@@ -1,0 +1,84 @@
+package autorun
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"baihu/internal/journal"
+	"baihu/internal/workspace"
+)
+
+// While only background jobs run, the owner goes on working. So a sweep then takes a change for the
+// owner's unless a job's journal has it.
+
+// WatchJob is [Guard.Watch] for a background job.
+func (g *Guard) WatchJob(ctx context.Context, turn string) (*Watch, error) {
+	return g.watch(ctx, turn, true)
+}
+
+// Patrol holds what background jobs have planted so far, and takes in what the owner has done meanwhile.
+// While another command runs, it leaves that to its sweep.
+func (g *Guard) Patrol(by Source, record func([]Held) error) (held []Held, err error) {
+	err = g.withBaseline(context.Background(), func(b *baseline) (*baseline, error) {
+		if b == nil || !b.OnlyJobs && g.commandsRun() {
+			return nil, nil
+		}
+		before, _ := json.Marshal(b)
+		s := sweep{Guard: g, b: b, by: by, onlyJobs: b.OnlyJobs}
+		if held, err = s.run(record); err != nil {
+			return nil, err
+		}
+		if !b.OnlyJobs {
+			b.OnlyJobs, b.CommandsEnded = true, time.Now()
+		}
+		if after, _ := json.Marshal(b); bytes.Equal(before, after) {
+			return nil, nil // Most patrols find nothing, and should not wear the disk.
+		}
+		return b, nil
+	})
+	return held, err
+}
+
+// commandsRun reports whether any is running that is no background job.
+func (g *Guard) commandsRun() bool {
+	watch := g.newWatch()
+	defer watch.Close()
+	free, _ := watch.foreground.TryLock()
+	return !free
+}
+
+func (s *sweep) jobChanges() *workspace.JobChanges {
+	return s.ChangesOfJobs(time.Time{}, s.Witnessed()...)
+}
+
+// isOwnersWork reports whether the owner has made a file what it is. That no job wrote it is not enough: a
+// job could make a repository around what an earlier command has left.
+func (s *sweep) isOwnersWork(jobs *workspace.JobChanges, path string) bool {
+	if jobs.Cover(path) {
+		return false
+	}
+	for at := path; at != "." && (at == path || !jobs.HasWithin(filepath.ToSlash(at))); at = filepath.Dir(at) {
+		if s.ChangedSince(filepath.ToSlash(at), s.b.CommandsEnded) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayHaveCommitted reports whether the new commits of a git directory can be a command's.
+func (s *sweep) mayHaveCommitted(gitDir string) bool {
+	if !s.onlyJobs {
+		return true
+	}
+	jobs := s.jobChanges()
+	return slices.ContainsFunc([]string{gitDir, s.commonDir(gitDir)}, func(dir string) bool {
+		if !s.Paths.Contains(s.Paths.Workspace, dir) {
+			return jobs.HasPath(journal.OutsideRepository)
+		}
+		return jobs.HasWithin(filepath.ToSlash(s.Paths.Display(dir)))
+	})
+}

@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"baihu/internal/journal"
+)
+
+// journalWriter notes what a background job changes in the workspace, before the supervisor does it.
+type journalWriter struct {
+	file *os.File
+	// checkpoint returns once baihu has saved the workspace as it is now.
+	checkpoint func()
+
+	mu           sync.Mutex
+	noted        map[journal.Entry]time.Time
+	touched      map[string]time.Time
+	checkpointed time.Time
+	size         int
+}
+
+const (
+	// maxRemembered bounds the maps, which only save work.
+	maxRemembered = 100_000
+	// clockLag is more than the clock that dates files is behind the system's.
+	clockLag = 20 * time.Millisecond
+)
+
+func (s *supervisor) keepJournal(file *os.File) {
+	var w *journalWriter
+	if file != nil {
+		// The checkpoint was taken a moment before the job started.
+		w = &journalWriter{
+			file: file, checkpoint: s.baihu.awaitCheckpoint, checkpointed: time.Now().Add(-time.Second),
+			noted: map[journal.Entry]time.Time{}, touched: map[string]time.Time{},
+		}
+	}
+	if old := s.journal.Swap(w); old != nil {
+		old.file.Close()
+	}
+}
+
+// note must precede every change to p. tree is set if what lies below p changes its name too.
+func (s *supervisor) note(p *place, tree bool) error {
+	return s.noteFile(p, p.file, tree)
+}
+
+// noteFile is for a file that has just been made at p, and that the job is yet to be given.
+func (s *supervisor) noteFile(p *place, file int, tree bool) error {
+	w := s.journal.Load()
+	if w != nil && s.inRepository(p) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return w.add(journal.Entry{Path: journal.OutsideRepository})
+	} else if w == nil || !below(s.workspace, p.path) {
+		return nil
+	}
+	entry := journal.Entry{Path: p.path[len(s.workspace)+1:], Tree: tree}
+	if file != absent {
+		entry.File = journal.FileOf(file)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p.is(unix.S_IFREG) {
+		// Somebody else's edit must be saved before the job overwrites it, or undo would go back past it.
+		if changed := time.Unix(p.stat.Ctim.Unix()); changed.After(w.checkpointed) && changed.After(w.touched[entry.Path].Add(journal.Window)) {
+			w.checkpointed = time.Now().Add(-clockLag)
+			w.checkpoint()
+		}
+	}
+	return w.add(entry)
+}
+
+func (w *journalWriter) add(entry journal.Entry) error {
+	if len(w.noted) >= maxRemembered {
+		clear(w.noted)
+		clear(w.touched)
+	}
+	now, stored := time.Now(), entry
+	w.touched[entry.Path] = now
+	if stored.Time = now; w.size > journal.MaxBytes {
+		entry, stored = journal.Everything(), journal.Everything()
+	}
+	if now.Sub(w.noted[entry]) < journal.Window {
+		return nil
+	}
+	written, err := w.file.Write(stored.Bytes())
+	if w.size += written; err != nil {
+		return unix.ENOSPC
+	}
+	w.noted[entry] = now
+	return nil
+}
