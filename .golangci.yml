@@ -75,7 +75,7 @@ linters:
       # It writes the service's file and runs the owner's service manager, and no model can call it.
       - { path: ^internal/service/, text: only-(workspace|sandbox) }
       # These connect only to a decoy, or to a listener that the sandbox has just made.
-      - { path: ^internal/sandbox/(probe_unix|sockets_linux)\.go, text: only-egress }
+      - { path: ^internal/sandbox/(probe_unix|sockets_linux|superviseout_linux)\.go, text: only-egress }
       # It makes the catalogue on a developer's machine.
       - { path: ^internal/llm/catalogue/generate/, linters: [forbidigo] }
       # Tests and their support code are not linked into the binary.

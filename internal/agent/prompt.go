@@ -32,7 +32,7 @@ func (t *turn) prepare(ctx context.Context) {
 		HasMemory: t.effects.MayRecall(), HasSkills: len(skills) > 0, ServerTools: t.effects.ServerTools(ctx),
 	}
 	t.tools = tool.NewSet(offer, t.sources)
-	t.system += workPrompt(offer, t.machine.Workspace.Paths) + t.machine.Redactor.Redact(skillsPrompt(skills)) +
+	t.system += workPrompt(offer, t.machine.Workspace.Paths) + t.machine.Redactor.Redact(skillsPrompt(skills)) + t.machine.Keys.Describe(a) +
 		instructionsPrompt(t.effects.Instructions(), t.model.ContextWindow())
 }
 

@@ -18,6 +18,7 @@ import (
 	"baihu/internal/egress"
 	"baihu/internal/gate"
 	"baihu/internal/job"
+	"baihu/internal/keyring"
 	"baihu/internal/lease"
 	"baihu/internal/llm/provider"
 	"baihu/internal/mcp"
@@ -51,12 +52,12 @@ func New(cfg *config.Config, db *store.Store, leases *lease.Pool) (*App, error) 
 		return nil, err
 	}
 	m := &effect.Machine{
-		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg),
+		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg), Keys: keyring.New(cfg.Web.Secrets),
 		Skills: skill.Open(space.Paths.BaihuHome), Schedules: schedule.Book{Store: db, Home: cfg.Home},
 		People: newDirectory(cfg, db), Leases: leases, Board: job.Board{Store: db, Home: cfg.Home},
 	}
 	a := &App{Machine: m, Budget: budget.Daily{Store: db, Cents: cfg.Autonomy.MaxCostPerDayCents, Tokens: cfg.Autonomy.MaxTokensPerDay}}
-	m.JobTerms = sync.OnceValue(a.surroundings)
+	m.JobTerms = sync.OnceValue(func() lease.Terms { return lease.TermsOf(a.surroundings(), m.Keys.Fingerprint()) })
 	m.Gate = gate.New(db, audit.New(db, cfg.Home), m.Redactor, space.Paths)
 	m.Memory = memory.Memory{Store: db, Embedder: newEmbedder(a)}
 	m.Servers = &mcp.Servers{

@@ -82,6 +82,7 @@ func (s *session) mcpAddCommand() *cobra.Command {
 	read := command.Flags().StringArray("read", nil, "a `folder` that it may read")
 	write := command.Flags().StringArray("write", nil, "a `folder` that it may change")
 	hosts := command.Flags().StringArray("host", nil, "a `host` that it may reach")
+	env := command.Flags().StringArray("env", nil, "a `variable` for it: NAME=VALUE, or NAME to be asked for a secret")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		name, server := args[0], args[1:]
 		cfg, err := s.loadConfig()
@@ -113,7 +114,11 @@ func (s *session) mcpAddCommand() *cobra.Command {
 				changes = append(changes, config.SetServerList(name, []string{"read_paths", "write_paths", "allowed_hosts"}[i], list))
 			}
 		}
-		if err := s.editConfig(changes...); err != nil {
+		variables, err := s.serverVariables(command.Context(), name, *env)
+		if err != nil {
+			return err
+		}
+		if err := s.editConfig(append(changes, variables...)...); err != nil {
 			return err
 		}
 		s.forgetConfig()
@@ -124,6 +129,25 @@ func (s *session) mcpAddCommand() *cobra.Command {
 		return nil
 	}
 	return command
+}
+
+func (s *session) serverVariables(ctx context.Context, server string, given []string) (changes []config.Change, _ error) {
+	for _, pair := range given {
+		name, value, hasValue := strings.Cut(pair, "=")
+		if !config.IsVariableName(name) {
+			return nil, hint.With(errors.New("--env does not start with a variable's name"), "write --env NAME=VALUE, or --env NAME to be asked for a secret")
+		}
+		change := config.Set("mcp."+server+".env."+name, value)
+		if !hasValue {
+			hidden, err := s.needSecret(ctx, name+": ")
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+			change = config.SetSecret("mcp."+server+".env."+name, hidden)
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
 }
 
 func (s *session) suggestEffects(name string, tools []mcp.Definition) error {

@@ -86,7 +86,7 @@ func (s *session) rootCommand() *cobra.Command {
 	_ = root.RegisterFlagCompletionFunc("provider", completeProviders)
 	root.AddCommand(
 		s.agentCommand(), s.conversationsCommand(), s.execCommand(), s.policyCommand(), s.onboardCommand(), s.configCommand(),
-		s.secretCommand(), s.grantsCommand(), s.statusCommand(), s.doctorCommand(), versionCommand(),
+		s.secretCommand(), s.gitCommand(), s.grantsCommand(), s.statusCommand(), s.doctorCommand(), versionCommand(),
 		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(), s.diffCommand(), s.undoCommand(""), s.heldCommand(),
 		s.healthCommand(), s.serviceCommand(), s.backupCommand(), s.restoreCommand(), s.migrateCommand(),
 	)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,8 @@ import (
 type listedSkill struct {
 	skill.Skill
 	State string `json:"state"`
+	// Fix says how to complete it.
+	Fix string `json:"fix,omitempty"`
 }
 
 func (s *session) skillsCommand() *cobra.Command {
@@ -32,12 +35,15 @@ func (s *session) skillsCommand() *cobra.Command {
 				}
 				for _, one := range installed {
 					s.out.Line("Installed %s, pinned at sha256:%s", one.Name, one.Hash)
+					if fix := one.Lacks(cfg.Web.Binds); fix != "" {
+						s.out.Line("It is incomplete: %s", fix)
+					}
 				}
 				return nil
 			},
 		},
 		listCommand("list", "List the skills, and check each against its hash", "NAME STATE HASH DESCRIPTION", s.listSkills, func(one listedSkill) []any {
-			return []any{one.Name, one.State, fmt.Sprintf("%.12s", one.Hash), fmt.Sprintf("%.70s", one.Description)}
+			return []any{one.Name, one.State, fmt.Sprintf("%.12s", one.Hash), cmp.Or(one.Fix, fmt.Sprintf("%.70s", one.Description))}
 		}),
 		&cobra.Command{
 			Use: "remove NAME", Short: "Remove a skill", Args: cobra.ExactArgs(1),
@@ -59,11 +65,13 @@ func (s *session) listSkills() (listed []listedSkill, _ error) {
 	library := skill.Open(cfg.Home)
 	installed, err := library.List()
 	for _, one := range installed {
-		state := "ok"
+		state, fix := "ok", one.Lacks(cfg.Web.Binds)
 		if _, err := library.Verify(one.Name); err != nil {
 			state = "changed"
+		} else if fix != "" {
+			state = "incomplete"
 		}
-		listed = append(listed, listedSkill{one, state})
+		listed = append(listed, listedSkill{one, state, fix})
 	}
 	return listed, err
 }

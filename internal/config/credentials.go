@@ -60,7 +60,13 @@ func (n *node) hasCredentialName() bool {
 	for n.parent.isArray() {
 		n = n.parent
 	}
-	return IsCredentialName(n.name) || n.parent.name == "headers" && isCredentialHeader(n.name, n.text)
+	return IsCredentialName(n.name) || n.parent.name == "headers" && isCredentialHeader(n.name, n.text) || n.parent.name == "env" && isCredentialVariable(n.name)
+}
+
+// isCredentialVariable knows the short forms that variables have.
+func isCredentialVariable(name string) bool {
+	last := strings.ToLower(name[strings.LastIndexByte(name, '_')+1:])
+	return slices.Contains([]string{"pass", "passwd", "pw", "pat", "auth", "cookie"}, last) || last == "pwd" && len(name) > len(last)
 }
 
 // isCredentialHeader casts a wider net, since every gateway names its header in its own way.

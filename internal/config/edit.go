@@ -30,11 +30,13 @@ const firstRunFile = `# baihu's settings. Every key is optional; docs/configurat
 // Change is one alteration of the file, for Edit.
 type Change struct {
 	apply func(_ *document, schema field) (*document, error)
+	// seals is a key whose value is encrypted whatever its name.
+	seals string
 }
 
 // Set gives a key a value as typed on a command line. A list is a TOML array or comma-separated.
 func Set(key, text string) Change {
-	return Change{func(d *document, schema field) (*document, error) {
+	return Change{apply: func(d *document, schema field) (*document, error) {
 		path, f, err := schema.lookup(key)
 		if err != nil {
 			return nil, err
@@ -51,18 +53,22 @@ func Set(key, text string) Change {
 	}}
 }
 
-// SetSecret is Set for a key that holds a credential, and refuses any other.
+// SetSecret is Set for a value that is stored encrypted, and redacted wherever it shows up.
 func SetSecret(key string, value secret.Value) Change {
-	return Change{func(d *document, schema field) (*document, error) {
+	return Change{seals: key, apply: func(d *document, schema field) (*document, error) {
 		_, f, err := schema.lookup(key)
-		isHeader := strings.Contains("."+key, ".headers.") && isCredentialHeader(f.name, value.Reveal())
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case strings.TrimSpace(value.Reveal()) == "":
+		}
+		switch f.into.(type) {
+		case *string, *secret.Value, *[]secret.Value:
+		default:
+			if !IsCredentialName(f.name) {
+				return nil, hint.With(fmt.Errorf("%s is not a credential: it does not hold text", key), "use `baihu config set`")
+			}
+		}
+		if strings.TrimSpace(value.Reveal()) == "" {
 			return nil, hint.With(fmt.Errorf("the value for %s is empty", key), "to take it out, run `baihu secret remove %s`", key)
-		case !IsCredentialName(f.name) && !isHeader && passwordIn(value.Reveal()) == "":
-			return nil, hint.With(fmt.Errorf("%s is not a credential", key), "use `baihu config set`")
 		}
 		return Set(key, value.Reveal()).apply(d, schema)
 	}}
@@ -70,7 +76,7 @@ func SetSecret(key string, value secret.Value) Change {
 
 // Unset takes a key out of the file, so that its default applies. It may be absent already.
 func Unset(key string) Change {
-	return Change{func(d *document, schema field) (*document, error) {
+	return Change{apply: func(d *document, schema field) (*document, error) {
 		if n := d.lookup(key); n != nil {
 			return d.remove(n)
 		}
@@ -81,7 +87,7 @@ func Unset(key string) Change {
 
 // RemoveSecret takes out a credential that ListSecrets names.
 func RemoveSecret(key string) Change {
-	return Change{func(d *document, _ field) (*document, error) {
+	return Change{apply: func(d *document, _ field) (*document, error) {
 		n := d.lookup(key)
 		if n == nil || !n.isCredential() {
 			return nil, hint.With(fmt.Errorf("no credential is stored as %s", quote(key)), "`baihu secret list` shows their names")
@@ -203,6 +209,11 @@ func (from source) edit(changes []Change) (warnings []string, err error) {
 	if len(after.problems) > 0 && len(after.problems) == len(before.problems) {
 		return nil, faultOfFile
 	}
+	for _, change := range changes {
+		if n := t.file.doc.lookup(change.seals); change.seals != "" && n != nil && n.kind == unstable.String && !n.isCredential() {
+			after.credentials[n] = credential{value: secret.New(n.stored())}
+		}
+	}
 	if err := t.commit(after); err != nil {
 		return nil, err
 	}
@@ -305,7 +316,7 @@ func RotateKey(options Options) (int, error) {
 
 // AddToList adds an entry to the list at key, unless it is there.
 func AddToList(key, entry string) Change {
-	return Change{func(d *document, schema field) (*document, error) {
+	return Change{apply: func(d *document, schema field) (*document, error) {
 		path, _, err := schema.lookup(key)
 		if err != nil {
 			return nil, err
@@ -325,7 +336,7 @@ func AddToList(key, entry string) Change {
 
 // UnsetSection takes a section and all its keys out of the file. It may be absent already.
 func UnsetSection(key string) Change {
-	return Change{func(d *document, _ field) (*document, error) {
+	return Change{apply: func(d *document, _ field) (*document, error) {
 		path, err := splitKey(key)
 		if err != nil {
 			return nil, err

@@ -48,6 +48,8 @@ func TestEditChangesOnlyWhatItMust(t *testing.T) {
 			"[[fallback]]\nprovider = 'a'\n[[fallback]]\nprovider = 'b'\n", SetSecret("fallback.0.api_key", secret.New("k\n")),
 			"[[fallback]]\nprovider = 'a'\napi_key = \"enc2:\"\n[[fallback]]\nprovider = 'b'\n",
 		},
+		{"[mcp.m.env]\n", SetSecret("mcp.m.env.DOOR", secret.New("sesame")), "[mcp.m.env]\nDOOR = \"enc2:\"\n"},
+		{"[mcp.m.env]\n", Set("mcp.m.env.EMAIL_PASS", "sesame"), "[mcp.m.env]\nEMAIL_PASS = \"enc2:\"\n"},
 		{"[network]\n", SetSecret("network.proxy", secret.New("http://u:p@h")), "[network]\nproxy = \"enc2:\"\n"},
 		{"[autonomy]\n  lvel = 1\nlevel = 'full'\n", Unset("autonomy.lvel"), "[autonomy]\nlevel = 'full'\n"},
 		{"api_key = 'k' # a\n", RemoveSecret("api_key"), "# a\n"},
@@ -82,7 +84,7 @@ func TestRefusedEditChangesNothing(t *testing.T) {
 		"names joined by dots":                     Set("a b", "c"),
 		"must be a number from 0 to 2":             Set("default_temperature", "Inf"),
 		"not UTF-8":                                Set("default_model", "\xff"),
-		"default_model is not a credential":        SetSecret("default_model", secret.New("m")),
+		"agent.max_steps is not a credential":      SetSecret("agent.max_steps", secret.New("5")),
 		"the value for api_key is empty":           SetSecret("api_key", secret.New(" ")),
 		"no credential is stored":                  RemoveSecret("default_model"),
 	} {

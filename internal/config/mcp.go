@@ -75,12 +75,12 @@ func CheckServerName(name string) error {
 
 // SetServerList gives a list of an MCP server exactly these entries.
 func SetServerList(server, key string, entries []string) Change {
-	return Change{func(d *document, _ field) (*document, error) { return d.setList([]string{"mcp", server, key}, entries) }}
+	return Change{apply: func(d *document, _ field) (*document, error) { return d.setList([]string{"mcp", server, key}, entries) }}
 }
 
 // RemoveServer takes out an MCP server's section, with those below it.
 func RemoveServer(name string) Change {
-	return Change{func(d *document, _ field) (*document, error) {
+	return Change{apply: func(d *document, _ field) (*document, error) {
 		if d.root.get("mcp", name) == nil {
 			return nil, hint.With(fmt.Errorf("there is no MCP server %q", name), "baihu mcp list shows their names")
 		}

@@ -20,14 +20,14 @@ func (d *document) storedTokens() []string {
 
 // AddToken adds to the paired tokens.
 func AddToken(token secret.Value) Change {
-	return Change{func(d *document, _ field) (*document, error) {
+	return Change{apply: func(d *document, _ field) (*document, error) {
 		return d.setList(tokensPath(), append(d.storedTokens(), token.Reveal()))
 	}}
 }
 
 // RemoveTokens takes out the paired tokens that match.
 func RemoveTokens(home string, matches func(secret.Value) bool) Change {
-	return Change{func(d *document, _ field) (*document, error) {
+	return Change{apply: func(d *document, _ field) (*document, error) {
 		key, keyErr := secret.ReadKey(home)
 		return d.setList(tokensPath(), slices.DeleteFunc(d.storedTokens(), func(stored string) bool {
 			if !secret.IsEncrypted(stored) || keyErr != nil {

@@ -81,7 +81,7 @@ func (m *Machine) longestTimeout() time.Duration { return max(m.usualTimeout(), 
 func (t *Turn) line(decision policy.Decision, command policy.RunCommand, timeout time.Duration, limit string) *shell.Line {
 	return &shell.Line{
 		Command: command, Decision: decision, Turn: t.gate, Workspace: t.m.Workspace, Sandbox: t.m.Sandbox, Redactor: t.m.Redactor, Skills: t.m.Skills,
-		Outlet:  &outlet.Outlet{Dialer: t.m.Dialer, Turn: t.gate, Refused: t.caller.Notify},
+		Outlet:  &outlet.Outlet{Dialer: t.m.Dialer, Keys: t.m.Keys, Turn: t.gate, Refused: t.caller.Notify},
 		Timeout: timeout, Limit: limit,
 	}
 }

@@ -178,6 +178,8 @@ type ReadSkill struct {
 // SkillFile is the handle of [ReadSkill].
 type SkillFile struct {
 	content
+	// Lacks says which variables the owner has yet to bind, or is "".
+	Lacks string
 	// Files are all that the skill has.
 	Files []string
 }
@@ -185,6 +187,6 @@ type SkillFile struct {
 func (e ReadSkill) prepare(_ context.Context, t *Turn, _ string) (gate.Request, opener[SkillFile], error) {
 	return request(e.Name+"/"+e.Path, policy.ReadSkill{}), func(context.Context, gate.Permit) (SkillFile, error) {
 		file, files, err := t.m.Skills.OpenFile(e.Name, e.Path)
-		return SkillFile{content{file}, files}, hint.Inline(err)
+		return SkillFile{content{file}, t.m.Skills.Lacks(e.Name, t.m.Config.Web.Binds), files}, hint.Inline(err)
 	}, nil
 }

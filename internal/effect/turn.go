@@ -13,6 +13,7 @@ import (
 	"baihu/internal/egress"
 	"baihu/internal/gate"
 	"baihu/internal/job"
+	"baihu/internal/keyring"
 	"baihu/internal/lease"
 	"baihu/internal/llm"
 	"baihu/internal/mcp"
@@ -37,6 +38,7 @@ type Machine struct {
 	Changes   changes.Keeper
 	Sandbox   *sandbox.Sandbox
 	Dialer    *egress.Dialer
+	Keys      *keyring.Ring
 	Redactor  *secret.Redactor
 	Memory    memory.Memory
 	Schedules schedule.Book

@@ -47,12 +47,13 @@ func (e Fetch) prepare(_ context.Context, t *Turn, tool string) (gate.Request, o
 	if page, kept := t.pages.find(address.String()); kept && e.ReadOn {
 		return request(e.describe(address), policy.ReadOn{}), func(context.Context, gate.Permit) (Page, error) { return t.handleOf(tool, page), nil }, nil
 	}
-	wanted := policy.Request{Tool: tool, Method: e.Method, URL: address, Carries: e.Body != "" || len(e.Headers) > 0, Secret: e.Secret}
+	wanted := policy.Request{Tool: tool, Method: e.Method, URL: address, Carries: e.Body != "" || len(e.Headers) > 0}
 	sending := web.Request{Method: e.Method, URL: address, Headers: e.Headers, Body: e.Body, Readable: e.Readable, Redirect: e.redirect(t, tool)}
 	if stored := t.m.Config.Web.Secrets[e.Secret]; e.Secret != "" && (stored == nil || !stored.Token.IsSet()) {
 		return request(e.describe(address), policy.Refuse("S6", "there is no secret %.100q; the owner can store one with: baihu secret set web.secrets.NAME.token", e.Secret)), nil, nil
 	} else if e.Secret != "" {
-		wanted.SecretHosts, sending.CredentialHeader, sending.Credential = stored.Hosts, stored.Header, stored.Token.Reveal()
+		wanted.Secret = policy.Binding{Name: e.Secret, Hosts: stored.Hosts, Paths: stored.Paths}
+		sending.CredentialHeader, sending.Credential = stored.Header, stored.Token.Reveal()
 	}
 	return request(e.describe(address), t.reachable(wanted)), func(ctx context.Context, _ gate.Permit) (Page, error) {
 		page, err := web.Fetch(ctx, t.m.Dialer.Client(), sending, t.m.Redactor.Redact)
@@ -72,6 +73,9 @@ func (e Fetch) redirect(t *Turn, tool string) func(context.Context, *url.URL, *h
 			return err
 		}
 		hop := policy.Request{Tool: tool, Method: next.Method, URL: next.URL, Carries: len(e.Headers) > 0, From: from}
+		if stored := t.m.Config.Web.Secrets[e.Secret]; stored != nil && next.Header.Get(stored.Header) != "" {
+			hop.Secret = policy.Binding{Name: e.Secret, Hosts: stored.Hosts, Paths: stored.Paths}
+		}
 		_, err = t.gate.Clear(ctx, gate.Request{Action: gate.Action{Tool: tool, Target: next.URL.String()}, Effect: t.reachable(hop), Conversation: t.seen.Facts(ctx)})
 		return err
 	}

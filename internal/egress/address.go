@@ -23,6 +23,20 @@ type endpoint struct {
 
 func (e endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(int(e.port))) }
 
+func (e endpoint) isLoopback() bool { return e.host == "localhost" || e.addr.IsLoopback() }
+
+// goesBy reports whether host is another spelling of the endpoint's. A sandbox cannot tell loopback's names apart.
+func (e endpoint) goesBy(host string) bool {
+	other, err := parseEndpoint(net.JoinHostPort(host, strconv.Itoa(int(e.port))))
+	return err == nil && (other == e || other.isLoopback() && e.isLoopback())
+}
+
+// Canonical checks hostport like [Dialer.Check], and returns it in the spelling that decisions go by.
+func (d *Dialer) Canonical(hostport string) (string, error) {
+	to, err := d.check(hostport)
+	return to.String(), err
+}
+
 func parseEndpoint(hostport string) (endpoint, error) {
 	host, portText, err := net.SplitHostPort(hostport)
 	if err != nil {

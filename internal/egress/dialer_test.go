@@ -236,12 +236,12 @@ func TestRefusalsSayWhatWouldLiftThem(t *testing.T) {
 
 func TestForward(t *testing.T) {
 	d := (&world{servers: map[string]string{"a.test:22": serveTCP(t, greetThenEcho)}}).dialer(t, config.Network{})
-	client, done := serveOnce(t, func(conn net.Conn) error { return d.Forward(t.Context(), conn, "a.test:22") })
+	client, done := serveOnce(t, func(conn net.Conn) error { return d.Forward(t.Context(), conn, "a.test:22", nil) })
 	wantEcho(t, client)
 	if err := wait(t, done); err != nil {
 		t.Error(err)
 	}
-	_, done = serveOnce(t, func(conn net.Conn) error { return d.Forward(t.Context(), conn, "10.0.0.1:22") })
+	_, done = serveOnce(t, func(conn net.Conn) error { return d.Forward(t.Context(), conn, "10.0.0.1:22", nil) })
 	if err := wait(t, done); kindOf(err) != Private {
 		t.Errorf("got %v", err)
 	}

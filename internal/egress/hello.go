@@ -33,12 +33,19 @@ func screenHello(client net.Conn, to endpoint) (io.Reader, error) {
 	if hello == nil {
 		return nil, fmt.Errorf("the connection to %s was refused: its TLS greeting cannot be read", to)
 	}
-	if name, _ := canonicalHost(hello.ServerName); hello.ServerName != "" && name != to.host {
-		return nil, hint.With(
-			fmt.Errorf("the connection to %s was refused: its TLS greeting asks for another host, %.253q", to, hello.ServerName),
-			"connect to that host by its own name")
+	if err := checkServerName(hello, to); err != nil {
+		return nil, err
 	}
 	return io.MultiReader(&seen, reader), nil
+}
+
+func checkServerName(hello *tls.ClientHelloInfo, to endpoint) error {
+	if hello.ServerName == "" || to.goesBy(hello.ServerName) {
+		return nil
+	}
+	return hint.With(
+		fmt.Errorf("the connection to %s was refused: its TLS greeting asks for another host, %.253q", to, hello.ServerName),
+		"connect to that host by its own name")
 }
 
 // startsWithTLS looks for any type of record, since servers skip some before the hello.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"strconv"
 	"time"
 
 	"baihu/internal/hint"
@@ -19,6 +20,8 @@ const maxHeaderBytes = 64 << 10
 type RefusedError struct {
 	HostPort string
 	Err      error
+	// Inspected is set if an [Inspector] was to read the connection.
+	Inspected bool
 }
 
 func (e *RefusedError) Error() string { return e.Err.Error() }
@@ -33,19 +36,33 @@ func (e *RefusedError) Unwrap() error { return e.Err }
 //
 // A refusal ends the connection and is returned as a [*RefusedError], even if ctx has ended since.
 // Pass it on: most programs do not show the body of a proxy's 403. Any other failure is the
-// command's business and gives nil.
-func (d *Dialer) ServeProxy(ctx context.Context, conn net.Conn, permit func(ctx context.Context, hostport string) error) error {
+// command's business and gives nil. inspector may be nil.
+func (d *Dialer) ServeProxy(ctx context.Context, conn net.Conn, permit func(ctx context.Context, hostport string) error, inspector Inspector) error {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-
-	// A pool of its own: baihu's requests never share a connection with a command's.
-	s := &proxySession{dialer: d, permit: permit, pool: d.newTransport(), done: make(chan struct{})}
-	s.pool.dialled.DisableCompression = true
-	s.pool.relayed.DisableCompression = true
+	s := d.newSession(inspector)
+	s.permit = permit
 	defer s.pool.CloseIdleConnections()
+	if serveRequests(ctx, conn, s, s.done); s.tunnel != nil {
+		s.tunnel(ctx)
+	}
+	return s.refusal
+}
 
+func (d *Dialer) newSession(inspector Inspector) *proxySession {
+	// A pool of its own: baihu's requests never share a connection with a command's.
+	s := &proxySession{dialer: d, inspector: inspector, pool: d.newTransport(), done: make(chan struct{})}
+	for _, pool := range []*http.Transport{s.pool.dialled, s.pool.relayed} {
+		// It carries one request at a time, for which HTTP/2 only costs time.
+		pool.DisableCompression, pool.ForceAttemptHTTP2 = true, false
+	}
+	return s
+}
+
+// serveRequests serves one connection. It closes done when that ends, unless the handler has taken it over and done so.
+func serveRequests(ctx context.Context, conn net.Conn, handler http.Handler, done chan struct{}) {
 	server := http.Server{
-		Handler:                      s,
+		Handler:                      handler,
 		BaseContext:                  func(net.Listener) context.Context { return ctx },
 		MaxHeaderBytes:               maxHeaderBytes,
 		ReadHeaderTimeout:            time.Minute,
@@ -53,23 +70,20 @@ func (d *Dialer) ServeProxy(ctx context.Context, conn net.Conn, permit func(ctx 
 		ErrorLog:                     quietLog(),
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
-				close(s.done)
+				close(done)
 			}
 		},
 	}
 	// Serve returns at the second Accept, while the first connection is still being served.
 	_ = server.Serve(&oneConnListener{conn: conn})
-	<-s.done
-	if s.tunnel != nil {
-		s.tunnel(ctx)
-	}
-	return s.refusal
+	<-done
 }
 
 type proxySession struct {
-	dialer *Dialer
-	permit func(context.Context, string) error
-	pool   *transport
+	dialer    *Dialer
+	permit    func(context.Context, string) error
+	pool      *transport
+	inspector Inspector
 
 	done    chan struct{}         // closed when the HTTP server has let go of the connection
 	tunnel  func(context.Context) // set if a CONNECT took it over
@@ -80,9 +94,6 @@ func (s *proxySession) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	hostport := r.URL.Host
 	switch {
 	case r.Method == http.MethodConnect:
-	case r.Method == http.MethodTrace: // An upstream proxy would echo its own password.
-		answer(w, http.StatusMethodNotAllowed, errors.New("TRACE is not relayed"))
-		return
 	case r.URL.Scheme == "http":
 		hostport = HostPort(r.URL)
 	default:
@@ -106,34 +117,44 @@ func (s *proxySession) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *proxySession) connect(w http.ResponseWriter, r *http.Request, to endpoint) {
-	server, err := s.dialer.DialContext(r.Context(), "tcp", to.String())
-	if err != nil {
-		s.fail(w, http.StatusBadGateway, to, err)
-		return
+	var server net.Conn
+	if !s.inspects(to) {
+		var err error
+		if server, err = s.dialer.DialContext(r.Context(), "tcp", to.String()); err != nil {
+			s.fail(w, http.StatusBadGateway, to, err)
+			return
+		}
 	}
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		server.Close()
+		if server != nil {
+			server.Close()
+		}
 		return
 	}
 	client := withBuffered(conn, buffered.Reader)
 	s.tunnel = func(ctx context.Context) {
-		// If this write fails, so does the splice.
+		// If this write fails, so does what follows.
 		_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n")
-		_ = splice(ctx, client, server, func() (io.Reader, error) {
-			source, err := screenHello(client, to)
-			if err != nil {
-				s.refusal = &RefusedError{to.String(), err}
-			}
-			return source, err
-		})
+		if server == nil {
+			s.inspect(ctx, client, to)
+		} else {
+			s.refusal = tunnel(ctx, client, server, to)
+		}
 	}
 	close(s.done)
 }
 
 func (s *proxySession) relay(w http.ResponseWriter, r *http.Request, to endpoint) {
+	if r.Method == http.MethodTrace { // The other end would echo a key, or an upstream proxy its own password.
+		answer(w, http.StatusMethodNotAllowed, errors.New("TRACE is not relayed"))
+		return
+	}
 	r.Header.Del("Upgrade")
 	w.Header()["Content-Type"] = nil // Keeps the server from guessing one.
+	// A server may begin its answer while a long body is still on its way.
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	defer r.Body.Close()
 	relay := httputil.ReverseProxy{
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.Host = p.In.URL.Host
@@ -146,12 +167,17 @@ func (s *proxySession) relay(w http.ResponseWriter, r *http.Request, to endpoint
 			s.fail(w, http.StatusBadGateway, to, err)
 		},
 	}
+	if s.inspects(to) {
+		relay.Transport = inspectedTransport{s, to}
+	}
 	relay.ServeHTTP(w, r)
 }
 
-// fail answers with status, unless err is a blocked address.
+// fail answers with status, unless err is a refusal.
 func (s *proxySession) fail(w http.ResponseWriter, status int, to endpoint, err error) {
-	if _, blocked := errors.AsType[*BlockedError](err); blocked {
+	if refused, isRefusal := errors.AsType[*RefusedError](err); isRefusal {
+		s.refuse(w, to, refused.Err)
+	} else if _, blocked := errors.AsType[*BlockedError](err); blocked {
 		s.refuse(w, to, err)
 	} else {
 		answer(w, status, err)
@@ -159,7 +185,7 @@ func (s *proxySession) fail(w http.ResponseWriter, status int, to endpoint, err 
 }
 
 func (s *proxySession) refuse(w http.ResponseWriter, to endpoint, err error) {
-	s.refusal = &RefusedError{to.String(), err}
+	s.refusal = &RefusedError{to.String(), err, s.inspects(to)}
 	answer(w, http.StatusForbidden, err)
 }
 
@@ -169,7 +195,13 @@ func answer(w http.ResponseWriter, status int, err error) {
 		body += "\nhint: " + advice
 	}
 	w.Header().Set("Connection", "close")
-	http.Error(w, body, status)
+	body += "\n"
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, body)
+	// The client may be waiting for this before it sends the rest of its request.
+	_ = http.NewResponseController(w).Flush()
 }
 
 // quietLog keeps what a command sent off the owner's terminal.

@@ -52,7 +52,7 @@ func allButEvil(_ context.Context, hostport string) error {
 
 func startProxy(t *testing.T, w *world) (net.Conn, chan error) {
 	d := w.dialer(t, config.Network{})
-	return serveOnce(t, func(conn net.Conn) error { return d.ServeProxy(t.Context(), conn, allButEvil) })
+	return serveOnce(t, func(conn net.Conn) error { return d.ServeProxy(t.Context(), conn, allButEvil, nil) })
 }
 
 func exchange(t *testing.T, conn net.Conn, request string) (int, string) {
@@ -195,7 +195,7 @@ func TestProxyEndsWithItsContext(t *testing.T) {
 					<-ctx.Done()
 				}
 				return ctx.Err()
-			})
+			}, nil)
 		})
 		_, _ = io.WriteString(conn, request+" HTTP/1.1\r\nHost: a\r\n\r\n")
 		<-reached
@@ -208,7 +208,7 @@ func TestCurlThroughTheProxy(t *testing.T) {
 	curl := testenv.Program(t, "curl")
 	secure, _ := serveTLS(t, mirror, true)
 	d := (&world{servers: map[string]string{"a.test:80": serveHTTP(t, mirror), "example.com:443": secure}}).dialer(t, config.Network{})
-	proxy := serveTCP(t, func(conn net.Conn) { _ = d.ServeProxy(t.Context(), conn, allButEvil) })
+	proxy := serveTCP(t, func(conn net.Conn) { _ = d.ServeProxy(t.Context(), conn, allButEvil, nil) })
 	upload := strings.Repeat("x", 2<<20)
 	for _, url := range []string{"http://a.test/", "https://example.com/"} {
 		cmd := exec.Command(curl, "-q", "-sSk", "--noproxy", "", "-x", "http://"+proxy, "-m", "20", "--expect100-timeout", "30", "-T", "-", url)
@@ -248,7 +248,7 @@ func FuzzServeProxy(f *testing.F) {
 			err := allButEvil(ctx, hostport)
 			permitted.Store(hostport, err == nil)
 			return err
-		})
+		}, nil)
 		for _, hostport := range w.lookups() {
 			if ok, _ := permitted.Load(hostport); ok != true {
 				t.Errorf("%q was dialled without permission", hostport)

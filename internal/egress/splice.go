@@ -4,19 +4,50 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 )
 
-// Forward dials hostport and copies both ways until both sides have finished or ctx ends.
-// It closes conn.
-func (d *Dialer) Forward(ctx context.Context, conn net.Conn, hostport string) error {
+// Forward serves a connection that a command made straight to hostport, which the caller has permitted.
+// It closes conn, and returns when both sides have finished or ctx ends. The command sees a failure only
+// as a closed connection, so pass on a [*RefusedError]. inspector may be nil.
+func (d *Dialer) Forward(ctx context.Context, conn net.Conn, hostport string, inspector Inspector) error {
 	defer conn.Close()
-	server, err := d.DialContext(ctx, "tcp", hostport)
+	to, err := d.check(hostport)
 	if err != nil {
-		return err
+		return &RefusedError{HostPort: hostport, Err: err}
 	}
-	return splice(ctx, conn, server, func() (io.Reader, error) { return conn, nil })
+	if inspector != nil && inspector.Inspects(to.String()) {
+		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		s := d.newSession(inspector)
+		defer s.pool.CloseIdleConnections()
+		s.inspect(ctx, conn, to)
+		return s.refusal
+	}
+	server, err := d.DialContext(ctx, "tcp", hostport)
+	switch _, blocked := errors.AsType[*BlockedError](err); {
+	case err == nil:
+		return tunnel(ctx, conn, server, to)
+	case ctx.Err() != nil && !blocked:
+		return ctx.Err()
+	}
+	return &RefusedError{HostPort: hostport, Err: err}
+}
+
+// tunnel joins a command to a server, and returns a [*RefusedError] if it greets another one.
+func tunnel(ctx context.Context, client, server net.Conn, to endpoint) (refusal error) {
+	_ = splice(ctx, client, server, func() (io.Reader, error) {
+		if to.isLoopback() { // A service of the owner's, which may go by any name.
+			return client, nil
+		}
+		source, err := screenHello(client, to)
+		if err != nil {
+			refusal = &RefusedError{HostPort: to.String(), Err: err}
+		}
+		return source, err
+	})
+	return refusal
 }
 
 // splice joins two connections and closes them. What goes to the server is read from the result of

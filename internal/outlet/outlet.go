@@ -12,6 +12,7 @@ import (
 	"baihu/internal/egress"
 	"baihu/internal/gate"
 	"baihu/internal/hint"
+	"baihu/internal/keyring"
 	"baihu/internal/policy"
 )
 
@@ -22,12 +23,16 @@ const maxRefusals = 10
 // Outlet serves one command line or one server.
 type Outlet struct {
 	Dialer *egress.Dialer
-	Turn   *gate.Turn
+	// Keys is nil where no secret is added.
+	Keys *keyring.Ring
+	Turn *gate.Turn
 	// Refused, which may be nil, hears of each refusal once.
 	Refused func(note string)
 
 	// allowed has each host recorded once, without waiting for a question about another.
 	allowed sync.Map
+	// inspected holds the hosts that a request has been read for.
+	inspected sync.Map
 
 	// asking guards answers, which makes "once" and "no" last while the program opens many connections.
 	// Its keys are the questions, so one host is asked about once for both web ports.
@@ -38,44 +43,66 @@ type Outlet struct {
 	refusals []string
 }
 
-// For returns what serves the connections of a program, as a sandbox's job takes it.
-func (o *Outlet) For(program string) func(context.Context, net.Conn, string) {
-	return func(ctx context.Context, conn net.Conn, service string) {
-		// A question lasts as long as the command, not the request. Otherwise a program could withdraw
-		// one and put another under the owner's finger, and a client that retries would ask anew.
-		permit := func(_ context.Context, hostport string) error { return o.permit(ctx, program, hostport) }
-		if refused := o.serve(ctx, conn, service, permit); refused != nil {
-			o.note(refused)
-		}
-	}
+// Way is the outlet as one program uses it. It implements a sandbox's Outlet.
+type Way struct {
+	*Outlet
+	program string
 }
 
-// serve returns the connection's refusal, if there was one.
-func (o *Outlet) serve(ctx context.Context, conn net.Conn, service string, permit func(context.Context, string) error) *egress.RefusedError {
-	if service == "" {
-		refused, _ := errors.AsType[*egress.RefusedError](o.Dialer.ServeProxy(ctx, conn, permit))
-		return refused
+// For returns what serves the connections of a program, as a sandbox's job takes it.
+func (o *Outlet) For(program string) Way { return Way{o, program} }
+
+// Kit returns what the program needs in order to use the owner's secrets.
+func (w Way) Kit() (keyring.Kit, error) { return w.Keys.Kit(w.Turn.Authority()) }
+
+// Admits reports whether the program may connect straight to hostport, and asks if need be.
+func (w Way) Admits(ctx context.Context, hostport string) bool {
+	to, err := w.Dialer.Canonical(hostport)
+	if err == nil {
+		hostport, err = to, w.permit(ctx, to)
 	}
-	if err := permit(ctx, service); err != nil {
-		return &egress.RefusedError{HostPort: service, Err: err}
+	if err != nil {
+		w.note(&egress.RefusedError{HostPort: hostport, Err: err})
 	}
-	_ = o.Dialer.Forward(ctx, conn, service) // The program sees the connection close.
-	return nil
+	return err == nil
+}
+
+// Serve serves a connection to hostport, or to the proxy if that is "".
+func (w Way) Serve(ctx context.Context, conn net.Conn, hostport string) {
+	// A question lasts as long as the command, not the request. Otherwise a program could withdraw
+	// one and put another under the owner's finger, and a client that retries would ask anew.
+	permit := func(_ context.Context, hostport string) error { return w.permit(ctx, hostport) }
+	var err error
+	if hostport == "" {
+		err = w.Dialer.ServeProxy(ctx, conn, permit, inspector{w, ctx})
+	} else if w.Admits(ctx, hostport) {
+		err = w.Dialer.Forward(ctx, conn, hostport, inspector{w, ctx})
+	}
+	if refused, isRefusal := errors.AsType[*egress.RefusedError](err); isRefusal {
+		w.note(refused)
+	}
 }
 
 func network(hostport string, effect policy.Effect) gate.Request {
 	return gate.Request{Action: gate.Action{Tool: "network", Target: hostport}, Effect: effect}
 }
 
-func (o *Outlet) permit(ctx context.Context, program, hostport string) error {
-	request := network(hostport, policy.Connect{Program: program, HostPort: hostport, Private: o.Dialer.Exempts(hostport)})
+func (w Way) permit(ctx context.Context, hostport string) error {
+	request := network(hostport, policy.Connect{Program: w.program, HostPort: hostport, Private: w.Dialer.Exempts(hostport)})
+	return w.clear(ctx, request, hostport)
+}
+
+// clear takes a request through the gate. A yes lasts for all that are like it, unless like is "". A no always lasts.
+func (o *Outlet) clear(ctx context.Context, request gate.Request, like string) error {
 	pass := func() error {
 		_, err := o.Turn.Clear(ctx, request)
 		return err
 	}
 	decision := o.Turn.Judge(request).Decision()
-	if decision.Verdict == policy.Allow {
-		recorded, _ := o.allowed.LoadOrStore(hostport, sync.OnceValue(pass))
+	if decision.Verdict == policy.Allow && like == "" {
+		return pass()
+	} else if decision.Verdict == policy.Allow {
+		recorded, _ := o.allowed.LoadOrStore(like, sync.OnceValue(pass))
 		return recorded.(func() error)()
 	}
 	o.asking.Lock()
@@ -93,7 +120,9 @@ func (o *Outlet) permit(ctx context.Context, program, hostport string) error {
 	if o.answers == nil {
 		o.answers = map[string]error{}
 	}
-	o.answers[decision.Reason] = answer
+	if answer != nil || like != "" {
+		o.answers[decision.Reason] = answer
+	}
 	return answer
 }
 
@@ -105,6 +134,12 @@ func (o *Outlet) isFull() bool {
 
 func (o *Outlet) note(refused *egress.RefusedError) {
 	note := fmt.Sprintf("the connection to %s was not made: %v", refused.HostPort, hint.Inline(refused.Err))
+	if refused.Inspected {
+		note = fmt.Sprintf("a request to %s was refused: %v", refused.HostPort, hint.Inline(refused.Err))
+	}
+	if _, trusts := o.inspected.Load(refused.HostPort); trusts && errors.Is(refused, egress.ErrDistrusted) {
+		return // It was a spare connection.
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.refusals) == maxRefusals || slices.Contains(o.refusals, note) {
@@ -113,10 +148,15 @@ func (o *Outlet) note(refused *egress.RefusedError) {
 	if o.refusals = append(o.refusals, note); o.Refused != nil {
 		o.Refused(note)
 	}
-	if _, blocked := errors.AsType[*egress.BlockedError](refused); blocked {
-		// The dialer has refused it already, so a failure to record changes nothing.
-		_, _ = o.Turn.Clear(context.Background(), network(refused.HostPort, policy.Refuse("N2", "%v", refused.Err)))
+	rule := "N2"
+	_, recorded := errors.AsType[policy.Refusal](refused)
+	if _, blocked := errors.AsType[*egress.BlockedError](refused); recorded || !blocked && !refused.Inspected {
+		return
+	} else if !blocked {
+		rule = "S7"
 	}
+	// It has been refused already, so a failure to record changes nothing.
+	_, _ = o.Turn.Clear(context.Background(), network(refused.HostPort, policy.Refuse(rule, "%v", refused.Err)))
 }
 
 // TakeRefusals returns what has been refused since it was last called.

@@ -54,6 +54,7 @@ const (
 	Publish     GrantKind = "publish"
 	ReachHost   GrantKind = "host"
 	OpenPorts   GrantKind = "ports"
+	MakeChange  GrantKind = "change"
 )
 
 func (g Grant) String() string {

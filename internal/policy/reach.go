@@ -3,7 +3,6 @@ package policy
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -51,38 +50,23 @@ type Request struct {
 	Carries bool
 	// Private is as for [rules.Host].
 	Private bool
-	// Secret names a stored secret to go with it, which is bound to SecretHosts.
-	Secret      string
-	SecretHosts []string
+	// Secret, if it has a name, is to go with it.
+	Secret Binding
 	// From is set for a redirect, to the URL that sent it on.
 	From *url.URL
 }
 
 func (r Request) decide(p rules) Decision {
-	switch {
-	case r.From != nil:
+	if r.Secret.Name != "" {
+		if bound := p.secret(r.Secret, r.URL, r.Private); bound.Verdict != Allow {
+			return bound
+		}
+		r.Carries = true
+	}
+	if r.From != nil {
 		return p.Redirect(p.conversation, r.From, r)
-	case r.Secret == "":
-		return p.Request(p.conversation, r)
-	case p.authority.BarsSecret(r.Secret):
-		return deny("A7", "the secret %q is not among those that this turn was given", r.Secret)
 	}
-	if bound := secretFor(r.Secret, r.SecretHosts, r); bound.Verdict != Allow {
-		return bound
-	}
-	r.Carries = true
 	return p.Request(p.conversation, r)
-}
-
-// secretFor decides whether a stored secret that is bound to hosts may go with a request (S6).
-func secretFor(name string, hosts []string, r Request) Decision {
-	switch {
-	case !slices.ContainsFunc(hosts, hostMatcher(hostPort(r.URL))):
-		return deny("S6", "the secret %q goes only to the hosts in web.secrets.%[1]s.hosts (%s)", name, strings.Join(hosts, " "))
-	case r.URL.Scheme != "https" && !r.Private:
-		return deny("S6", "the secret %q goes only over https", name)
-	}
-	return allow("S6", "")
 }
 
 // Reads reports whether the method asks for no change.

@@ -110,7 +110,7 @@ func TestS6SecretOnlyToItsHostsOverTLS(t *testing.T) {
 		"https://api.example/x": Allow, "http://api.example/x": Deny, "https://api.example.evil.test/": Deny, "https://api.example:8443/": Deny,
 	} {
 		u, _ := ParseURL(address)
-		if got := secretFor("key", []string{"api.example"}, Request{URL: u}); got.Verdict != want {
+		if got := (rules{}).secret(Binding{Name: "key", Hosts: []string{"api.example"}}, u, false); got.Verdict != want {
 			t.Errorf("%s: %v", address, got)
 		}
 	}

@@ -251,6 +251,10 @@ func (h *helper) serve(ctx context.Context, job Job, neighbours func() []*helper
 			serving.Go(func() { introduce(ctx, neighbours(), *e.Reach, fds[0]) })
 			continue
 		}
+		if e.Admit != "" {
+			serving.Go(func() { respond(fds[0], reply{Admitted: job.Connect != nil && job.Connect.Admits(ctx, e.Admit)}) })
+			continue
+		}
 		file := os.NewFile(uintptr(fds[0]), "connection")
 		conn, err := net.FileConn(file)
 		file.Close()
@@ -263,7 +267,7 @@ func (h *helper) serve(ctx context.Context, job Job, neighbours func() []*helper
 		}
 		open <- struct{}{}
 		serving.Go(func() {
-			job.Connect(ctx, conn, e.Service)
+			job.Connect.Serve(ctx, conn, e.Service)
 			conn.Close()
 			<-open
 		})

@@ -52,8 +52,9 @@ func confine(request setup, l *launcher) (confinement, error) {
 	}
 	request.Services[proxyPort] = ""
 	restrict, v := restrictWithLandlock, &request.View
+	known := new(names)
 	if request.Tier == Namespaces {
-		if err := enterNamespaces(request, l.handOver); err != nil {
+		if err := enterNamespaces(request, known, l.handOver); err != nil {
 			return c, err
 		}
 		// The new root holds nothing but what may be read.
@@ -65,7 +66,7 @@ func confine(request setup, l *launcher) (confinement, error) {
 	runtime.GOMAXPROCS(2)
 	var starting sync.Mutex
 	collectOnlyUnder(&starting)
-	s := newSupervisor(request, l)
+	s := newSupervisor(request, known, l)
 	// Supervision costs time, so each job starts from a thread that has no more of it than it needs.
 	threads := map[supervision]func(func()){}
 	var inside func(func())

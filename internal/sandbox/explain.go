@@ -15,11 +15,19 @@ var symptoms = []struct{ signs, explanation string }{
 	},
 	{
 		"ENOTFOUND|EAI_AGAIN|UnknownHostException|Unknown host|failure in name resolution|Could not resolve hostname|Network is unreachable",
-		"the sandbox has no network but the proxy that https_proxy names, and this program did not use it; pass it that proxy as an option",
+		"the sandbox carries only TCP, and this program looked a name up in a way that it does not serve; pass it the proxy that https_proxy names",
 	},
 	{
-		"could not read Username|Permission denied (publickey)|gpg failed to sign",
-		"commands get none of the owner's credentials or keys, so the owner must run this in their own shell",
+		"ECONNREFUSED 127.0.0.1|ECONNREFUSED ::1|connect to localhost port|connect to 127.0.0.1 port",
+		"the sandbox has its own loopback; for a service on the owner's, they can add its host:port to network.allow_private and network.allowed_hosts",
+	},
+	{
+		"could not read Username|Permission denied (publickey)|Host key verification failed",
+		"commands have no key for that host; for a code host, the owner can give them the use of one with: baihu git add REPOSITORY",
+	},
+	{
+		"gpg failed to sign",
+		"commands get none of the owner's signing keys, so the owner must run this in their own shell",
 	},
 	{
 		`"no new privileges"|sudo: |are you root?`,

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"baihu/internal/keyring"
 	"baihu/internal/policy"
 )
 
@@ -19,9 +20,8 @@ type Job struct {
 	Programs []Program
 	// Stderr may be nil, to send both streams to Stdout in the order they were written.
 	Stdout, Stderr io.Writer
-	// Connect serves a connection that the job opened: to the proxy if service is "", else to that
-	// one of [Options.LocalServices]. It must return when ctx ends.
-	Connect func(ctx context.Context, conn net.Conn, service string)
+	// Connect is the job's way to the network. If it is nil, there is none.
+	Connect Outlet
 	// Hidden are the real paths of files in the workspace that the job can neither read, list nor change,
 	// by any name. They need not exist. With no sandbox, nothing is hidden.
 	Hidden []string
@@ -33,6 +33,16 @@ type Job struct {
 	// called before the job changes a file that somebody else has changed since it was last called.
 	Journal         *os.File
 	BeforeOverwrite func()
+}
+
+// Outlet serves a job's connections. Its methods must return when ctx ends.
+type Outlet interface {
+	// Admits reports whether the job may connect straight to a host of another machine. The job waits.
+	Admits(ctx context.Context, hostport string) bool
+	// Serve serves a connection to such a host, to one of [Options.LocalServices], or to the proxy if hostport is "".
+	Serve(ctx context.Context, conn net.Conn, hostport string)
+	// Kit returns what the job needs in order to use the owner's secrets.
+	Kit() (keyring.Kit, error)
 }
 
 // Program is one part of a pipeline.
@@ -97,6 +107,7 @@ func (s *Sandbox) toHide(job Job) []string {
 }
 
 func (s *Sandbox) runWith(ctx context.Context, h *helper, job Job) (int, error) {
+	env := h.env
 	if slices.ContainsFunc(job.Programs, func(p Program) bool { return !p.Observes() }) {
 		if !h.furnished {
 			if err := s.writeGitSettings(ctx); err != nil {
@@ -106,13 +117,22 @@ func (s *Sandbox) runWith(ctx context.Context, h *helper, job Job) (int, error) 
 			h.furnished = true
 		}
 		s.lendPackages(job.Dir)
+		// With no sandbox, connections do not pass through baihu.
+		if job.Connect != nil && s.Status().Tier != None {
+			variables, remove, err := s.equip(job.Connect)
+			if err != nil {
+				return 0, err
+			}
+			defer remove()
+			env = withVariables(env, variables)
+		}
 	}
 	running := &runningJob{helper: h, hidden: job.Hidden}
 	defer s.enlist(running)()
 	job.Hidden = s.toHide(job)
 	var pipes plumbing
 	defer pipes.finish(ctx)
-	processes, fixedStatus, err := s.connectPrograms(&pipes, h.env, job)
+	processes, fixedStatus, err := s.connectPrograms(&pipes, env, job)
 	if err != nil {
 		return 0, err
 	}

@@ -16,7 +16,7 @@ const minLandlockABI = 3
 
 // hostFiles stand in, in this tier, for what the namespace tier makes up for itself.
 var hostFiles = []string{
-	"/etc/group", "/etc/hosts", "/etc/nsswitch.conf",
+	"/etc/group",
 	"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/uptime", "/proc/version", "/proc/filesystems",
 	"/proc/sys/kernel/osrelease", "/proc/sys/kernel/pid_max",
 }

@@ -15,7 +15,7 @@ import (
 var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", ownTerminal}
 
 // enterNamespaces furnishes the namespaces that the helper was started in.
-func enterNamespaces(request setup, handOver func(fd int, service string)) error {
+func enterNamespaces(request setup, known *names, handOver func(fd int, service string)) error {
 	if os.Getpid() != 1 {
 		return errors.New("the helper is not in its own PID namespace")
 	}
@@ -25,6 +25,11 @@ func enterNamespaces(request setup, handOver func(fd int, service string)) error
 	if err := RaiseLoopback(); err != nil {
 		return fmt.Errorf("raising the private loopback: %w", err)
 	}
+	queries, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(nameServer))
+	if err != nil {
+		return err
+	}
+	go known.servePackets(queries)
 	for port, service := range request.Services {
 		for _, address := range []netip.Addr{loopback, netip.IPv6Loopback()} {
 			listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, port)))

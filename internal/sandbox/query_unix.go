@@ -21,7 +21,10 @@ type query struct {
 	Dial *endpoint
 }
 
-type reply struct{ Ports []uint16 }
+type reply struct {
+	Ports    []uint16
+	Admitted bool
+}
 
 // ask has send pass on a socket, and waits for the reply there. With no reply, both results are empty.
 func ask(ctx context.Context, send func(replyTo int) error) (answer reply, fds []int) {

@@ -137,9 +137,9 @@ func buildRoot(request setup) error {
 	b.mountNew("", "tmpfs", "mode=755,size=1m")
 	b.write(accountsFile, accounts(request.Home), 0o644)
 	b.write("/etc/group", fmt.Sprintf("user:x:%d:\n", os.Getegid()), 0o644)
-	hostname, _ := os.Hostname()
-	b.write("/etc/hosts", "127.0.0.1 localhost "+hostname+"\n::1 localhost\n", 0o644)
-	b.write("/etc/nsswitch.conf", "hosts: files\n", 0o644)
+	for path, content := range nameFiles(Namespaces) {
+		b.write(path, content, 0o644)
+	}
 	b.write("/etc/hidden", "", 0)
 
 	links := map[string]string{"/dev/fd": "/proc/self/fd", "/dev/stdin": "fd/0", "/dev/stdout": "fd/1", "/dev/stderr": "fd/2", "/dev/ptmx": "pts/ptmx"}

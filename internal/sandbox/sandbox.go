@@ -79,10 +79,11 @@ const (
 
 // Sandbox runs commands in one workspace. It is safe for concurrent use.
 type Sandbox struct {
-	options    Options
-	searchPath func() []string
-	installed  sync.Map
-	repository func() *repository
+	options     Options
+	searchPath  func() []string
+	installed   sync.Map
+	repository  func() *repository
+	authorities func() authorities
 	// repositoryUnguardable is set where the supervisor, which alone keeps that safe, cannot run.
 	repositoryUnguardable atomic.Bool
 	// lastView is what the latest confined helper was given.
@@ -102,6 +103,7 @@ func New(options Options) *Sandbox {
 	s := &Sandbox{options: options, slots: make(chan struct{}, maxHelpers), backgroundSlots: make(chan struct{}, maxBackground)}
 	s.searchPath = sync.OnceValue(s.findSearchPath)
 	s.repository = sync.OnceValue(s.findRepository)
+	s.authorities = sync.OnceValue(s.findAuthorities)
 	s.status = sync.OnceValue(s.chooseTier)
 	return s
 }
@@ -215,7 +217,7 @@ func (s *Sandbox) Close() {
 func (s *Sandbox) homeDir() string { return filepath.Join(s.options.StateDir, "home") }
 func (s *Sandbox) tempDir() string { return filepath.Join(s.options.StateDir, "tmp") }
 
-// gitDir holds the git settings that commands get, which they can only read.
+// gitDir holds the git settings and the authorities that commands get, which they can only read.
 func (s *Sandbox) gitDir() string { return filepath.Join(s.options.StateDir, "git") }
 
 // shelfDir holds the packages that commands are lent, which they can only read.

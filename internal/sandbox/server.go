@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -155,7 +154,7 @@ func (s *Server) grantProgram(file string, isProgram bool) error {
 }
 
 // Serve runs the server until it exits or ctx ends. env holds NAME=value pairs, and connect is as in [Job].
-func (s *Server) Serve(ctx context.Context, env []string, stdin io.Reader, stdout, stderr io.Writer, connect func(context.Context, net.Conn, string)) (status int, _ error) {
+func (s *Server) Serve(ctx context.Context, env []string, stdin io.Reader, stdout, stderr io.Writer, connect Outlet) (status int, _ error) {
 	defer s.Close()
 	program := s.program
 	program.Env, program.Input = env, stdin

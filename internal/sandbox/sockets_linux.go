@@ -104,7 +104,10 @@ func loopbackAt(port uint16) unix.Sockaddr {
 }
 
 func portOf(address unix.Sockaddr) uint16 {
-	if inet, ok := address.(*unix.SockaddrInet4); ok {
+	switch inet := address.(type) {
+	case *unix.SockaddrInet4:
+		return uint16(inet.Port)
+	case *unix.SockaddrInet6:
 		return uint16(inet.Port)
 	}
 	return 0

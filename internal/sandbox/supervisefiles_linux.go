@@ -124,6 +124,8 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 	writes := flags&(unix.O_ACCMODE|unix.O_TRUNC) != 0
 	settings, replaced := emptySettings(p.path)
 	switch allowed := s.accessTo(p); {
+	case s.madeUp[p.path] != "" && !writes && flags&unix.O_CREAT == 0:
+		return s.giveText(n, []byte(s.madeUp[p.path]), p.stat.Mtim, flags)
 	case p.file == absent && flags&unix.O_CREAT == 0:
 		return unix.ENOENT
 	case p.file == absent:
@@ -146,8 +148,6 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 		return unix.ELOOP
 	case allowed == noAccess && !writes && replaced && !below(s.workspace, p.path):
 		return s.giveText(n, []byte(settings), p.stat.Mtim, flags)
-	case p.path == accountsFile && !writes:
-		return s.giveText(n, []byte(s.accounts), p.stat.Mtim, flags)
 	case allowed == noAccess && !writes && below("/etc", p.path):
 		return unix.ENOENT // Programs do without settings that are missing, and give up on those they cannot read.
 	case makesTerminals(p.path):

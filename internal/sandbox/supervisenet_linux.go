@@ -102,8 +102,7 @@ func familyOf(address []byte) uint16 {
 	return binary.NativeEndian.Uint16(address)
 }
 
-// localPortOf returns the port of an address that names this machine.
-func localPortOf(data []byte) (uint16, error) {
+func internetAddressOf(data []byte) (netip.AddrPort, error) {
 	var address netip.Addr
 	switch {
 	case len(data) >= 8 && familyOf(data) == unix.AF_INET:
@@ -111,12 +110,13 @@ func localPortOf(data []byte) (uint16, error) {
 	case len(data) >= 24 && familyOf(data) == unix.AF_INET6:
 		address = netip.AddrFrom16([16]byte(data[8:24])).Unmap()
 	default:
-		return 0, unix.EPERM
+		return netip.AddrPort{}, unix.EPERM
 	}
-	if !address.IsLoopback() && !address.IsUnspecified() {
-		return 0, unix.ENETUNREACH
-	}
-	return binary.BigEndian.Uint16(data[2:]), nil
+	return netip.AddrPortFrom(address, binary.BigEndian.Uint16(data[2:])), nil
+}
+
+func isLocal(address netip.AddrPort) bool {
+	return address.Addr().IsLoopback() || address.Addr().IsUnspecified()
 }
 
 // orKernel leaves a call to the kernel where the network is private. A Unix socket's placeholder can
@@ -128,8 +128,8 @@ func (s *supervisor) orKernel(err error) error {
 	return err
 }
 
-// connect gives the caller, in place of its socket, one that is joined to the proxy, to a local
-// service by way of baihu, or to a listener of this job or another.
+// connect gives the caller, in place of its socket, one that is joined to the name server, to
+// baihu for the proxy or any host, or to a listener of this job or another.
 func (s *supervisor) connect(n *notification) error {
 	address, protocol, err := n.readAddress()
 	switch {
@@ -144,24 +144,22 @@ func (s *supervisor) connect(n *notification) error {
 	case !strings.HasPrefix(protocol, "TCP"):
 		return s.orKernel(unix.ENETUNREACH)
 	}
-	port, err := localPortOf(address)
+	to, err := internetAddressOf(address)
 	if err != nil {
 		return s.orKernel(err)
 	}
-	service, isService := s.services[port]
+	service, isService := s.services[to.Port()]
 	switch {
+	case to == nameServer:
+		return s.later(n, func() error { return s.joinToNames(n) })
+	case !isLocal(to):
+		return s.later(n, func() error { return s.connectOut(n, to) })
 	case !isService:
-		return s.later(n, func() error { return s.join(n, endpoint{Port: port}) })
+		return s.later(n, func() error { return s.join(n, endpoint{Port: to.Port()}) })
 	case s.inNamespaces:
 		return errProceed
 	}
-	return s.later(n, func() error {
-		fd, err := s.joinToBaihu(service)
-		if err != nil {
-			return err
-		}
-		return n.replace(fd)
-	})
+	return s.later(n, func() error { return s.joinToBaihu(n, service) })
 }
 
 // join prefers the job's own listener to another job's.
@@ -242,13 +240,15 @@ func (s *supervisor) bind(n *notification) error {
 	} else if err != nil || s.inNamespaces {
 		return s.orKernel(err)
 	}
-	port, err := localPortOf(address)
-	if _, isService := s.services[port]; isService {
-		return unix.EADDRINUSE
-	} else if errors.Is(err, unix.ENETUNREACH) {
-		return unix.EADDRNOTAVAIL
-	} else if err != nil {
+	at, err := internetAddressOf(address)
+	port := at.Port()
+	switch _, isService := s.services[port]; {
+	case err != nil:
 		return err
+	case !isLocal(at):
+		return unix.EADDRNOTAVAIL
+	case isService:
+		return unix.EADDRINUSE
 	}
 	for port == 0 {
 		const firstEphemeral, ephemeralPorts = 32768, 28000
@@ -301,38 +301,6 @@ func (s *supervisor) tellName(n *notification) error {
 	name := found[0].name
 	return errors.Join(n.write(n.args[1], name[:min(uint32(len(name)), binary.NativeEndian.Uint32(room))]),
 		n.write(n.args[2], binary.NativeEndian.AppendUint32(nil, uint32(len(name)))))
-}
-
-// joinToBaihu returns one end of a TCP connection, and hands the other over. A Unix socket pair would
-// be simpler, but clients set TCP options.
-func (s *supervisor) joinToBaihu(service string) (int, error) {
-	listener, port, err := portKey{}.listen(0)
-	if err != nil {
-		return 0, err
-	}
-	defer unix.Close(listener)
-	near, err := portKey{}.dial(loopbackAt(port))
-	if err != nil {
-		return 0, err
-	}
-	nearAddress, err := unix.Getsockname(near)
-	for err == nil {
-		var far int
-		var peer unix.Sockaddr
-		if far, peer, err = unix.Accept4(listener, unix.SOCK_CLOEXEC); err != nil {
-			break
-		}
-		// Another process on this machine may have got in first.
-		ours := portOf(peer) == portOf(nearAddress) && peer.(*unix.SockaddrInet4).Addr == loopback.As4()
-		if ours {
-			s.baihu.handOver(far, service)
-		}
-		if unix.Close(far); ours {
-			return near, nil
-		}
-	}
-	unix.Close(near)
-	return 0, err
 }
 
 // reach asks baihu for a connection to another job's listener.

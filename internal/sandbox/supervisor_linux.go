@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"os"
@@ -25,14 +26,17 @@ type supervisor struct {
 	workspace, stateDir, tempDir string
 	// realTempEntries are the names in /tmp that are not replaced by private ones.
 	realTempEntries []string
-	// accounts is what commands read as /etc/passwd.
-	accounts   string
+	// madeUp is what commands read in place of some of the host's files, by their real paths.
+	madeUp     map[string]string
+	names      *names
 	procDevice uint64
 	services   map[uint16]string
 	key        portKey
 	baihu      *launcher
 	// blocked has room for the calls that wait on threads of their own.
 	blocked chan struct{}
+	// resolving has room for the connections to the name server.
+	resolving chan struct{}
 
 	// guarding is set while the kernel would allow a job more than it may have. The supervisor then
 	// carries out all that the job does with files.
@@ -48,17 +52,22 @@ type supervisor struct {
 
 const maxBlockedCalls = 256
 
-func newSupervisor(request setup, baihu *launcher) *supervisor {
+func newSupervisor(request setup, known *names, baihu *launcher) *supervisor {
 	proc := idAt("/proc")
 	s := &supervisor{
 		inNamespaces: request.Tier == Namespaces, view: request.View, repository: request.View.Repository, procDevice: proc.device,
 		workspace: request.Workspace, stateDir: filepath.Dir(request.Home), tempDir: request.Temp,
-		realTempEntries: request.View.tempEntries(), accounts: accounts(request.Home),
+		realTempEntries: request.View.tempEntries(), madeUp: map[string]string{accountsFile: accounts(request.Home)},
+		names: known, resolving: make(chan struct{}, maxBlockedCalls),
 		services: request.Services, baihu: baihu, blocked: make(chan struct{}, maxBlockedCalls),
 	}
 	if !s.inNamespaces {
 		s.key = newPortKey()
 		s.linkRealTempEntries()
+		for path, content := range nameFiles(request.Tier) {
+			resolved, _ := filepath.EvalSymlinks(path)
+			s.madeUp[cmp.Or(resolved, path)] = content
+		}
 	}
 	s.hidden.Store(&hiddenFiles{})
 	return s
@@ -72,6 +81,7 @@ func (s *supervisor) reset() {
 	}
 	closeFDs(s.terminals...)
 	s.sockets, s.terminals = nil, nil
+	s.names.reset()
 }
 
 // filter applies rules to the calling thread, and serves the calls that they pass on.

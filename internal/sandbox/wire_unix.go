@@ -72,9 +72,11 @@ type event struct {
 	Reach *endpoint
 	// Overwrite asks for [Job.BeforeOverwrite], likewise.
 	Overwrite bool
-	Service   string
-	Status    int
-	Error     string
+	// Admit asks whether the job may connect to a host:port, likewise.
+	Admit   string
+	Service string
+	Status  int
+	Error   string
 }
 
 const (

@@ -2,7 +2,10 @@ package secret
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/json"
 	"io"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +33,37 @@ func NewRedactor(values ...Value) *Redactor {
 			needles = append(needles, []byte(plain))
 		}
 	}
+	return redactorOf(needles)
+}
+
+// NewEchoRedactor is for what a server that was sent values may say back. It hides them however short they
+// are, and also as they look in a URL, in JSON and within Base64.
+func NewEchoRedactor(values ...Value) *Redactor {
+	var needles [][]byte
+	for _, value := range values {
+		plain := value.Reveal()
+		if plain == "" {
+			continue
+		}
+		quoted, _ := json.Marshal(plain)
+		inJSON := string(quoted[1 : len(quoted)-1])
+		for _, form := range []string{plain, url.QueryEscape(plain), url.PathEscape(plain), inJSON, strings.ReplaceAll(inJSON, "/", `\/`)} {
+			needles = append(needles, []byte(form))
+		}
+		for offset := range 3 {
+			for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+				// Only the characters that depend on nothing before or after the value.
+				encoded := encoding.EncodeToString(append(make([]byte, offset), plain...))
+				if first, end := (offset*8+5)/6, (offset+len(plain))*8/6; end-first >= shortestCredential {
+					needles = append(needles, []byte(encoded[first:end]))
+				}
+			}
+		}
+	}
+	return redactorOf(needles)
+}
+
+func redactorOf(needles [][]byte) *Redactor {
 	slices.SortFunc(needles, bytes.Compare)
 	needles = slices.CompactFunc(needles, bytes.Equal)
 	return &Redactor{func() [][]byte { return needles }}

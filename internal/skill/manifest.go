@@ -33,11 +33,11 @@ func parseManifest(content []byte) (Skill, error) {
 	if err != nil {
 		return Skill{}, err
 	}
-	var fields struct{ Name, Description string }
-	if err := yaml.Unmarshal([]byte(header), &fields); err != nil {
-		return Skill{}, fmt.Errorf("its header is not valid: %s", strings.Join(strings.Fields(err.Error()), " "))
+	var fields headerFields
+	if err := yaml.Unmarshal([]byte(header), &fields); err != nil && yaml.Unmarshal([]byte(quoteProse(header)), &fields) != nil {
+		return Skill{}, fmt.Errorf("its header is not valid: %s; put a value that has a colon in quotes", strings.Join(strings.Fields(err.Error()), " "))
 	}
-	s := Skill{Name: fields.Name, Description: strings.Join(strings.Fields(safetext.Strip(fields.Description)), " ")}
+	s := Skill{Name: fields.Name, Description: strings.Join(strings.Fields(safetext.Strip(fields.Description)), " "), Needs: fields.variables()}
 	switch {
 	case s.Name == "":
 		return s, errors.New("its header has no name")
@@ -49,6 +49,29 @@ func parseManifest(content []byte) (Skill, error) {
 		return s, fmt.Errorf("its description is longer than %d characters", maxDescriptionRunes)
 	}
 	return s, nil
+}
+
+// quoteProse turns each plain value that has a colon into a block of text. YAML forbids such values, but
+// other agents take them, so published skills have them.
+func quoteProse(header string) string {
+	var quoted strings.Builder
+	inBlock := false
+	for line := range strings.Lines(header) {
+		key, value, _ := strings.Cut(line, ": ")
+		value = strings.TrimSpace(value)
+		switch indented := line[0] == ' ' || strings.TrimSpace(line) == ""; {
+		case indented && inBlock:
+			line = " " + strings.TrimSpace(line) + "\n"
+		case indented || value == "" || strings.ContainsAny(value[:1], `"'[{|>`):
+			inBlock = false
+		default:
+			if inBlock = key == "description" || strings.Contains(value+" ", ": "); inBlock {
+				line = key + ": >-\n " + value + "\n"
+			}
+		}
+		quoted.WriteString(line)
+	}
+	return quoted.String()
 }
 
 // frontMatter keeps the opening line, so that the parser's line numbers are the file's.

@@ -29,6 +29,8 @@ type Skill struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Source      string `json:"source"`
+	// Needs are the variables that it says it cannot work without.
+	Needs []string `json:"needs,omitempty"`
 	// Hash is a SHA-256 over the names and contents of its files.
 	Hash string `json:"hash"`
 }

@@ -38,6 +38,9 @@ func (c *call) Plan(env tool.Env) effect.Plan {
 			text = tool.EndLine(text) + fmt.Sprintf("[The skill has %d files, read-only: %s. In a command, write one as %s%s/PATH, after its interpreter.]",
 				len(files), strings.Join(files[:min(len(files), maxListed)], ", "), skill.Prefix, c.Name)
 		}
+		if err == nil && file.Lacks != "" && path == skill.Manifest {
+			text = tool.EndLine(text) + "[The skill is incomplete: " + file.Lacks + "]"
+		}
 		return tool.Result{Text: text}, err
 	})
 }
