@@ -29,7 +29,9 @@ type Log struct {
 type result struct{ tool, text string }
 
 // New does no I/O.
-func New(db *store.Store, conversation string) *Log { return &Log{store: db, conversation: conversation} }
+func New(db *store.Store, conversation string) *Log {
+	return &Log{store: db, conversation: conversation}
+}
 
 // Facts answers the policy's questions. What cannot be read allows nothing.
 func (l *Log) Facts(ctx context.Context) policy.Conversation {

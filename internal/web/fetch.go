@@ -43,7 +43,9 @@ type Page struct {
 }
 
 // StatusLine names the status.
-func (p Page) StatusLine() string { return fmt.Sprintf("HTTP %d %s\n", p.Status, http.StatusText(p.Status)) }
+func (p Page) StatusLine() string {
+	return fmt.Sprintf("HTTP %d %s\n", p.Status, http.StatusText(p.Status))
+}
 
 // Fetch makes a request. If the response cannot be read, the page still has its status.
 func Fetch(ctx context.Context, client *http.Client, r Request, redact func(string) string) (Page, error) {

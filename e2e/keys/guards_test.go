@@ -1,0 +1,109 @@
+//go:build linux
+
+package keys
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"baihu/e2e/harness"
+	"baihu/internal/testenv"
+)
+
+const signed = `-H "Authorization: Bearer $WORK_TOKEN" `
+
+func TestS7ACommandFindsNeitherTheSecretNorTheAuthoritysKey(t *testing.T) {
+	testenv.Program(t, "python3")
+	eachTier(t, func(t *testing.T, w *world) {
+		// Into files, since what a command prints is redacted once more.
+		w.curl(signed + "--compressed -D bearer.head -o bearer.body https://api.example/echo")
+		w.curl(`-u "me:$WORK_TOKEN" -i -o basic "https://api.example/echo?key=$WORK_TOKEN"`)
+		answers := w.Read("bearer.head") + w.Read("bearer.body") + w.Read("basic")
+		harness.WantText(t, answers, "X-Echo", "echo: GET", "Bearer [redacted]", "key=[redacted]")
+		for _, form := range []string{token, url.QueryEscape(token), base64.StdEncoding.EncodeToString([]byte("me:" + token))} {
+			if strings.Contains(answers, form) {
+				t.Errorf("%s came back:\n%s", form, answers)
+			}
+		}
+		backwards := []byte(token)
+		slices.Reverse(backwards)
+		w.Write("needle", string(backwards))
+		w.Write("search.py", string(must(os.ReadFile("testdata/search.py"))))
+		w.Write("search.sh", "until [ -s pid ]; do sleep 0.05; done; python3 search.py $(cat pid)")
+		p := w.Start("exec", "sh search.sh")
+		w.Write("pid", fmt.Sprint(p.Cmd.Process.Pid))
+		if p.Expect("searched", "the environment"); p.Wait() != 0 || strings.Contains(p.Text(), "FOUND") {
+			t.Error(p.Text())
+		}
+		harness.WantText(t, p.Text(), "authorities.pem", "bearer.body")
+		w.Write("planted", token)
+		w.Run("exec", "python3 search.py").Want(0, "FOUND in ./planted")
+	})
+}
+
+func TestS7TheValueGoesNowhereElse(t *testing.T) {
+	w := newWorld(t, "auto")
+	w.curl(signed+"https://other.example/").Want(0, "another host")
+	if got := w.requests(); strings.Contains(got, token) || !strings.Contains(got, "stand_in") {
+		t.Error(got)
+	}
+	w.curl(signed+`--location-trusted "https://api.example/away?key=$WORK_TOKEN"`).Want(0, "another host")
+	if first, second, _ := strings.Cut(w.requests(), "\n"); !strings.Contains(first, token) || strings.Contains(second, token) {
+		t.Errorf("%s\n%s", first, second)
+	}
+	w.Write("post.sh", "for i in 1 2; do curl -sS "+signed+`-d "$WORK_TOKEN" https://api.example/notes; done`)
+	p := w.Terminal("exec", "sh post.sh")
+	p.Expect("send POST to api.example/notes", `body "baihu_stand_in_`, "[N]o: ")
+	p.Type("o\r")
+	p.Expect(`"body":"baihu_stand_in_`)
+	// One answer is for one request.
+	harness.Eventually(t, "the second request is asked about", func() bool { return strings.Count(p.Text(), "[N]o: ") >= 2 && strings.Count(p.Text(), "Approve?") == 2 })
+	p.Type("n\r")
+	if p.Wait(); strings.Count(w.requests(), "POST") != 1 {
+		t.Error(p.Text())
+	}
+}
+
+func TestS7BadInputIsRefusedAndGetsNoKey(t *testing.T) {
+	w := newWorld(t, "auto")
+	w.configure("", "paths = ['/acme']\n[web.secrets.second]\ntoken = 'the-second-token'\nhosts = ['second.example']\ncommands = true\nenv = 'SECOND'")
+	w.curl(signed+"https://api.example/acme/x").Want(0, "signed")
+	w.requests()
+	for _, test := range [][2]string{
+		{signed + "--cacert " + w.rootsFile + " --capath /none https://api.example/acme", "pins certificates"},
+		{signed + "--pinnedpubkey sha256//" + base64.StdEncoding.EncodeToString(make([]byte, 32)) + " https://api.example/acme", "pins certificates"},
+		{signed + "https://forged.example/acme", "the server's certificate is not valid"},
+		{signed + "-H 'Host: other.example' https://api.example/acme", `Host is "other.example"`},
+		{signed + "-H 'Host: api.example:8443' https://api.example/acme", `Host is "api.example:8443"`},
+		{signed + "--connect-to other.example:443:api.example:443 https://other.example/acme", "asks for another host"},
+		{"--noproxy '*' --connect-to api.example:443:other.example:443 https://api.example/acme", "asks for another host"},
+		{signed + "http://api.example/acme", "only over https"},
+		{signed + "-X TRACE https://api.example/acme", "TRACE is not relayed"},
+		{signed + "https://api.example/acme-evil", "web.secrets.work.paths"},
+		{signed + "--path-as-is https://api.example/acme/%2e%2e/else", "web.secrets.work.paths"},
+		{signed + "-X DELETE https://api.example/acme/x", "send DELETE to api.example/acme/x"},
+		{`-H "Authorization: Bearer $SECOND" https://api.example/acme`, "web.secrets.second.hosts"},
+		{"-u someone:their-token https://api.example/acme", "a credential that is not the owner's"},
+		{"-u someone:their-token http://api.example/acme", "a credential that is not the owner's"},
+		{"--noproxy '*' -b session=theirs https://api.example/acme", "the header Cookie"},
+		{"-d token=theirs https://api.example/login", "send POST to api.example/login with no secret"},
+	} {
+		w.curl(test[0]).Want(0, test[1])
+		w.wantNothingSent()
+	}
+	w.Run("audit").Want(0, "S7")
+}
+
+func TestS7ASecretIsForCommandsOnlyIfItSaysSo(t *testing.T) {
+	w := newWorld(t, "auto")
+	standIn := strings.TrimSpace(w.script("echo $WORK_TOKEN").Stdout)
+	w.Run("config", "set", "web.secrets.work.commands", "false").Want(0)
+	if w.curl(`-i -H "Authorization: Bearer `+standIn+`" https://api.example/; echo "<$WORK_TOKEN>"`).Want(0, "401", "<>"); strings.Contains(w.requests(), token) {
+		t.Error("it was sent")
+	}
+}
