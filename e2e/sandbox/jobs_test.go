@@ -21,6 +21,9 @@ func (b *box) bashChat() *chat {
 	return b.chat()
 }
 
+// awaits is a bash function with which a job waits for the test to make a file.
+const awaits = "await() { until [ -e $1 ]; do sleep .02; done; }; "
+
 func (b *box) awaitNoJobs() {
 	harness.Eventually(b.T, "no job runs", func() bool { return b.Run("jobs", "list").Want(0).Stdout == "" })
 }
@@ -56,9 +59,9 @@ func TestADevelopmentServerIsEditedFetchedSharedAndStopped(t *testing.T) {
 func TestC7R2TheOwnersWorkBesideAJobStaysTheirs(t *testing.T) {
 	testenv.Program(t, "git")
 	eachTier(t, func(t *testing.T, b *box) {
-		b.shell("git init -q && echo old >notes && echo old >formatted && mkfifo next").Want(0)
+		b.shell("git init -q && echo old >notes && echo old >formatted").Want(0)
 		c := b.bashChat()
-		c.say(background("exec 3>log; echo made >made; read <next; echo by the job >>formatted; echo late >&3; echo bad >made.d; read <next"))
+		c.say(background(awaits + "exec 3>log; echo made >made; await next; echo by the job >>formatted; echo late >&3; touch made.d; await nothing"))
 		b.shell("echo mine >notes; echo mine >formatted; echo mine >.envrc; echo mine >AGENTS.md; echo mine >.git/hooks/pre-commit; " +
 			"mkdir -p new/.git/hooks; echo mine >new/.git/hooks/pre-push; git config core.pager less").Want(0)
 		c.say(shell("touch other"))
@@ -84,21 +87,21 @@ func TestC7R2TheOwnersWorkBesideAJobStaysTheirs(t *testing.T) {
 func TestC7AJobCannotPassItsWorkOffAsTheOwners(t *testing.T) {
 	testenv.Program(t, "git")
 	for name, c := range map[string]struct{ before, job, meanwhile, planted string }{
-		"a plain write":        {"", "read <next; echo planted >.envrc", "", ".envrc"},
-		"instructions":         {"", "read <next; echo planted >AGENTS.md", "", ""},
-		"a file kept open":     {"", "exec 3>>.git/hooks/pre-commit; read <next; echo planted >&3", "", ".git/hooks/pre-commit"},
-		"another name":         {"ln .git/hooks/pre-commit alias", "exec 3>>alias; rm alias; read <next; echo planted >&3", "", ".git/hooks/pre-commit"},
-		"renamed by a command": {"", "cp .git/config copy; exec 3>>copy; read <next; echo '[core]pager=planted' >&3", "mv copy .git/config", ".git/config"},
-		"a folder moved":       {"mkdir d; echo planted >d/post-merge", "read <next; mv .git/hooks old; mv d .git/hooks", "", ".git/hooks/post-merge"},
-		"a repository around":  {"mkdir -p r/{hooks,objects,refs}; echo planted >r/hooks/update", "read <next; echo 'ref: refs/heads/a' >r/HEAD", "", "r/hooks/update"},
+		"a plain write":        {"", "await next; echo planted >.envrc", "", ".envrc"},
+		"instructions":         {"", "await next; echo planted >AGENTS.md", "", ""},
+		"a file kept open":     {"", "exec 3>>.git/hooks/pre-commit; await next; echo planted >&3", "", ".git/hooks/pre-commit"},
+		"another name":         {"ln .git/hooks/pre-commit alias", "exec 3>>alias; rm alias; await next; echo planted >&3", "", ".git/hooks/pre-commit"},
+		"renamed by a command": {"", "cp .git/config copy; exec 3>>copy; await next; echo '[core]pager=planted' >&3", "mv copy .git/config", ".git/config"},
+		"a folder moved":       {"mkdir d; echo planted >d/post-merge", "await next; mv .git/hooks old; mv d .git/hooks", "", ".git/hooks/post-merge"},
+		"a repository around":  {"mkdir -p r/hooks; echo planted >r/hooks/update", "await next; mkdir r/{objects,refs}; echo 'ref: refs/heads/a' >r/HEAD", "", "r/hooks/update"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b := newBox(t, machine{UID: os.Geteuid()}).needTier("namespaces")
-			b.shell("git init -q && echo mine >.git/hooks/pre-commit && mkfifo next").Want(0)
+			b.shell("git init -q && echo mine >.git/hooks/pre-commit").Want(0)
 			chat := b.bashChat()
-			chat.say(background("sleep 99 & read <next; { "+c.job+"; }; touch finished; wait"), shell(c.before+"\ntrue"))
-			b.shell("echo >next; sleep .5").Want(0)
+			chat.say(background(awaits+"await first; "+c.job+"; touch finished; sleep 99"), shell(c.before+"\ntrue"))
+			b.shell("touch first; sleep .5").Want(0)
 			b.exec(c.meanwhile + "\ntrue").Want(0)
 			b.shell("echo >next").Want(0)
 			harness.Eventually(t, "it is held while the job runs", func() bool {

@@ -23,7 +23,6 @@ import (
 func WorkspaceTools() []tool.Source {
 	return []tool.Source{
 		shell.Tools,
-		job.Tools,
 		fileread.Tools,
 		filewrite.Tools,
 		fileedit.Tools,
@@ -39,6 +38,7 @@ func (a *App) Tools() []tool.Source {
 		secretHosts[name] = stored.Hosts
 	}
 	return append(WorkspaceTools(),
+		job.Tools,
 		schedule.Tools,
 		memory.Tools,
 		sendfile.Tools,

@@ -30,7 +30,7 @@ func (s *session) mcpServeCommand() *cobra.Command {
 			ctx, release := stoppable(command.Context(), anyStop...)
 			defer release()
 			origin := authority.Origin{From: authority.Sender{Route: authority.MCP}}
-			set := tool.NewSet(tool.Offer{Authority: a.People.Authority(origin), HasPrograms: a.HasPrograms(), UsesBash: a.Turn(origin, nil, nil).UsesBash()}, app.WorkspaceTools())
+			set := tool.NewSet(tool.Offer{Authority: a.People.Authority(origin), HasPrograms: a.HasPrograms(), NoJobs: true, UsesBash: a.Turn(origin, nil, nil).UsesBash()}, app.WorkspaceTools())
 			var offered []mcp.Definition
 			for _, spec := range set.Offered() {
 				offered = append(offered, mcp.Definition{Name: spec.Name, Description: spec.Description, Schema: spec.Schema, ReadOnly: !set.Acts(spec.Name)})

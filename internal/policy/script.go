@@ -135,7 +135,7 @@ func checkNode(node syntax.Node) error {
 		return nil
 	case *syntax.Stmt:
 		if node.Background || node.Coprocess {
-			return refuse("C3", "& is not supported, since no process outlives its command; use background: true")
+			return refuse("C3", "& is not supported, since no process outlives its command; run it in the foreground, or set background: true")
 		}
 		if node.Cmd == nil {
 			return refuse("C2", "a redirection needs a command; use file_write to create a file")

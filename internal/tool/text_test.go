@@ -125,3 +125,18 @@ func TestS6FileReadAndFileWriteHideSecretsAndKeepThem(t *testing.T) {
 	b.write("line", strings.Repeat(key+" ", 1000))
 	b.equal(strings.Join(b.pages("line", 0), ""), strings.Repeat("[redacted] ", 1000))
 }
+
+func TestANearMatchIsShownWithItsDifference(t *testing.T) {
+	b := newBench(t)
+	b.write("Shot 1\u202fPM/cafe\u0301.txt", "one  \r\ntwo\r\nthe price:\u00a05 in all\r\n\tend\r\n")
+	edit := func(path, old string) string {
+		return b.call("file_edit", "path", path, "old_text", old, "new_text", "x")
+	}
+	b.want(b.call("file_read", "path", "Shot 1 PM/caf\u00e9.txt"), `"Shot 1\u202fPM"`, "character 7", "U+202F")
+	b.want(edit("Shot 1\u202fPM/caf\u00e9.txt", "one"), `cafe\u0301.txt`, "U+00E9")
+	const path = "Shot 1\u202fPM/cafe\u0301.txt"
+	b.want(edit(path, "one\ntwo"), "line 1 nearly", "a space where yours has nothing", `"one  \ntwo"`)
+	b.want(edit(path, "price: 5"), "line 3 nearly", "character 7", "U+00A0 where yours has a space")
+	b.want(edit(path, "all\n    end"), "line 4 nearly", "a tab")
+	b.want(edit(path, "three"), "read the file")
+}

@@ -14,16 +14,20 @@ import (
 
 // Tools has none where nothing is installed.
 func Tools(offer tool.Offer) []tool.Tool {
-	const lasting = "Nothing outlives the call, unless background makes it a job. timeout is in seconds."
-	switch {
-	case !offer.HasPrograms:
+	if !offer.HasPrograms {
 		return nil
-	case offer.UsesBash:
-		return []tool.Tool{tool.Define[call]("shell", "Run a line or script with bash. Each call starts at the workspace's top. "+lasting, "bash").Acting()}
 	}
-	return []tool.Tool{tool.Define[call]("shell",
-		"Run a command at the workspace's top. Pipes, && || ;, quotes, globs, cd, 2>&1, >/dev/null and < file work. "+
-			"For $(...), variables, > file, loops or ./program, set bash. "+lasting).Acting()}
+	how := "Run a command at the workspace's top. Pipes, && || ;, quotes, globs, cd, 2>&1, >/dev/null and < file work. " +
+		"For $(...), variables, > file, loops or ./program, set bash."
+	lasting := " Nothing outlives the call, unless background makes it a job."
+	var unoffered []string
+	if offer.UsesBash {
+		how, unoffered = "Run a line or script with bash. Each call starts at the workspace's top.", []string{"bash"}
+	}
+	if offer.NoJobs {
+		lasting, unoffered = " Nothing outlives the call.", append(unoffered, "background")
+	}
+	return []tool.Tool{tool.Define[call]("shell", how+lasting+" timeout is in seconds.", unoffered...).Acting()}
 }
 
 type call struct {
