@@ -57,6 +57,9 @@ func (s *Sandbox) environment(tier Tier, proxy string) []string {
 	if _, modules, _ := s.javaCaches(); s.options.Only == nil && exists(modules) {
 		env = append(env, "GRADLE_RO_DEP_CACHE="+filepath.Dir(modules))
 	}
+	if maven, _, _ := s.javaCaches(); s.options.Only == nil && exists(maven) {
+		env = append(env, "MAVEN_OPTS=-Daether.offline.protocols=file") // So that `mvn -o` reads the owner's repository too.
+	}
 	if tier == Namespaces && s.outsideRepository() != nil {
 		env = append(env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1") // The workspace is a mount of its own.
 	}
