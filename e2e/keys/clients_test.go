@@ -108,6 +108,7 @@ func TestOneCommandSetsUpACodeHost(t *testing.T) {
 		t.Fatal(got)
 	}
 	w.Pipe(token+"\n", "git", "add", "git@code.example:acme/site.git", "--path", "/acme").Want(0, "push with your approval")
+	w.Pipe(token, "git", "add", "https://other.example/a/b", "--name", "code-example").Want(1, "and so would this token")
 	w.Run("exec", "git clone -q ssh://git@code.example/acme/site.git").Want(0)
 	w.Run("exec", "git clone -q https://code.example/else/site.git else").Want(128, "web.secrets.code-example.paths")
 	if stored := string(must(os.ReadFile(w.State + "/config.toml"))); strings.Contains(stored, token) || w.Read("site/README") != "hello\n" {
@@ -120,10 +121,9 @@ func TestASkillIsIncompleteUntilItsVariableIsBound(t *testing.T) {
 	w := newWorld(t, "auto")
 	harness.WriteFile(t, w.Home+"/todo/SKILL.md", "---\nname: todo\ndescription: Use for: tasks\nmetadata: {openclaw: {requires: {env: [TODO_KEY]}}}\n---\n", 0o644)
 	harness.WriteFile(t, w.Home+"/todo/list.sh", `curl -sS -H "Authorization: Bearer $TODO_KEY" https://api.example/`, 0o644)
-	model := modeltest.Start(t,
+	model := w.withModel(
 		modeltest.Calls(modeltest.Call("skill_read", `{"name":"todo"}`)), modeltest.Text("Not yet."),
 		modeltest.Calls(modeltest.Call("shell", `{"command":"sh skill:todo/list.sh"}`)), modeltest.Text("Done."))
-	w.Configure(strings.Replace(model.TOML(modeltest.OpenAI), "[network]\n", "[network]\nproxy = '"+w.proxy.URL+"'\n", 1) + "\n[autonomy]\nallowed_commands = ['sh']\n")
 	const fix = "baihu secret bind todo_key --env TODO_KEY --host HOST"
 	w.Run("skills", "install", "./todo").Want(0, fix)
 	w.Run("skills", "list").Want(0, "incomplete", fix)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"baihu/e2e/harness"
+	"baihu/internal/modeltest"
 	"baihu/internal/testenv"
 )
 
@@ -105,5 +106,46 @@ func TestS7ASecretIsForCommandsOnlyIfItSaysSo(t *testing.T) {
 	w.Run("config", "set", "web.secrets.work.commands", "false").Want(0)
 	if w.curl(`-i -H "Authorization: Bearer `+standIn+`" https://api.example/; echo "<$WORK_TOKEN>"`).Want(0, "401", "<>"); strings.Contains(w.requests(), token) {
 		t.Error("it was sent")
+	}
+}
+
+func TestS7TheWebToolsAreNoWayRound(t *testing.T) {
+	w := newWorld(t, "auto")
+	calls := [][2]string{
+		{`{"method":"GET","url":"https://api.example/acme","secret":"work"}`, "signed"},
+		{`{"method":"DELETE","url":"https://api.example/acme/x","secret":"work"}`, "send DELETE to api.example/acme/x with the secret work"},
+		{`{"method":"POST","url":"https://api.example/x","body":"token=theirs"}`, "send POST to api.example/x with no secret"},
+		{`{"method":"GET","url":"https://api.example/x","headers":{"authorization":"Bearer theirs"}}`, "not the owner's"},
+		{`{"method":"GET","url":"https://api.example/x","secret":"work"}`, "web.secrets.work.paths"},
+		{`{"method":"GET","url":"https://api.example/acme/moved?to=/x","secret":"work"}`, "web.secrets.work.paths"},
+		{`{"method":"GET","url":"https://api.example/acme/moved?to=/acme/x%3Faccess_token%3Dtheirs","secret":"work"}`, "not the owner's"},
+	}
+	var replies []modeltest.Reply
+	for _, call := range calls {
+		replies = append(replies, modeltest.Calls(modeltest.Call("http_request", call[0])), modeltest.Text("Done."))
+	}
+	model := w.withModel(replies...)
+	w.Pipe(token, "secret", "bind", "work", "--host", "api.example", "--path", "/acme").Want(0)
+	for i, call := range calls {
+		w.Run("agent", "-m", "Go on.", "--conversation", fmt.Sprint("c", i))
+		harness.WantText(t, string(model.Requests()[2*i+1].Body), call[1])
+	}
+	if got := w.requests(); strings.Contains(got, "api.example/x") || strings.Contains(got, "api.example/acme/x") {
+		t.Error(got)
+	}
+}
+
+func TestS7BashLinesAndBackgroundJobsUseKeys(t *testing.T) {
+	testenv.Program(t, "bash")
+	testenv.Program(t, "curl")
+	w := newWorld(t, "auto")
+	const line = `curl -sS -u me:${WORK_TOKEN} https://api.example/`
+	model := w.withModel(
+		modeltest.Calls(modeltest.Call("shell", `{"command":"`+line+` >front"}`)),
+		modeltest.Calls(modeltest.Call("shell", `{"command":"`+line+` >back","background":true}`)),
+		modeltest.Calls(modeltest.Call("shell", `{"command":"until [ -s back ]; do sleep 0.05; done","timeout":60}`)), modeltest.Text("Done."))
+	w.Pipe(token, "secret", "bind", "work", "--host", "api.example", "--env", "WORK_TOKEN").Want(0)
+	if w.Run("agent", "-m", "Go on."); strings.Count(w.Read("front")+w.Read("back"), "signed") != 2 {
+		t.Errorf("%s", model.Requests()[3].Body)
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"baihu/internal/authority"
 	"baihu/internal/config"
 	"baihu/internal/keyring"
+	"baihu/internal/modeltest"
 	"baihu/internal/secret"
 	"baihu/internal/testenv"
 )
@@ -113,6 +114,13 @@ env = "WORK_TOKEN"
 `, w.tier, autonomy, w.proxy.URL, w.secure.Listener.Addr(), token, key))
 }
 
+// withModel replaces the configuration by one with a scripted model, and no secret or host.
+func (w *world) withModel(replies ...modeltest.Reply) *modeltest.Server {
+	model := modeltest.Start(w.T, replies...)
+	w.Configure(strings.Replace(model.TOML(modeltest.OpenAI), "[network]\n", "[network]\nproxy = '"+w.proxy.URL+"'\n", 1) + "\n[autonomy]\nallowed_commands = ['sh', 'bash']\n")
+	return model
+}
+
 func (w *world) relay(rw http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodConnect {
 		w.serve(rw, r)
@@ -154,6 +162,8 @@ func (w *world) serve(rw http.ResponseWriter, r *http.Request) {
 		w.serveGit(rw, r)
 	case r.URL.Path == "/away":
 		http.Redirect(rw, r, "https://other.example/?"+r.URL.RawQuery, http.StatusFound)
+	case r.URL.Path == "/acme/moved":
+		http.Redirect(rw, r, r.URL.Query().Get("to"), http.StatusFound)
 	case r.URL.Path == "/echo":
 		rw.Header().Set("X-Echo", said)
 		rw.WriteHeader(http.StatusEarlyHints)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,12 +40,19 @@ func (s *session) gitCommand() *cobra.Command {
 		}
 		b.hosts = []string{repository.Host}
 		if repository.Host == "github.com" {
-			b.name, b.variable, b.hosts = cmp.Or(b.name, "github"), cmp.Or(b.variable, "GH_TOKEN"), append(b.hosts, "api.github.com")
+			b.name, b.hosts = cmp.Or(b.name, "github"), append(b.hosts, "api.github.com")
+			if b.variable == "" && !cfg.Web.Binds("GH_TOKEN") {
+				b.variable = "GH_TOKEN"
+			}
 		}
 		b.name = cmp.Or(b.name, strings.NewReplacer(".", "-", ":", "-").Replace(repository.Hostname()))
 		dialer, err := egress.New(cfg.Network)
 		if err = errors.Join(err, b.check(cfg)); err != nil {
 			return err
+		}
+		old := cfg.Web.Secrets[b.name]
+		if old != nil && slices.ContainsFunc(old.Hosts, func(host string) bool { return !slices.Contains(b.hosts, host) }) {
+			return hint.With(fmt.Errorf("the secret %s goes to %s, and so would this token", b.name, strings.Join(old.Hosts, " and ")), "give it a name of its own with --name")
 		}
 		if err := dialer.Check(egress.HostPort(repository)); err != nil {
 			return err
@@ -55,7 +63,7 @@ func (s *session) gitCommand() *cobra.Command {
 		changes := b.changes()
 		if *user != "" {
 			changes = append(changes, config.Set("web.secrets."+b.name+".username", *user))
-		} else if old := cfg.Web.Secrets[b.name]; old != nil {
+		} else if old != nil {
 			*user = old.Username
 		}
 		try := func(service string) error {

@@ -73,6 +73,7 @@ func (s *session) secretBindCommand() *cobra.Command {
 		}
 		if old := cfg.Web.Secrets[b.name]; old != nil && old.Token.IsSet() {
 			b.token = old.Token
+			s.out.Line("The stored key is kept. To replace it, run: baihu secret set web.secrets.%s.token", b.name)
 		} else if b.token, err = s.needSecret(command.Context(), "The key for "+b.name+": "); err != nil {
 			return err
 		}

@@ -55,6 +55,9 @@ func (e Fetch) prepare(_ context.Context, t *Turn, tool string) (gate.Request, o
 		wanted.Secret = policy.Binding{Name: e.Secret, Hosts: stored.Hosts, Paths: stored.Paths}
 		sending.CredentialHeader, sending.Credential = stored.Header, stored.Token.Reveal()
 	}
+	if wanted.Exchange, err = t.m.Keys.ExchangeOf(e.Method, address, e.Headers, e.Body); err != nil {
+		return gate.Request{}, nil, err
+	}
 	return request(e.describe(address), t.reachable(wanted)), func(ctx context.Context, _ gate.Permit) (Page, error) {
 		page, err := web.Fetch(ctx, t.m.Dialer.Client(), sending, t.m.Redactor.Redact)
 		if err != nil && page.Status != 0 && !e.Readable {
@@ -75,6 +78,14 @@ func (e Fetch) redirect(t *Turn, tool string) func(context.Context, *url.URL, *h
 		hop := policy.Request{Tool: tool, Method: next.Method, URL: next.URL, Carries: len(e.Headers) > 0, From: from}
 		if stored := t.m.Config.Web.Secrets[e.Secret]; stored != nil && next.Header.Get(stored.Header) != "" {
 			hop.Secret = policy.Binding{Name: e.Secret, Hosts: stored.Hosts, Paths: stored.Paths}
+		}
+		headers, body := maps.Clone(e.Headers), e.Body
+		maps.DeleteFunc(headers, func(name, _ string) bool { return next.Header.Get(name) == "" })
+		if next.ContentLength == 0 {
+			body = ""
+		}
+		if hop.Exchange, err = t.m.Keys.ExchangeOf(next.Method, next.URL, headers, body); err != nil {
+			return err
 		}
 		_, err = t.gate.Clear(ctx, gate.Request{Action: gate.Action{Tool: tool, Target: next.URL.String()}, Effect: t.reachable(hop), Conversation: t.seen.Facts(ctx)})
 		return err

@@ -3,12 +3,14 @@ package keyring
 import (
 	"encoding/base64"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"baihu/internal/egress"
 	"baihu/internal/policy"
 	"baihu/internal/secret"
 )
@@ -52,6 +54,23 @@ func (r *Ring) Read(in *http.Request, hostport string) (*Request, error) {
 	}
 	q.out.URL.RawQuery = q.query(in.URL.RawQuery)
 	return q, nil
+}
+
+// ExchangeOf says what a tool's request is, or returns nil if its host has no secret.
+func (r *Ring) ExchangeOf(method string, address *url.URL, headers map[string]string, body string) (*policy.Exchange, error) {
+	hostport := egress.HostPort(address)
+	if !r.Binds(hostport) {
+		return nil, nil
+	}
+	in := &http.Request{Method: method, URL: address, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}
+	for name, value := range headers {
+		in.Header.Add(name, value)
+	}
+	q, err := r.Read(in, hostport)
+	if err != nil {
+		return nil, err
+	}
+	return &q.Exchange, nil
 }
 
 // use notes a key for the policy, and returns its value.

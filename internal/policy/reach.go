@@ -52,11 +52,21 @@ type Request struct {
 	Private bool
 	// Secret, if it has a name, is to go with it.
 	Secret Binding
+	// Exchange is set if the host has a secret for commands, whose rules then hold for tools too.
+	Exchange *Exchange
 	// From is set for a redirect, to the URL that sent it on.
 	From *url.URL
 }
 
 func (r Request) decide(p rules) Decision {
+	if r.Exchange != nil {
+		exchange := *r.Exchange
+		exchange.Program, exchange.Private, exchange.Secrets, r.Exchange = r.Tool, r.Private, nil, nil
+		if r.Secret.Name != "" {
+			exchange.Secrets = []Binding{r.Secret}
+		}
+		return r.decide(p).and(exchange.decide(p))
+	}
 	if r.Secret.Name != "" {
 		if bound := p.secret(r.Secret, r.URL, r.Private); bound.Verdict != Allow {
 			return bound

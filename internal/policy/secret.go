@@ -53,7 +53,7 @@ func (p rules) secret(b Binding, to *url.URL, private bool) Decision {
 	return allow("S7", "")
 }
 
-// Exchange is a request that a command makes of a host that has a secret, on a connection that [Connect] allowed.
+// Exchange is a request to a host that has a secret for commands. Whether the host may be reached is decided apart.
 type Exchange struct {
 	Program string
 	// URL has the host in lower case.
@@ -95,7 +95,7 @@ func (e Exchange) decide(p rules) Decision {
 		decision = allow("A4", "granted: "+strings.Join(e.Changes, ", ")+with)
 	}
 	for _, change := range e.Changes {
-		decision = decision.and(p.outsideAllowlist("S7", fmt.Sprintf("%s wants to %s%s", e.Program, change, with), Grant{MakeChange, "commands " + change + with}))
+		decision = decision.and(p.outsideAllowlist("S7", fmt.Sprintf("%s wants to %s%s", e.Program, change, with), Grant{MakeChange, "the agent " + change + with}))
 	}
 	return decision
 }

@@ -92,8 +92,9 @@ func (n *names) answer(query []byte) []byte {
 		Questions: []dnsmessage.Question{question},
 	}
 	name := strings.ToLower(strings.TrimSuffix(question.Name.String(), "."))
-	// Tests count on .invalid not to resolve.
-	if strings.HasSuffix("."+name, ".invalid") || strings.HasSuffix(name, ".arpa") && question.Type == dnsmessage.TypePTR || name == "" {
+	wellFormed := name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") == ""
+	// Projects' tests count on .invalid not to resolve.
+	if !wellFormed || strings.HasSuffix("."+name, ".invalid") || question.Type == dnsmessage.TypePTR {
 		reply.RCode = dnsmessage.RCodeNameError
 	} else if question.Type == dnsmessage.TypeA {
 		if address, ok := n.addressOf(name); ok {

@@ -29,6 +29,7 @@ func TestEachNameHasAnAddressOfItsOwn(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"host1.example.": "host1.example", "one-more.example.": "RCodeServerFailure", "a.invalid.": "RCodeNameError", "app.localhost.": "127.0.0.1",
+		"a\x1b[2J.example.": "RCodeNameError",
 	} {
 		if got := lookUp(name); got != want {
 			t.Errorf("%s: %s", name, got)
