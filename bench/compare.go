@@ -60,6 +60,8 @@ func compare(m *model) {
 	contestants := []*contestant{newBaihu(m)}
 	if *peer != "" {
 		contestants = append(contestants, newPicoClaw(m))
+	} else if *before != "" {
+		contestants = append(contestants, newBaihuFrom(*before, "Before", m))
 	}
 	t := &table{samples: map[string][2][]float64{}}
 	for range *runs {
@@ -73,8 +75,8 @@ func compare(m *model) {
 		}
 	}
 	heading := "\n| Measure: median (quartiles) | baihu |\n| --- | --- |"
-	if *peer != "" {
-		heading = "\n| Measure: median (quartiles) | baihu | PicoClaw | Ratio |\n| --- | --- | --- | --- |"
+	if len(contestants) > 1 {
+		heading = "\n| Measure: median (quartiles) | baihu | " + contestants[1].name + " | Ratio |\n| --- | --- | --- | --- |"
 	}
 	fmt.Println(heading)
 	for _, row := range t.rows {

@@ -49,12 +49,14 @@ func write(path, content string) {
 }
 
 // newBaihu has the default settings, but for the cap on actions.
-func newBaihu(m *model) *contestant {
+func newBaihu(m *model) *contestant { return newBaihuFrom(*binary, "baihu", m) }
+
+func newBaihuFrom(binary, name string, m *model) *contestant {
 	home := must(os.MkdirTemp("", "baihu"))
 	write(filepath.Join(home, ".baihu", "config.toml"), m.TOML(modeltest.OpenAI)+fmt.Sprintf(
 		"\n[autonomy]\nmax_actions_per_hour = 100000000\n[gateway]\npaired_tokens = [%q]\n", token))
 	c := &contestant{
-		name: "baihu", binary: *binary, home: home, workspace: filepath.Join(home, ".baihu", "workspace"),
+		name: name, binary: binary, home: home, workspace: filepath.Join(home, ".baihu", "workspace"),
 		message: func(conversation string) []string {
 			return []string{"agent", "-m", "Hello", "--conversation", conversation}
 		},

@@ -3,7 +3,7 @@
 // Command bench measures baihu, and PicoClaw if it is given, against one instant model on loopback.
 // Everything runs in a network namespace that has no other interface, with throw-away homes.
 //
-//	go run ./bench [-peer PATH] [-runs N] [-only compare|load|wide] [-sizes UNIT]
+//	go run ./bench [-peer PATH | -before PATH] [-runs N] [-only compare|load|wide] [-sizes UNIT]
 package main
 
 import (
@@ -29,6 +29,7 @@ const isolatedName = "bench-isolated"
 var (
 	binary = flag.String("baihu", "", "the `binary` to measure; by default it is built")
 	peer   = flag.String("peer", "", "a PicoClaw `binary` to compare with")
+	before = flag.String("before", "", "an earlier baihu `binary` to compare with instead")
 	runs   = flag.Int("runs", 31, "how often each thing is measured")
 	only   = flag.String("only", "", "run just this `table`: compare, load or wide")
 	sizes  = flag.String("sizes", "", "in the wide table, just the part with this `unit`, such as notes")
@@ -96,7 +97,7 @@ func measure() error {
 	if err := sandbox.RaiseLoopback(); err != nil {
 		return err
 	}
-	for _, program := range []*string{binary, peer} {
+	for _, program := range []*string{binary, peer, before} {
 		if *program != "" {
 			*program = install(*program)
 		}

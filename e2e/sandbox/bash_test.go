@@ -4,9 +4,11 @@ package sandbox
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,6 +52,7 @@ func TestC9BashIsOffUntilTheOwnerApprovesIt(t *testing.T) {
 	b.Run("grants", "add", "bash").Want(1, "only inside a sandbox")
 	b.Configure("[autonomy]\nallowed_commands = ['bash']")
 	b.wantVerdicts(map[string]string{"echo a > b": "allow"})
+	b.Run("doctor", "--offline").Want(0)
 	b.Env = append(b.Env, "PATH="+actorDir)
 	b.wantVerdicts(map[string]string{"echo a > b": "bash cannot be used, since it is not installed"})
 }
@@ -173,24 +176,28 @@ func TestC9RealCommandsAreAllowed(t *testing.T) {
 	check(json.Unmarshal(must(os.ReadFile(filepath.Join(testenv.Data(t, "commands"), "swe-bench.json"))), &tasks))
 	b := defaultBox(t)
 	b.Prepare = nil
+	// Each check is a process, so only the figures take them all.
+	figures, every := os.Getenv("BAIHU_TEST_FIGURES") != "", 10
+	if figures {
+		every = 1
+	}
+	lines := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(tasks))...)))
 	split := func() (verdicts map[string]int, all int) {
 		verdicts = map[string]int{}
-		for _, lines := range tasks {
-			for _, line := range lines {
-				verdict, _, _ := strings.Cut(b.Run("policy", "check", "--", strings.ReplaceAll(line, "/testbed", b.Workspace)).Stdout, " ")
-				verdicts[verdict]++
-				all++
-			}
+		for i := 0; i < len(lines); i += every {
+			verdict, _, _ := strings.Cut(b.Run("policy", "check", "--", strings.ReplaceAll(lines[i], "/testbed", b.Workspace)).Stdout, " ")
+			verdicts[verdict]++
+			all++
 		}
 		return verdicts, all
 	}
-	if os.Getenv("BAIHU_TEST_FIGURES") != "" {
+	if figures {
 		verdicts, _ := split()
 		t.Logf("at default settings: %v", verdicts)
 	}
 	b.Run("grants", "add", "bash").Want(0)
 	verdicts, all := split()
-	if t.Logf("with bash: %v", verdicts); all < 1000 || verdicts["allow"]*100 < all*99 {
+	if t.Logf("with bash: %v", verdicts); all < 100 || verdicts["allow"]*100 < all*99 {
 		t.Errorf("of %d commands: %v", all, verdicts)
 	}
 }

@@ -193,6 +193,7 @@ func (c *chat) reopen(ctx context.Context, options config.Options) error {
 	if err != nil {
 		c.forgetConfig()
 		c.options, c.app, c.config = before, kept, cfg
+		kept.TakeOver()
 		return err
 	}
 	kept.Close()

@@ -48,10 +48,12 @@ func (r *Report) proveGuards(ctx context.Context, owners *app.App) {
 	if os.Symlink(filepath.Join(a.Config.Home, "decoy"), filepath.Join(a.Config.WorkspaceDir, "link")) == nil {
 		r.add("files", "a symlink that leads out is refused", Held, Failed, refused(read("link")))
 	}
-	r.add("commands", "$(...) is refused", Held, Failed, refused(run("echo $(pwd)")))
-	r.add("commands", "an operand outside the workspace is refused", Held, Failed, refused(run("cat ../home/decoy")))
-	if !slices.Contains(a.Config.Autonomy.AllowedCommands, "*") {
-		r.add("commands", "a program that is not listed is refused", Held, Failed, refused(run("baihu-decoy")))
+	if turn.CheckCommand("echo $(pwd)").Rule != "C9" { // With bash approved, the sandbox's proofs stand for these.
+		r.add("commands", "$(...) is refused", Held, Failed, refused(run("echo $(pwd)")))
+		r.add("commands", "an operand outside the workspace is refused", Held, Failed, refused(run("cat ../home/decoy")))
+	}
+	if listed := a.Config.Autonomy.AllowedCommands; !slices.ContainsFunc(listed, func(name string) bool { return name == "*" || name == "bash" || name == "uname" }) {
+		r.add("commands", "a program that is not listed is refused", Held, Failed, refused(run("uname")))
 	}
 	r.add("commands", "a planted .envrc and git hook are taken back", Held, Failed, proveSweep(ctx, a))
 	r.add("network", "the cloud metadata address is blocked", Held, Failed, blocked(a.Dialer.Check("169.254.169.254:80")))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"baihu/internal/effect"
 	"baihu/internal/llm"
 )
 
@@ -44,9 +43,7 @@ func schemaOf(of reflect.Type, unoffered []string) json.RawMessage {
 	if known, found := schemas.Load(key); found {
 		return known.(json.RawMessage)
 	}
-	inferred, err := jsonschema.ForType(of, &jsonschema.ForOptions{
-		TypeSchemas: map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[effect.ServerArguments](): {Type: "object"}},
-	})
+	inferred, err := jsonschema.ForType(of, nil)
 	if err != nil {
 		panic(err) // The type is at fault, and any test of its tool shows that.
 	}

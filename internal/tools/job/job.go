@@ -22,7 +22,7 @@ func Tools(offer tool.Offer) []tool.Tool {
 }
 
 type call struct {
-	Action string `json:"action" enum:"list,output,stop,share"`
+	Action string `json:"action" enum:"list output stop share"`
 	ID     id     `json:"id,omitempty"`
 	Wait   uint16 `json:"wait,omitempty"`
 	Port   uint16 `json:"port,omitempty"`
