@@ -38,8 +38,8 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	if strings.TrimSpace(message.Text) == "" && len(in.Images) == 0 {
 		return ErrEmpty
 	}
-	if tokens := messageBytes(message.Message) / usualBytesPerToken; tokens > t.model.ContextWindow() {
-		return tooLong(fmt.Errorf("%w: the message is about %d tokens, and the model takes %d", llm.ErrContextFull, tokens, t.model.ContextWindow()))
+	if err := t.fitsAlone(message.Message); err != nil {
+		return tooLong(err)
 	}
 	t.settleWorkspace()
 	if last, ok := t.lastMessage(); ok && last.Role == llm.User && last.Text == message.Text && reflect.DeepEqual(last.Images, message.Images) {
@@ -55,7 +55,7 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	message.Recalled = strings.TrimSuffix(t.conversation.Aside+speakerLine(t.effects.Authority())+recalled, "\n")
 	calls := unanswered(t.conversation.Messages)
 	if len(calls) > 0 {
-		t.notify(interrupted(calls).Error())
+		t.effects.Remind(interrupted(calls).Error())
 	}
 	messages := lostResults(calls)
 	if last, ok := t.lastMessage(); ok && last.Role == llm.User {
@@ -109,6 +109,13 @@ func (t *turn) closeStopped() error {
 	return t.store(llm.Usage{}, standIn(stoppedHere))
 }
 
+func (t *turn) fitsAlone(message llm.Message) error {
+	if tokens, window := messageBytes(message)/usualBytesPerToken, t.model.ContextWindow(); tokens > window {
+		return fmt.Errorf("%w: the message is about %d tokens, and the model takes %d", llm.ErrContextFull, tokens, window)
+	}
+	return nil
+}
+
 func tooLong(err error) error {
 	return hint.With(err, "put long text in a file in the workspace, where it can be read in pages, or set context_window if the model takes more")
 }
@@ -120,6 +127,9 @@ func (t *turn) resume(message int64) (answered bool, _ error) {
 	messages := t.conversation.Messages
 	if slices.ContainsFunc(messages, func(m store.Message) bool { return m.ID > message && m.Role == llm.User }) {
 		return false, errors.New("baihu was stopped before it had answered, and the conversation has gone on since")
+	}
+	if last, ok := t.lastMessage(); ok && last.ID < message || !ok && t.conversation.Summary == "" {
+		return false, errors.New("the model would not take the message, and baihu was stopped before it had said so")
 	}
 	// A second crash may have come after the results were given up, and before the owner was told.
 	known := messages

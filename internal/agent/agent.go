@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"baihu/internal/authority"
@@ -85,6 +86,8 @@ var (
 	ErrInterrupted = errors.New("baihu was stopped in the middle of an action")
 	// ErrEmpty says that there was nothing to answer.
 	ErrEmpty = errors.New("the message is empty")
+	// ErrEmptyReply says that the model gave neither text nor a call.
+	ErrEmptyReply = errors.New("the model's answer was empty")
 )
 
 // Event is a piece of a turn's progress.
@@ -98,6 +101,8 @@ type Event struct {
 	Failed bool   `json:"failed,omitempty"`
 	// Posted is set if the call left something in the outbox for the turn's chat.
 	Posted bool `json:"-"`
+	// ForChat is set on a notice of what the turn is waiting for, if the turn's chat may see it.
+	ForChat bool `json:"-"`
 }
 
 // EventKind says what an event is about.
@@ -131,7 +136,11 @@ type turn struct {
 	// message is the ID of the one that is being answered.
 	message int64
 	// request is its text, once it has been summarised away.
-	request  string
+	request string
+	// cut is what the model is not shown, while it is not yet known whether that helps.
+	cut *cut
+	// told holds what the owner has been told in this turn.
+	told     []string
 	answer   Answer
 	failures failures
 
@@ -156,6 +165,19 @@ func (t *turn) emit(event Event) {
 
 func (t *turn) notify(text string) {
 	t.emit(Event{Kind: NoticeEvent, Text: t.machine.Redactor.Redact(text)})
+}
+
+// passing says what the turn is waiting for.
+func (t *turn) passing(text string) {
+	t.emit(Event{Kind: NoticeEvent, Text: t.machine.Redactor.Redact(text), ForChat: t.effects.OwnerAlone()})
+}
+
+// tell says, once in a turn, what the owner must not miss.
+func (t *turn) tell(text string) {
+	if !slices.Contains(t.told, text) {
+		t.told = append(t.told, text)
+		t.effects.Tell(text)
+	}
 }
 
 // Answer runs one turn with an authority, which the conversation may narrow. However it ends, the stored
@@ -244,70 +266,4 @@ func (t *turn) loop(ctx context.Context) error {
 	}
 	return hint.With(fmt.Errorf("the turn ended at its limit of %d steps (A6), before the task was done", maxSteps),
 		"say \"continue\" in the same conversation, or raise agent.max_steps")
-}
-
-// step gets the model's next reply and starts to store it.
-func (t *turn) step(ctx context.Context) (llm.Message, error) {
-	if t.nearlyFull() {
-		if _, err := t.compact(ctx); err != nil {
-			return llm.Message{}, err
-		}
-	}
-	reply, err := t.ask(ctx)
-	if errors.Is(err, llm.ErrContextFull) && reply.Text == "" {
-		// The estimate was low, or the model is smaller than was thought.
-		shrunk, compactErr := t.compact(ctx)
-		if compactErr != nil {
-			return reply, compactErr
-		}
-		if !shrunk {
-			return reply, tooLong(err)
-		}
-		return t.ask(ctx)
-	}
-	return reply, err
-}
-
-func (t *turn) ask(ctx context.Context) (llm.Message, error) {
-	request := llm.Request{System: t.system, Tools: t.tools.Offered(), Messages: shownMessages(t.conversation)}
-	reply, err := t.complete(ctx, request, func(text string) { t.emit(Event{Kind: TextEvent, Text: text}) })
-	t.answer.Text, t.answer.Provider, t.answer.Model = reply.Message.Text, reply.Provider, reply.Model
-	stored := store.Message{Message: reply.Message}
-	switch {
-	case err == nil && stored.Text == "" && len(stored.Calls) == 0 && t.answer.Steps == 1:
-		err = errors.New("the model's answer was empty")
-		fallthrough
-	case stored.Text == "" && len(stored.Calls) == 0, errors.Is(err, ErrShutdown):
-		return reply.Message, errors.Join(err, t.count(reply.Usage))
-	case err != nil:
-		stored.Message = llm.Message{Role: llm.Assistant, Text: stored.Text + brokeOff}
-		return reply.Message, errors.Join(err, t.store(reply.Usage, stored))
-	case len(stored.Calls) == 0 && t.completion != nil && t.effects.Untouched():
-		stored.Completes = t.completion(t.answer)
-	}
-	t.storeSoon(reply.Usage, stored)
-	return reply.Message, nil
-}
-
-// complete is the only call of the model. The caller stores the usage.
-func (t *turn) complete(ctx context.Context, request llm.Request, onText func(string)) (llm.Reply, error) {
-	if err := t.budget.MaySpend(); err != nil {
-		return llm.Reply{}, err
-	}
-	request.Notify = t.notify
-	reply, err := t.model.Complete(ctx, request, onText)
-	t.answer.Spending.Add(reply.Usage)
-	t.effects.Spent(reply.Usage)
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return reply, err
-}
-
-// count stores usage that came with no message.
-func (t *turn) count(usage llm.Usage) error {
-	if usage.Prompt()+usage.Output == 0 {
-		return nil
-	}
-	return t.store(usage)
 }

@@ -162,7 +162,7 @@ func (t *turn) runCall(ctx context.Context, call *pendingCall, ready func() erro
 }
 
 func resultMessage(call llm.ToolCall, result tool.Result) store.Message {
-	return store.Message{Message: llm.Message{Role: llm.Tool, CallID: call.ID, Text: result.Text, Failed: result.Failed}}
+	return store.Message{Message: llm.Message{Role: llm.Tool, CallID: call.ID, Text: result.Text, Images: result.Images, Failed: result.Failed}}
 }
 
 // maxRepeats is how often one call may fail with nothing changed in between.

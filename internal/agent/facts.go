@@ -42,7 +42,7 @@ func (t *turn) saveFacts(ctx context.Context, messages []store.Message, maxBytes
 	}
 	// The turn can go on without the notes, since the summary holds the facts too.
 	if _, refused := errors.AsType[policy.Refusal](err); refused || err == nil && askErr != nil {
-		t.notify("the facts of the earlier conversation were not saved as notes: " + errors.Join(askErr, err).Error())
+		t.effects.Remind("the facts of the earlier conversation were not saved as notes: " + errors.Join(askErr, err).Error())
 		return nil
 	}
 	return err

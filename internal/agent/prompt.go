@@ -25,7 +25,7 @@ func (t *turn) prepare(ctx context.Context) {
 	}
 	skills, err := t.machine.Skills.List()
 	if err != nil {
-		t.notify("no skill can be used: " + err.Error())
+		t.effects.Remind("no skill can be used: " + err.Error())
 	}
 	offer := tool.Offer{
 		Authority: a, HasPrograms: t.machine.HasPrograms(), UsesBash: t.effects.UsesBash(),

@@ -30,10 +30,10 @@ func connectEmbedder(embedder *memory.Embedder, a *App, m config.Model) error {
 	if m.Provider == "" || m.Name == "" {
 		return errors.New("embeddings need both memory.embedding_provider and memory.embedding_model")
 	}
-	// A chat model's key is borrowed only together with its address (S6).
+	// A chat model's key and headers are borrowed only together with its address (S6).
 	for _, chat := range slices.Concat([]config.Model{a.Config.Model}, a.Config.Fallbacks) {
 		if strings.EqualFold(chat.Provider, m.Provider) && m.APIURL == "" && !m.APIKey.IsSet() {
-			m.APIURL, m.APIKey = chat.APIURL, chat.APIKey
+			m.APIURL, m.APIKey, m.Headers = chat.APIURL, chat.APIKey, chat.Headers
 		}
 	}
 	m, err := provider.Resolve(m, os.Getenv)
@@ -52,7 +52,7 @@ func connectEmbedder(embedder *memory.Embedder, a *App, m config.Model) error {
 	}
 	embedder.Price = m.InputPrice
 	embedder.Service = &wire.Service{
-		Title: "the embedding service", URL: address, Key: m.APIKey, Client: clientFor(m, a.Dialer), Model: m.Name,
+		Title: "the embedding service", URL: address, Key: m.APIKey, Headers: m.Headers, Client: clientFor(m, a.Dialer), Model: m.Name,
 		KeyAdvice: "set memory.embedding_api_key",
 	}
 	return nil

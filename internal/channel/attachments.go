@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
 	"strings"
 
 	"baihu/internal/agent"
@@ -61,13 +59,13 @@ func (b *bot) attach(ctx context.Context, in *agent.Input, attachment Attachment
 	} else if err != nil {
 		return 0, err
 	}
-	switch mediaType := http.DetectContentType(data); {
+	switch image, isImage := llm.ImageOf(data); {
 	case attachment.Voice:
 		var words string
 		words, err = b.transcribe(ctx, attachment.Name, data)
 		addWords(in, words, foreign)
-	case len(data) <= maxImageBytes && slices.Contains([]string{"image/jpeg", "image/png", "image/gif", "image/webp"}, mediaType):
-		in.Images = append(in.Images, llm.Image{MediaType: mediaType, Data: data})
+	case len(data) <= maxImageBytes && isImage:
+		in.Images = append(in.Images, image)
 	default:
 		if len(data) > maxImageBytes {
 			if scaled, err := picture.Fit(llm.Image{Data: data}, maxImageEdge, maxImageBytes); err == nil {

@@ -21,7 +21,7 @@ const (
 	typingDelay = 300 * time.Millisecond
 	// progressInterval keeps within Telegram's twenty messages a minute in a group.
 	firstProgress, progressInterval = 1500 * time.Millisecond, 4 * time.Second
-	longestSummary                  = 120
+	longestSummary                  = 160
 )
 
 // activity is a running turn as its chat sees it.
@@ -81,12 +81,18 @@ func (b *bot) follow(running map[int64]*activity, event inbox.Event) {
 	case happened == nil:
 	case happened.Kind == agent.CallEvent:
 		a.steps++
-		summary := safetext.Escape(fmt.Sprintf("%.40s %.*s", happened.Tool, longestSummary, strings.Join(strings.Fields(happened.Text), " ")))
-		line := markup.Line{{Text: fmt.Sprintf("⏳ Step %d: ", a.steps)}, {Text: summary, Marks: markup.Code}}
-		a.progress.Store(&b.Dialect.Split([]markup.Line{line}, b.Limit)[0])
+		b.setProgress(a, fmt.Sprintf("⏳ Step %d: ", a.steps), fmt.Sprintf("%.40s %s", happened.Tool, happened.Text))
+	case happened.ForChat:
+		b.setProgress(a, "⏳ ", happened.Text)
 	case happened.Posted:
 		b.Outbox.Wake(event.ReplyTo)
 	}
+}
+
+func (b *bot) setProgress(a *activity, label, text string) {
+	summary := safetext.Escape(fmt.Sprintf("%.*s", longestSummary, strings.Join(strings.Fields(text), " ")))
+	line := markup.Line{{Text: label}, {Text: summary, Marks: markup.Code}}
+	a.progress.Store(&b.Dialect.Split([]markup.Line{line}, b.Limit)[0])
 }
 
 func (b *bot) startActivity(chat string) *activity {

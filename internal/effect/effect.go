@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"baihu/internal/gate"
+	"baihu/internal/llm"
 	"baihu/internal/policy"
 )
 
@@ -37,6 +38,7 @@ func (changing) observes(*Turn) bool  { return false }
 type Result struct {
 	// Text is for the model, and Diff for the owner.
 	Text, Diff string
+	Images     []llm.Image
 	Failed     bool
 	// Changed is set if files may differ now, and Posted if something waits in the outbox for the turn's chat.
 	Changed, Posted bool

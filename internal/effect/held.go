@@ -106,7 +106,7 @@ type Instruction struct{ Name, Text string }
 
 // Instructions returns those that the turn may see, as the owner has accepted them, and tells of what is left out.
 func (t *Turn) Instructions() (files []Instruction) {
-	accepted, ownerAlone := t.m.Changes.Guard.Instructions(), t.Authority().IsOwner() && t.Authority().IsPrivate()
+	accepted, ownerAlone := t.m.Changes.Guard.Instructions(), t.OwnerAlone()
 	for _, file := range policy.InstructionFiles {
 		isReplaced := slices.ContainsFunc(files, func(read Instruction) bool { return read.Name == file.StandsInFor })
 		if file.Name == policy.Checklist || file.Private && !ownerAlone || isReplaced {
@@ -114,7 +114,7 @@ func (t *Turn) Instructions() (files []Instruction) {
 		}
 		text, notice := accepted.Text(file.Name, t.m.Redactor.Redact)
 		if notice != "" {
-			t.caller.Notify(notice)
+			t.Remind(notice)
 		}
 		if text != "" {
 			files = append(files, Instruction{file.Name, text})

@@ -21,7 +21,7 @@ type (
 func (t *Turn) ServerTools(ctx context.Context) []ServerTool {
 	tools, failures := t.m.Servers.Tools(ctx, t.gate)
 	for _, failure := range failures {
-		t.caller.Notify(failure.Error())
+		t.Remind(failure.Error())
 	}
 	return tools
 }
@@ -58,7 +58,7 @@ func (e CallServer) prepare(_ context.Context, t *Turn, _ string) (gate.Request,
 func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit) (reply Reply, _ error) {
 	server, err := t.m.Servers.Connect(ctx, permit, e.Tool, func() {
 		if _, before := t.mentioned.LoadOrStore(e.Tool.Server, true); !before {
-			t.caller.Notify(fmt.Sprintf("the MCP server %s has new tools, which are not used until you run: baihu mcp accept %[1]s", e.Tool.Server))
+			t.Remind(fmt.Sprintf("the MCP server %s has new tools, which are not used until you run: baihu mcp accept %[1]s", e.Tool.Server))
 		}
 	})
 	if err != nil {

@@ -76,6 +76,7 @@ type Turn struct {
 
 	// mentioned holds the names of the servers whose new tools have been told of.
 	mentioned sync.Map
+	reminding sync.Mutex
 	notices   []string
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -73,11 +72,11 @@ func decodeImage(url string) (llm.Image, error) {
 	if !strings.HasPrefix(url, "data:") || !isBase64 || err != nil {
 		return llm.Image{}, errors.New("an image must be a base64 data: URL; baihu does not fetch it")
 	}
-	mediaType := http.DetectContentType(data)
-	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType) {
+	image, ok := llm.ImageOf(data)
+	if !ok {
 		return llm.Image{}, errors.New("an image must be PNG, JPEG, GIF or WebP")
 	}
-	return llm.Image{MediaType: mediaType, Data: data}, nil
+	return image, nil
 }
 
 // inputOf finds the conversation that a request continues. These clients send the whole history each

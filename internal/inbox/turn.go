@@ -1,7 +1,6 @@
 package inbox
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -101,7 +100,7 @@ func failureCode(err error) FailureCode {
 		return OverBudget
 	case errors.Is(err, llm.ErrContextFull):
 		return TooLong
-	case fromModel, errors.Is(err, llm.ErrCutOff):
+	case fromModel, errors.Is(err, llm.ErrCutOff), errors.Is(err, agent.ErrEmptyReply):
 		return ModelFailed
 	}
 	return TurnFailed
@@ -267,7 +266,7 @@ func (in *Inbox) finish(it *item) {
 func (r *Result) text(forGuest bool) string {
 	switch {
 	case r.Failure == nil:
-		return cmp.Or(r.Response, "Done.")
+		return r.Response
 	case r.Failure.Code == Stopped:
 		return "Stopped."
 	case forGuest: // The cause may name the owner's machine, settings or spending.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
+	"slices"
 )
 
 // Model is a service that continues a conversation.
@@ -31,8 +33,12 @@ type Request struct {
 	System   string
 	Tools    []ToolSpec
 	Messages []Message
-	// Notify hears of retries, fallbacks and what was left out. It may be nil.
+	// Notify hears once of what was left out or replaced. It may be nil.
 	Notify func(string)
+	// Passing hears of retries and fallbacks. If it is nil, Notify does.
+	Passing func(string)
+	// Unheard means that the owner does not hear Notify, so what concerns them waits for a later request.
+	Unheard bool
 }
 
 // ToolSpec describes a tool to the model. Schema is the JSON Schema of its arguments.
@@ -68,6 +74,12 @@ type Message struct {
 type Image struct {
 	MediaType string `json:"media_type"`
 	Data      []byte `json:"data"`
+}
+
+// ImageOf reports whether data is a picture of a type that can be sent.
+func ImageOf(data []byte) (Image, bool) {
+	mediaType := http.DetectContentType(data)
+	return Image{mediaType, data}, slices.Contains([]string{"image/jpeg", "image/png", "image/gif", "image/webp"}, mediaType)
 }
 
 // ToolCall is a model's request to use a tool. ID is never empty, and unique within its message.

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"baihu/internal/llm"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -44,6 +46,7 @@ func Find(tools []Definition, name string) int {
 // Result is what a call gave.
 type Result struct {
 	Text   string
+	Images []llm.Image
 	Failed bool
 }
 
@@ -195,36 +198,56 @@ func (s *Session) Call(ctx context.Context, tool string, arguments json.RawMessa
 }
 
 func resultOf(answer *sdk.CallToolResult) Result {
+	result := Result{Failed: answer.IsError}
 	var parts []string
 	for _, content := range answer.Content {
-		parts = append(parts, contentText(content))
+		parts = append(parts, result.take(content))
 	}
 	if len(parts) == 0 && answer.StructuredContent != nil {
 		structured, _ := json.Marshal(answer.StructuredContent) // It was decoded from JSON.
 		parts = []string{string(structured)}
 	}
-	return Result{strings.Join(parts, "\n"), answer.IsError}
+	result.Text = strings.Join(parts, "\n")
+	return result
 }
 
-func contentText(content sdk.Content) string {
-	notShown := func(mediaType string, data []byte) string {
-		return fmt.Sprintf("[%d bytes of %s, which cannot be shown]", len(data), mediaType)
-	}
+// take returns the text for one part of a result, and keeps the part if it is a picture.
+func (r *Result) take(content sdk.Content) string {
 	switch c := content.(type) {
 	case *sdk.TextContent:
 		return c.Text
 	case *sdk.ImageContent:
-		return notShown(c.MIMEType, c.Data)
+		return r.attach(c.MIMEType, c.Data)
 	case *sdk.AudioContent:
-		return notShown(c.MIMEType, c.Data)
+		return r.attach(c.MIMEType, c.Data)
 	case *sdk.ResourceLink:
 		return fmt.Sprintf("[resource %s: %s]", c.Name, c.URI)
 	case *sdk.EmbeddedResource:
 		if c.Resource != nil && c.Resource.Blob != nil {
-			return notShown(c.Resource.MIMEType, c.Resource.Blob)
+			return r.attach(c.Resource.MIMEType, c.Resource.Blob)
 		} else if c.Resource != nil {
 			return c.Resource.Text
 		}
 	}
 	return "[content that cannot be shown]"
+}
+
+// These bound the pictures of one result, which are stored with the conversation.
+const maxPictures, maxPictureBytes = 8, 12 << 20
+
+// attach goes by what the data is, since a wrong label would have the model's service reject it.
+func (r *Result) attach(label string, data []byte) string {
+	size := len(data)
+	for _, image := range r.Images {
+		size += len(image.Data)
+	}
+	switch image, isImage := llm.ImageOf(data); {
+	case !isImage:
+		return fmt.Sprintf("[%d bytes of %s, which cannot be shown]", len(data), label)
+	case len(r.Images) == maxPictures || size > maxPictureBytes:
+		return fmt.Sprintf("[a picture was left out: a result may have %d, of %d MiB together]", maxPictures, maxPictureBytes>>20)
+	default:
+		r.Images = append(r.Images, image)
+		return fmt.Sprintf("[picture %d, %s]", len(r.Images), image.MediaType)
+	}
 }

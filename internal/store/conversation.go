@@ -136,6 +136,17 @@ func (s *Store) Withdraw(message int64) error {
 		"(SELECT max(id) FROM messages WHERE conversation = (SELECT conversation FROM messages WHERE id = ?1))", message)
 }
 
+// WithdrawFrom keeps a message of c, and all that followed it, from the model from now on.
+func (s *Store) WithdrawFrom(c *Conversation, message int64) error {
+	return s.exec("UPDATE messages SET withdrawn = 1 WHERE conversation = ? AND id >= ?", c.id, message)
+}
+
+// FollowsWithdrawn reports whether the message of c before this one was withdrawn.
+func (s *Store) FollowsWithdrawn(c *Conversation, message int64) (withdrawn bool, err error) {
+	_, err = s.get(columns{&withdrawn}, "SELECT withdrawn FROM messages WHERE conversation = ? AND id < ? ORDER BY id DESC LIMIT 1", c.id, message)
+	return withdrawn, err
+}
+
 // AddAside has the model told something with a conversation's next message.
 func (s *Store) AddAside(conversation, text string) error {
 	return s.exec("UPDATE conversations SET aside = substr(aside || ?, -4000) WHERE name = ?", text, conversation)
@@ -232,7 +243,11 @@ func title(messages []Message) string {
 
 // Summarise lets summary stand in for the first count messages of c. They stay in the database.
 func (s *Store) Summarise(c *Conversation, count int, summary string) error {
-	err := s.exec("UPDATE conversations SET summary = ?, summarised_to = ?, context_tokens = 0 WHERE id = ?", summary, c.Messages[count-1].ID, c.id)
+	var last int64
+	if count > 0 {
+		last = c.Messages[count-1].ID
+	}
+	err := s.exec("UPDATE conversations SET summary = ?, summarised_to = max(summarised_to, ?), context_tokens = 0 WHERE id = ?", summary, last, c.id)
 	if err == nil {
 		c.Summary, c.Messages, c.ContextTokens = summary, c.Messages[count:], 0
 	}

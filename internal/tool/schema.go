@@ -20,7 +20,8 @@ func Define[T any, C interface {
 	Call
 }](name, description string, unoffered ...string) Tool {
 	spec := llm.ToolSpec{Name: name, Description: description, Schema: schemaOf(reflect.TypeFor[T](), unoffered)}
-	return Tool{ToolSpec: spec, NewCall: func() Call { return C(new(T)) }}
+	closed := slices.Concat([]byte(`{"additionalProperties":false,`), schemaOf(reflect.TypeFor[T](), nil)[1:])
+	return Tool{ToolSpec: spec, takes: closed, NewCall: func() Call { return C(new(T)) }}
 }
 
 type schemaKey struct {

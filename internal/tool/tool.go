@@ -49,6 +49,8 @@ type Tool struct {
 	Acts bool
 	// NewCall returns what the arguments are decoded into.
 	NewCall func() Call
+	// takes is the schema of every field of a defined tool, offered or not.
+	takes json.RawMessage
 }
 
 // Acting marks a tool that the readonly level forbids.
@@ -123,6 +125,11 @@ func (t Tool) decode(arguments string) (Call, error) {
 	if strings.TrimSpace(arguments) == "" {
 		arguments = "{}"
 	}
+	takes := t.takes
+	if takes == nil {
+		takes = t.Schema
+	}
+	arguments = string(Mend([]byte(arguments), takes))
 	var given map[string]json.RawMessage
 	if err := json.Unmarshal([]byte(arguments), &given); err != nil {
 		return nil, fmt.Errorf("they are not a JSON object (%w)", err)

@@ -114,7 +114,7 @@ func TestBadCallsSayHowToMendThem(t *testing.T) {
 	b.want(b.call("file_write", "path", "a"), `"content" is missing`)
 	b.want(b.call("file_write", "path", "a", "content", "", "append", true), "append", "must fit")
 	b.want(b.call("file_write", "path", "new/", "content", ""), "names a folder")
-	b.want(b.call("file_read", "path", 1), `"path" cannot be of type number`)
+	b.want(b.call("file_read", "path", true), `"path" cannot be of type bool`)
 	b.want(b.call("file_read", "path", "dir"), "use file_list")
 	b.want(b.call("file_read", "path", "image"), "binary")
 	b.want(b.call("file_read", "path", "dir/a", "offset", 3), "only 2 lines")

@@ -40,6 +40,7 @@ type asking struct {
 // answer gets a reply from the current link, whatever has to be left out for it.
 func (a *asking) answer() error {
 	a.known = a.memory.recall()
+	a.tellUntold()
 	err := a.try(remedy{})
 	if failedWith(err, wire.UnknownModel) && a.configured.config.Defaulted {
 		err = a.replaceDefault(err)
@@ -70,11 +71,29 @@ func (a *asking) adopt(r remedy) {
 	if len(r.Until) == 0 {
 		return
 	}
-	a.known = a.known.with(r.lessons)
 	for _, notice := range r.notices {
 		a.req.Notify(notice)
 	}
-	if err := a.memory.learn(r.lessons); err != nil {
+	if a.req.Unheard && r.concernsEveryConversation() {
+		r.Untold = untoldWith(a.known.Untold, r.notices)
+	}
+	a.remember(r.lessons)
+}
+
+// tellUntold gives the owner what was learned while they were not there.
+func (a *asking) tellUntold() {
+	if a.req.Unheard || len(a.known.Untold) == 0 {
+		return
+	}
+	for _, notice := range a.known.Untold {
+		a.req.Notify(notice)
+	}
+	a.remember(lessons{Untold: []string{}})
+}
+
+func (a *asking) remember(more lessons) {
+	a.known = a.known.with(more)
+	if err := a.memory.learn(more); err != nil {
 		a.req.Notify(fmt.Sprintf("what was learned about %s could not be stored: %v", a.preset.Title, err))
 	}
 }
@@ -110,7 +129,7 @@ func (a *asking) persist(req llm.Request, r remedy, onText func(string)) error {
 		}
 		spread := firstBackoff << (n - 1)
 		wait := max(f.RetryAfter, spread/2) + rand.N(spread)
-		req.Notify(fmt.Sprintf("%v; retrying in %.1fs", err, wait.Seconds()))
+		req.Passing(fmt.Sprintf("%v; retrying in %.1fs", err, wait.Seconds()))
 		if !backoff.Sleep(a.ctx, wait) {
 			return a.ctx.Err()
 		}

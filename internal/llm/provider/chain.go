@@ -61,12 +61,15 @@ func (c *Chain) Complete(ctx context.Context, req llm.Request, onText func(strin
 	if req.Notify == nil {
 		req.Notify = func(string) {}
 	}
+	if req.Passing == nil {
+		req.Passing = req.Notify
+	}
 	var err, failures error
 	a := asking{ctx: ctx, req: req, onText: onText}
 	links := c.order()
 	for i, l := range links {
 		if i > 0 {
-			req.Notify(fmt.Sprintf("%v; falling back to %s (%s)", err, l.preset.Title, l.configured.config.Name))
+			req.Passing(fmt.Sprintf("%v; falling back to %s (%s)", err, l.preset.Title, l.configured.config.Name))
 		}
 		a.link, a.last = l, i == len(links)-1
 		if err = a.answer(); a.final(err) {

@@ -49,13 +49,15 @@ type lessons struct {
 	// Model and Window go with otherModel and smallerWindow.
 	Model  string `json:"model,omitempty"`
 	Window int    `json:"window,omitempty"`
+	// Untold are notices that wait for the owner.
+	Untold []string `json:"untold,omitzero"`
 }
 
 func (l lessons) has(lesson string) bool { return l.Until[lesson] > time.Now().Unix() }
 
 // with returns both sets in one, less what has lapsed.
 func (l lessons) with(more lessons) lessons {
-	both := lessons{map[string]int64{}, l.Model, l.Window}
+	both := lessons{map[string]int64{}, l.Model, l.Window, l.Untold}
 	maps.Copy(both.Until, l.Until)
 	maps.Copy(both.Until, more.Until)
 	maps.DeleteFunc(both.Until, func(lesson string, _ int64) bool { return !both.has(lesson) })
@@ -64,6 +66,9 @@ func (l lessons) with(more lessons) lessons {
 	}
 	if more.Window != 0 {
 		both.Window = more.Window
+	}
+	if more.Untold != nil {
+		both.Untold = more.Untold
 	}
 	return both
 }

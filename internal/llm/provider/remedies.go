@@ -30,6 +30,29 @@ func (r remedy) and(more remedy) remedy {
 	return remedy{r.with(more.lessons), slices.Concat(r.notices, more.notices)}
 }
 
+func (r remedy) concernsEveryConversation() bool {
+	for lesson := range r.Until {
+		if !strings.HasPrefix(lesson, badPicture) && !strings.HasPrefix(lesson, badThoughts) {
+			return true
+		}
+	}
+	return false
+}
+
+// itSaid goes before the service's own words in a notice.
+const itSaid = " (it said: "
+
+// untoldWith adds notices without the service's words, which may quote somebody else's conversation (H5).
+func untoldWith(untold, notices []string) []string {
+	const mostKept = 8
+	for _, notice := range notices {
+		if brief, _, _ := strings.Cut(notice, itSaid); !slices.Contains(untold, brief) {
+			untold = append(slices.Clip(untold), brief)
+		}
+	}
+	return untold[max(0, len(untold)-mostKept):]
+}
+
 // suspects are the parts of a rejected request that are still being sent. Each method returns the
 // remedy for one kind, which is empty if there is none of it.
 type suspects struct {
@@ -45,7 +68,7 @@ func (a *asking) suspects(pending remedy, f *wire.Failure) suspects {
 
 func (s suspects) telling(r remedy, format string, args ...any) remedy {
 	if !r.isEmpty() {
-		r.notices = []string{fmt.Sprintf("%s %s (it said: %.160s)", s.route.config.Name, fmt.Sprintf(format, args...), s.failure.Said)}
+		r.notices = []string{fmt.Sprintf("%s %s%s%.160s)", s.route.config.Name, fmt.Sprintf(format, args...), itSaid, s.failure.Said)}
 	}
 	return r
 }

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -85,7 +87,7 @@ func (c complaint) kind(status int, wait time.Duration) Kind {
 	case mentions(text, "anthropic-workspace-id"):
 		return NoWorkspace
 	case status == http.StatusUnauthorized,
-		mentions(text, "api key not valid", "valid api key", "incorrect api key", "api key expired"):
+		mentions(text, "api key not valid", "valid api key", "incorrect api key", "api key expired", "invalid_api_key", "authentication_error", "authentication fail"):
 		return WrongKey
 	case status == http.StatusRequestEntityTooLarge,
 		mentions(text, "context_length", "context length", "context window", "context size", "context limit",
@@ -101,7 +103,8 @@ func (c complaint) kind(status int, wait time.Duration) Kind {
 		return Rejected
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusConflict:
 		return Unavailable
-	case mentions(text, "model_not_found", "invalid model", "valid model", "unknown model", "model not exist", "model not found", "decommissioned", "model_not_available"),
+	case mentions(text, "model_not_found", "invalid model", "valid model", "unknown model", "no such model", "decommissioned", "model_not_available"),
+		missingModel().MatchString(text),
 		status == http.StatusNotFound && mentions(text, "model", "no endpoints found"):
 		return UnknownModel
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
@@ -111,6 +114,11 @@ func (c complaint) kind(status int, wait time.Duration) Kind {
 	}
 	return Rejected
 }
+
+// missingModel allows for the model's name in the middle.
+var missingModel = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)\bmodel:? (\S+ )?(is |was |does )?not (found|exist)`)
+})
 
 func mentions(text string, phrases ...string) bool {
 	text = strings.ToLower(text)

@@ -70,7 +70,7 @@ func (c *directCall) Plan(env tool.Env) effect.Plan {
 		if reply.Err == nil {
 			text = cmp.Or(text, "[no output]")
 		}
-		return tool.Result{Text: text, Failed: reply.Failed, Changed: reply.Err == nil && !c.tool.Reads()}, reply.Err
+		return tool.Result{Text: text, Images: reply.Images, Failed: reply.Failed, Changed: reply.Err == nil && !c.tool.Reads()}, reply.Err
 	})
 }
 
@@ -84,7 +84,11 @@ func (c *namedCall) Summary() string { return c.Tool + " " + string(c.Arguments.
 
 func (c *namedCall) Plan(env tool.Env) effect.Plan {
 	if i := slices.IndexFunc(c.among, func(t effect.ServerTool) bool { return t.Shown == c.Tool }); i >= 0 {
-		return (&directCall{c.Arguments, c.among[i]}).Plan(env)
+		call := &directCall{tool: c.among[i]}
+		if err := call.UnmarshalJSON(tool.Mend(c.Arguments.Object(), call.tool.Schema)); err != nil {
+			return effect.Failure(err)
+		}
+		return call.Plan(env)
 	}
 	return effect.Failure(fmt.Errorf("there is no tool %.100q; find its name with mcp_search", c.Tool))
 }
