@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"baihu/e2e/harness"
 	"baihu/internal/modeltest"
 	"baihu/internal/testenv"
@@ -137,4 +139,26 @@ func TestASkillIsIncompleteUntilItsVariableIsBound(t *testing.T) {
 	if harness.WantText(t, sent, "signed", "also in the variable TODO_KEY"); strings.Contains(sent, token) {
 		t.Error("the model was sent the key")
 	}
+}
+
+// Event loops such as Netty's set a socket up, and wait on it, before they connect it.
+func TestASocketKeepsItsOptionsWhenItConnects(t *testing.T) {
+	testenv.Program(t, "python3")
+	self, _ := unix.PidfdOpen(os.Getpid(), 0)
+	defer unix.Close(self)
+	copied, err := unix.PidfdGetfd(self, self, 0)
+	if err != nil {
+		t.Skipf("needs pidfd_getfd: %v", err)
+	}
+	unix.Close(copied)
+	eachTier(t, func(t *testing.T, w *world) {
+		w.Write("connect.py", `import select, socket
+s, waiting = socket.socket(), select.epoll()
+s.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+waiting.register(s, select.EPOLLOUT)
+s.connect(("other.example", 443))
+print("kept", s.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE), len(waiting.poll(5)))
+`)
+		w.Run("exec", "python3 connect.py").Want(0, "kept 1 1")
+	})
 }

@@ -94,8 +94,9 @@ func TestS7BadInputIsRefusedAndGetsNoKey(t *testing.T) {
 		{"--noproxy '*' -b session=theirs https://api.example/acme", "the header Cookie"},
 		{"-d token=theirs https://api.example/login", "send POST to api.example/login with no secret"},
 	} {
-		w.curl(test[0]).Want(0, test[1])
-		w.wantNothingSent()
+		if got, sent := w.curl(test[0]), w.requests(); !strings.Contains(got.Stdout+got.Stderr, test[1]) || sent != "" {
+			t.Errorf("curl %s\nprinted: %s%s\nand sent: %s", test[0], got.Stdout, got.Stderr, sent)
+		}
 	}
 	w.Run("audit").Want(0, "S7")
 }

@@ -114,7 +114,7 @@ allow_private = ["mail.example:143", "mail.example:993"]
 		if got := w.Run("exec", "python3 mail.py Mail.Example").Want(0).Stdout; strings.Count(got, "welcome") != 2 {
 			t.Error(got)
 		}
-		w.Run("exec", "python3 mail.py leak.example").Want(1, "the connection to leak.example:143 was not made", "network.allowed_hosts")
+		w.Run("exec", "python3 mail.py leak.example").Want(1, "Permission denied", "the connection to leak.example:143 was not made", "network.allowed_hosts")
 		w.Run("exec", "python3 mail.py lan.example").Want(1, "resolves to 127.0.0.1", `"lan.example:143"]`)
 		p := w.Terminal("exec", "python3 mail.py asked.example")
 		p.Expect("python3 wants to reach asked.example:143", "[N]o: ")

@@ -228,10 +228,3 @@ func (w *world) curl(args string) harness.Result {
 	testenv.Program(w.T, "curl")
 	return w.script("curl -sS " + args + " || true")
 }
-
-func (w *world) wantNothingSent() {
-	w.T.Helper()
-	if got := w.requests(); got != "" {
-		w.T.Errorf("a host was sent:\n%s", got)
-	}
-}

@@ -49,6 +49,7 @@ func TestEditChangesOnlyWhatItMust(t *testing.T) {
 			"[[fallback]]\nprovider = 'a'\napi_key = \"enc2:\"\n[[fallback]]\nprovider = 'b'\n",
 		},
 		{"[mcp.m.env]\n", SetSecret("mcp.m.env.DOOR", secret.New("sesame")), "[mcp.m.env]\nDOOR = \"enc2:\"\n"},
+		{"default_model = 'a'\n", SetSecret("default_model", secret.New("m")), "default_model = \"enc2:\"\n"},
 		{"[mcp.m.env]\n", Set("mcp.m.env.EMAIL_PASS", "sesame"), "[mcp.m.env]\nEMAIL_PASS = \"enc2:\"\n"},
 		{"[network]\n", SetSecret("network.proxy", secret.New("http://u:p@h")), "[network]\nproxy = \"enc2:\"\n"},
 		{"[autonomy]\n  lvel = 1\nlevel = 'full'\n", Unset("autonomy.lvel"), "[autonomy]\nlevel = 'full'\n"},

@@ -182,7 +182,7 @@ func TestS7AnAnswerHoldsNoSecretAndNoSession(t *testing.T) {
 			if r.Header.Get("Range") != "" || r.Header.Get("Accept-Encoding") != "identity" {
 				t.Error(r.Header)
 			}
-			header := http.Header{"Set-Cookie": {"session=1"}, "Content-Encoding": {encoding}}
+			header := http.Header{"Set-Cookie": {"session=1"}, "Content-Encoding": {encoding}, "Location": {value}}
 			return &http.Response{Header: header, Body: io.NopCloser(iotest.OneByteReader(strings.NewReader(echo + "real/")))}
 		}))
 	}
@@ -191,7 +191,8 @@ func TestS7AnAnswerHoldsNoSecretAndNoSession(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if body, _ := io.ReadAll(response.Body); bytes.Count(body, []byte(secret.Placeholder)) != 5 || !bytes.HasSuffix(body, []byte(" real/")) || len(response.Header) != 0 {
+	if body, _ := io.ReadAll(response.Body); bytes.Count(body, []byte(secret.Placeholder)) != 5 || !bytes.HasSuffix(body, []byte(" real/")) ||
+		len(response.Header) != 1 || response.Header.Get("Location") != secret.Placeholder {
 		t.Errorf("%v %s", response.Header, body)
 	}
 	if _, err := send("br"); !errors.Is(err, ErrUnreadable) { //nolint:bodyclose // There is none.
