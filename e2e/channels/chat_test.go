@@ -180,6 +180,10 @@ func TestAttachments(t *testing.T) {
 func TestVoiceNotesOutliveWhisper1(t *testing.T) {
 	eachService(t, func(t *testing.T, w *world) {
 		transcriber := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+			if _, file, err := r.FormFile("file"); err != nil || file.Size > 2 {
+				answer(out, http.StatusOK, object{"error": "failed to read audio data"})
+				return
+			}
 			answer(out, http.StatusOK, object{"text": "heard by " + r.FormValue("model")})
 		}))
 		t.Cleanup(transcriber.Close)
@@ -188,6 +192,8 @@ func TestVoiceNotesOutliveWhisper1(t *testing.T) {
 		w.start()
 		w.send(inbound{file: &attachment{name: "voice.ogg", data: []byte("me"), voice: true}})
 		w.await("heard by gpt-transcribe")
+		w.send(inbound{file: &attachment{name: "voice.ogg", data: []byte("noise"), voice: true}})
+		w.await("failed to read audio data")
 	})
 }
 
@@ -195,7 +201,7 @@ func TestALargePictureIsShownScaled(t *testing.T) {
 	var photo bytes.Buffer
 	_ = jpeg.Encode(&photo, image.NewGray(image.Rect(0, 0, 3000, 30)), nil)
 	photo.Write(make([]byte, 4<<20))
-	eachService(t, func(t *testing.T, w *world) {
+	eachService(t, func(_ *testing.T, w *world) {
 		w.run(w.owner)
 		w.send(inbound{text: "look", file: &attachment{name: "a.jpg", data: photo.Bytes()}})
 		w.await("attachments/a.jpg")

@@ -3,6 +3,7 @@ package channel
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 
@@ -47,10 +48,17 @@ func (b *bot) transcribeWith(ctx context.Context, settings config.Transcription,
 		request.Authorization = "Bearer " + settings.APIKey.Reveal()
 	}
 	client := api.Client{Name: "the transcription service", Dialer: b.Dialer}
-	var answer struct{ Text string }
+	var answer struct {
+		Text string
+		// Error comes with a status of 200 from whisper.cpp.
+		Error any
+	}
 	err := persist(ctx, fetchAttempts, func() error {
 		_, err := client.Call(ctx, request, &answer)
 		return err
 	})
+	if err == nil && answer.Text == "" && answer.Error != nil {
+		err = fmt.Errorf("%s said: %.200s", client.Name, fmt.Sprint(answer.Error))
+	}
 	return strings.TrimSpace(answer.Text), err
 }
