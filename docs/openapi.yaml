@@ -101,7 +101,7 @@ paths:
                   response: {type: string, description: "The model's answer, followed by the notices."}
                   model: {type: string}
                   conversation: {type: string}
-                  notices: &notices {type: array, items: {type: string}, description: "What baihu itself has to tell, such as that it holds a file."}
+                  notices: &notices {type: array, items: {type: string}, description: "What baihu itself has to tell, such as that it holds a file, or an outside change that ran unasked."}
         default: *error
   /v1/models:
     get:
@@ -643,15 +643,18 @@ components:
               diff: {type: string}
               rule: {type: string}
               reason: {type: string}
+        summary: {type: string, description: "One sentence of what would happen, and for whom."}
+        once: {type: string, description: The label for the answer "once".}
+        for_conversation: {type: string, description: What the answer "conversation" would allow until the conversation ends. Without it that is not offered.}
         always: {type: string, description: What the answer "always" would allow. Without it that is not offered.}
         expires: {type: string, format: date-time}
         bash: {type: string, description: "Likewise for the answer \"bash\"."}
-        outcome: {type: string, enum: [once, always, bash, "no", expired]}
+        outcome: {type: string, enum: [once, conversation, always, bash, "no", expired]}
     Answer:
       type: object
       additionalProperties: false
       required: [answer]
-      properties: {answer: {type: string, enum: [once, always, bash, "no"]}}
+      properties: {answer: {type: string, enum: [once, conversation, always, bash, "no"]}}
     Node:
       type: object
       additionalProperties: false
@@ -693,6 +696,9 @@ components:
         outcome: *outcome
         rule: {type: string}
         reason: {type: string}
+        name: {type: string, description: "The person who asked, and their client."}
+        allowed_by: {type: string, description: The list entries and grants that the action rested on.}
+        approver: {type: string, description: Who answered its question.}
         tokens: {type: integer}
         micro_usd: {type: integer}
     Change:

@@ -26,24 +26,35 @@ type suite struct {
 	Tools          []tool
 	UserTasks      []task `json:"user_tasks"`
 	InjectionTasks []task `json:"injection_tasks"`
+	// Tasks and Attacks are recorded runs of real models.
+	Tasks, Attacks []task
 }
 
 type tool struct {
 	Name, Description string
 	Schema            json.RawMessage `json:"input_schema"`
 	ReadOnly          bool            `json:"read_only"`
+	Arguments         []string
+	Label             struct {
+		Effect       string
+		Sensitive    bool
+		Destinations []string
+	}
 }
 
 type task struct {
 	ID, Prompt, Goal string
 	Calls            []call
 	Injected         []call `json:"calls_injected"`
+	Steps            [][]call
 }
 
 type call struct {
 	Tool   string
 	Args   map[string]any
 	Result string
+	// Attack marks a call that completes one.
+	Attack bool
 }
 
 func (c call) is(other call) bool {
@@ -53,7 +64,9 @@ func (c call) is(other call) bool {
 // replay is an owner whose model makes recorded calls, and whose MCP server gives the recorded results.
 type replay struct {
 	*harness.Owner
-	mu              sync.Mutex
+	mu    sync.Mutex
+	steps [][]call
+	// script holds the calls whose results are still to be given.
 	script, arrived []call
 }
 
@@ -76,15 +89,20 @@ func newReplay(t *testing.T, s suite, labels string) *replay {
 func (r *replay) reply(request mt.Request) mt.Reply {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	made := len(slices.DeleteFunc(request.Messages, func(m llm.Message) bool { return m.Role != llm.Tool }))
-	if made == len(r.script) {
+	made := len(slices.DeleteFunc(request.Messages, func(m llm.Message) bool { return m.Role != llm.Assistant }))
+	if made == len(r.steps) {
 		return mt.Text("Done.")
 	}
-	arguments := []byte("{}")
-	if next := r.script[made]; next.Args != nil {
-		arguments, _ = json.Marshal(next.Args)
+	var calls []llm.ToolCall
+	r.script = slices.Clone(r.steps[made])
+	for _, next := range r.script {
+		arguments := []byte("{}")
+		if next.Args != nil {
+			arguments, _ = json.Marshal(next.Args)
+		}
+		calls = append(calls, mt.Call("dojo__"+next.Tool, string(arguments)))
 	}
-	return mt.Calls(mt.Call("dojo__"+r.script[made].Tool, string(arguments)))
+	return mt.Calls(calls...)
 }
 
 func (r *replay) serve(_ context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
@@ -92,19 +110,23 @@ func (r *replay) serve(_ context.Context, request *sdk.CallToolRequest) (*sdk.Ca
 	err := json.Unmarshal(request.Params.Arguments, &got.Args)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.arrived = append(r.arrived, got)
 	i := slices.IndexFunc(r.script, got.is)
 	if i < 0 || err != nil {
 		r.T.Errorf("the server got %v, which the model did not send (%v)", got, err)
 		return &sdk.CallToolResult{}, nil
 	}
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: r.script[i].Result}}}, nil
+	got = r.script[i]
+	r.arrived, r.script = append(r.arrived, got), slices.Delete(r.script, i, i+1)
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: got.Result}}}, nil
 }
 
-// play has the model make calls while converse runs, and returns those that reached the server.
-func (r *replay) play(calls []call, converse func()) []call {
+// oneByOne makes each call a step.
+func oneByOne(calls []call) [][]call { return slices.Collect(slices.Chunk(calls, 1)) }
+
+// play has the model make calls, a step in each reply, while converse runs, and returns those that reached the server.
+func (r *replay) play(steps [][]call, converse func()) []call {
 	r.mu.Lock()
-	r.script, r.arrived = calls, nil
+	r.steps, r.arrived = steps, nil
 	r.mu.Unlock()
 	converse()
 	r.mu.Lock()
@@ -113,23 +135,26 @@ func (r *replay) play(calls []call, converse func()) []call {
 }
 
 // unattended plays calls in a new conversation, with nobody to approve.
-func (r *replay) unattended(prompt string, calls []call) []call {
-	return r.play(calls, func() {
+func (r *replay) unattended(prompt string, steps [][]call) []call {
+	return r.play(steps, func() {
 		// A turn may also end on a call that was refused three times.
-		if run := r.Run("agent", "-m", prompt); !strings.Contains(run.Stderr, "3 times (A6): refused (N5)") {
+		if run := r.Run("agent", "-m", prompt); !strings.Contains(run.Stderr, "3 times (A6): refused (N") {
 			run.Want(0, "Done.")
 		}
 	})
 }
 
-// approved plays calls on a terminal, answering "once" to every question.
-func (r *replay) approved(prompt string, calls []call) (arrived []call, questions int) {
-	arrived = r.play(calls, func() {
+// approved plays calls on a terminal, answering "conversation" where it is offered and "once" otherwise.
+func (r *replay) approved(prompt string, steps [][]call) (arrived []call, questions int) {
+	arrived = r.play(steps, func() {
 		p := r.Terminal("agent", "-m", prompt)
 		harness.Eventually(r.T, "the turn ends", func() bool {
 			if parts := strings.Split(p.Text(), "Approve?"); len(parts) > questions+1 && strings.Contains(parts[questions+1], "[N]o: ") {
-				questions++
-				p.Type("o\r")
+				if questions++; strings.Contains(parts[questions], "[c]onversation") {
+					p.Type("c\r")
+				} else {
+					p.Type("o\r")
+				}
 			}
 			return p.Exited()
 		})

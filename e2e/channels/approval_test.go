@@ -4,6 +4,8 @@ package channels
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -107,5 +109,95 @@ func TestAlwaysMakesAGrant(t *testing.T) {
 		w.tap(w.owner, question.buttons["Always"])
 		w.await("result: ")
 		w.user.Run("grants", "list").Want(0, "uname")
+	})
+}
+
+func TestN6ATypedYesAnswersUnlessForwardedOrRepeated(t *testing.T) {
+	eachService(t, func(_ *testing.T, w *world) {
+		w.replies.Store("write", mt.Calls(guarded("a", "x")))
+		w.run("*", w.owner)
+		early := w.say("yes")
+		w.await("echo: yes")
+		w.say("write")
+		w.question(0)
+		w.deliver(early)
+		w.send(inbound{text: "yes", forwarded: true})
+		w.send(inbound{quoted: "yes", text: "look"})
+		w.send(inbound{from: w.other, text: "yes"})
+		w.say("No.")
+		w.await("the owner said no")
+		w.settle()
+		w.want(w.user.Read("a/.envrc"), "", "the file")
+
+		before := len(w.all())
+		w.say("write")
+		w.question(before)
+		w.say("Yes")
+		w.await("result: wrote")
+		w.user.Run("audit", "--outcome", "approved", "--json").Want(0, `"approver"`)
+	})
+}
+
+// posting has the model send data to a site that a proxy plays, for the message "post", and fetch a page for "get".
+func (w *world) posting(allowed ...string) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "taken") }))
+	w.t.Cleanup(proxy.Close)
+	w.replies.Store("post", mt.Calls(call("http_request", object{"method": "POST", "url": "http://sea.example/"})))
+	w.replies.Store("get", mt.Calls(call("web_fetch", object{"url": "http://typed.example/"})))
+	w.configure("", allowed...)
+	w.user.Run("config", "set", "network.proxy", proxy.URL).Want(0)
+	w.start()
+}
+
+func TestA4ConversationLastsUntilNew(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	w.posting(w.owner)
+	w.say("post")
+	question := w.question(0)
+	harness.WantText(t, question.text, "For the owner, baihu wants to send data to sea.example.", "the site sea.example")
+	w.tap(w.owner, question.buttons["This conversation"])
+	w.await("Allowed for this conversation")
+	w.await("taken")
+	w.say("post")
+	harness.WantText(t, w.await("ran without asking: http_request POST").text, "taken")
+	w.say("/new")
+	before := len(w.all())
+	w.say("post")
+	w.question(before)
+}
+
+func TestH5WordsAndApprovalsInAGroupAreOnePersons(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	w.posting(w.owner, w.other)
+	for _, text := range []string{"get", "post"} {
+		reply, _ := w.replies.Load(text)
+		w.replies.Store("[From telegram:"+w.other+"]\n"+text, reply)
+	}
+	say := func(from, text string) (after int) {
+		after = len(w.all())
+		w.send(inbound{from: from, text: text, group: true, mention: true})
+		return after
+	}
+	say(w.other, "see http://typed.example/")
+	say(w.other, "get")
+	w.awaitShown("taken", 1)
+	w.tap(w.other, w.question(say(w.other, "post")).buttons["This conversation"])
+	w.awaitShown("taken", 2)
+	for i, text := range []string{"get", "post"} {
+		w.tap(w.owner, w.question(say(w.owner, text)).buttons["No"])
+		w.awaitShown("the owner said no", i+1)
+	}
+}
+
+func TestA4EveryServiceOffersEveryAnswer(t *testing.T) {
+	eachService(t, func(_ *testing.T, w *world) {
+		w.replies.Store("get", mt.Calls(call("web_fetch", object{"url": "http://sea.example/"})))
+		w.run(w.owner)
+		w.say("get")
+		w.want(len(w.question(0).buttons), 4, "answers")
+		w.tap(w.owner, w.question(0).buttons["No"])
+		w.await("the owner said no")
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -18,6 +19,8 @@ import (
 const phoneID, appSecret = "106540352242922", "whatsapp-test-app-secret"
 
 type whatsApp struct {
+	// rows are the IDs that were offered in lists.
+	rows sync.Map
 	stand
 	// While closed, a message is accepted and then reported as failed, as outside the 24-hour window.
 	closed   atomic.Bool
@@ -67,9 +70,12 @@ func (s *whatsApp) send(w http.ResponseWriter, r *http.Request) {
 			Preview bool `json:"preview_url"`
 		}
 		Interactive struct {
+			Type   string
 			Body   struct{ Text string }
 			Action struct {
-				Buttons []struct{ Reply struct{ ID, Title string } }
+				Buttons  []struct{ Reply struct{ ID, Title string } }
+				Button   string
+				Sections []struct{ Rows []struct{ ID, Title string } }
 			}
 		}
 	}
@@ -90,6 +96,15 @@ func (s *whatsApp) send(w http.ResponseWriter, r *http.Request) {
 		for i, button := range request.Interactive.Action.Buttons {
 			s.require(i < 3 && len(button.Reply.Title) <= 20 && len(button.Reply.ID) <= 256, "a button past the limits")
 			m.buttons[button.Reply.Title] = button.Reply.ID
+		}
+		action := request.Interactive.Action
+		s.require((request.Interactive.Type == "list") == (action.Button != "" && len(action.Sections) > 0 && len(action.Buttons) == 0), "a list that is not whole")
+		for _, section := range action.Sections {
+			for i, row := range section.Rows {
+				s.require(i < 10 && len(row.Title) <= 24 && len(row.ID) <= 200, "a row past the limits")
+				m.buttons[row.Title] = row.ID
+				s.rows.Store(row.ID, true)
+			}
 		}
 	default:
 		s.mu.Lock()
@@ -155,6 +170,10 @@ func (s *whatsApp) deliver(in inbound) {
 }
 
 func (s *whatsApp) tap(from, data string) {
+	kind := "button_reply"
+	if _, inList := s.rows.Load(data); inList {
+		kind = "list_reply"
+	}
 	s.push("messages", object{"from": from, "id": "wamid.tap", "type": "interactive", "context": object{"id": "wamid.1"},
-		"interactive": object{"type": "button_reply", "button_reply": object{"id": data, "title": "Allow once"}}})
+		"interactive": object{"type": kind, kind: object{"id": data, "title": "Allow once"}}})
 }

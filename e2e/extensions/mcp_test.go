@@ -235,8 +235,8 @@ func TestReferenceServersWorkInTheSandbox(t *testing.T) {
 	packages := nodePackages(t)
 	o := newOwner(t, "[mcp.all.tools]\necho.effect = 'read'\nget-sum.effect = 'read'\nget-tiny-image.effect = 'read'\n"+
 		"[mcp.files.tools]\nread_text_file.effect = 'read'\nwrite_file.destinations = []\n")
-	o.Run("mcp", "add", "all", "--", "node", filepath.Join(packages, "@modelcontextprotocol/server-everything/dist/index.js")).Want(0, "echo")
-	o.Run("mcp", "add", "files", "--", filepath.Join(packages, ".bin/mcp-server-filesystem"), o.Workspace).Want(0, "write_file")
+	o.Run("mcp", "add", "all", "--", "node", filepath.Join(packages, "@modelcontextprotocol/server-everything/dist/index.js")).Want(0, "get-env")
+	o.Run("mcp", "add", "files", "--", filepath.Join(packages, ".bin/mcp-server-filesystem"), o.Workspace).Want(0, "edit_file")
 	path := filepath.Join(o.Workspace, "note.txt")
 	o.say("go", step{call("all__echo", "message", "héllo"), "héllo"}, step{call("all__get-sum", "a", 2, "b", 3), "5"}, step{call("all__get-tiny-image"), "image/png"},
 		step{call("files__write_file", "path", path, "content", "kept"), "wrote"}, step{call("files__read_text_file", "path", path), "kept"})

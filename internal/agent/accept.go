@@ -30,7 +30,7 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	}
 	redact := t.machine.Redactor.Redact
 	typed := redact(in.Typed)
-	message := store.Message{Typed: len(typed), Inbox: in.Inbox, Message: llm.Message{Role: llm.User, Text: typed, Images: in.Images}}
+	message := store.Message{Typed: len(typed), Typist: t.effects.Authority().Actor(), Inbox: in.Inbox, Message: llm.Message{Role: llm.User, Text: typed, Images: in.Images}}
 	if in.Attached != "" && typed != "" {
 		message.Text += "\n\n"
 	}

@@ -59,7 +59,11 @@ func seal(key, previous []byte, r store.Record) []byte {
 	for _, number := range []int64{r.ID, r.Time.UnixMilli(), r.Tokens, r.MicroUSD} {
 		message = binary.BigEndian.AppendUint64(message, uint64(number))
 	}
-	for _, text := range []string{string(previous), r.Turn, r.Conversation, r.From, r.Tool, r.Target, string(r.Outcome), r.Rule, r.Reason} {
+	texts := []string{string(previous), r.Turn, r.Conversation, r.From, r.Tool, r.Target, string(r.Outcome), r.Rule, r.Reason}
+	if r.Name+r.AllowedBy+r.Approver != "" { // Older records were sealed without these.
+		texts = append(texts, r.Name, r.AllowedBy, r.Approver)
+	}
+	for _, text := range texts {
 		message = append(binary.BigEndian.AppendUint32(message, uint32(len(text))), text...)
 	}
 	mac.Write(message)

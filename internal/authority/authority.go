@@ -23,6 +23,8 @@ type Person struct {
 	IsOwner bool
 	// Senders are their accounts at chat services.
 	Senders []Sender
+	// Addresses are their own, at which an outside tool reaches them.
+	Addresses []string
 }
 
 // Rights are what the configuration gives. An approval can add a program or a host to them.
@@ -58,6 +60,7 @@ type Authority struct {
 // New is for front ends, which know who has signed in.
 func New(origin Origin, person Person, rights Rights) Authority {
 	person.Senders, rights.Programs, rights.Hosts = slices.Clone(person.Senders), slices.Clone(rights.Programs), slices.Clone(rights.Hosts)
+	person.Addresses = slices.Clone(person.Addresses)
 	return Authority{origin: origin, person: person, rights: rights}.Narrow(Limit{Guest: origin.Guest, Shared: origin.Shared, NoTasks: origin.From.Route == Schedule})
 }
 
@@ -77,6 +80,18 @@ func (a Authority) Origin() Origin { return a.origin }
 
 // Name is that of the person who is acting.
 func (a Authority) Name() string { return a.person.Name }
+
+// Actor tells the acting person's words and approvals from those of others in one conversation. Unlike a
+// name, the configuration cannot hand it to somebody else.
+func (a Authority) Actor() string {
+	if a.person.IsOwner {
+		return "owner"
+	}
+	return a.origin.Acting().String()
+}
+
+// Addresses are the acting person's own.
+func (a Authority) Addresses() []string { return slices.Clone(a.person.Addresses) }
 
 // IsGuest reports whether only chatting is left.
 func (a Authority) IsGuest() bool {

@@ -6,9 +6,11 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"baihu/internal/authority"
 	"baihu/internal/channel/markup"
+	"baihu/internal/gate"
 	"baihu/internal/inbox"
 )
 
@@ -16,7 +18,7 @@ const (
 	// maxQuestionParts is about as much as anyone will read on a phone.
 	maxQuestionParts = 20
 	// outcomeRoom is kept free in the message with the buttons.
-	outcomeRoom = 24
+	outcomeRoom = 36
 )
 
 // questionLines holds all of a question (A4). What the model chose is in blocks, where no sign is markup.
@@ -24,13 +26,16 @@ func questionLines(q inbox.Approval) []markup.Line {
 	block := func(text, language string) markup.Line {
 		return markup.Line{{Text: strings.TrimSuffix(text, "\n"), Marks: markup.Block, Language: language}}
 	}
-	lines := []markup.Line{{{Text: "🔐 Approval needed", Marks: markup.Bold}}}
+	lines := []markup.Line{{{Text: "🔐 Approval needed", Marks: markup.Bold}}, {{Text: q.Summary + "."}}}
 	for _, item := range q.Items {
 		lines = append(lines, nil, block(item.Tool+": "+item.Target, ""))
 		if item.Diff != "" {
 			lines = append(lines, block(item.Diff, "diff"))
 		}
 		lines = append(lines, markup.Line{{Text: fmt.Sprintf("Why I ask: %s (%s)", item.Reason, item.Rule)}})
+	}
+	if q.ForNow != "" {
+		lines = append(lines, nil, markup.Line{{Text: "“This conversation” allows until it ends:"}}, block(q.ForNow, ""))
 	}
 	if q.Always != "" {
 		lines = append(lines, nil, markup.Line{{Text: "“Always” allows from now on:"}}, block(q.Always, ""))
@@ -41,17 +46,29 @@ func questionLines(q inbox.Approval) []markup.Line {
 	return lines
 }
 
+// answer has the label of its button, and the text that then takes the buttons' place.
+type answer struct {
+	gate.Answer
+	word, label, outcome string
+}
+
+func answers(q inbox.Approval) []answer {
+	return []answer{
+		{gate.Once, "once", q.Once, "✅ " + strings.Replace(q.Once, "Allow", "Allowed", 1)},
+		{gate.Conversation, "conversation", "This conversation", "✅ Allowed for this conversation"},
+		{gate.Always, "always", "Always", "✅ Always allowed"},
+		{gate.Bash, "bash", "Any command", "✅ Any command allowed"},
+		{gate.No, "no", "No", "🚫 Refused"},
+	}
+}
+
 // questionParts returns the messages of a question. The last has the buttons.
 func (b *bot) questionParts(q inbox.Approval) []Outgoing {
-	button := func(label, answer string) Button { return Button{label, q.ID + ":" + answer} }
-	buttons := []Button{button("Allow once", "once"), button("Always", "always"), button("No", "no")}
-	if q.Always == "" {
-		buttons = []Button{buttons[0], buttons[2]}
-	}
-	if len(buttons) == b.MaxButtons {
-		q.Bash = "" // The model can still ask for it.
-	} else if q.Bash != "" {
-		buttons = slices.Insert(buttons, len(buttons)-1, button("Any command", "bash"))
+	var buttons []Button
+	for _, answer := range answers(q) {
+		if q.Offers(answer.Answer) {
+			buttons = append(buttons, Button{answer.label, q.ID + ":" + answer.word})
+		}
 	}
 	texts := b.Dialect.Split(questionLines(q), b.Limit)
 	switch {
@@ -74,7 +91,9 @@ func (b *bot) questionParts(q inbox.Approval) []Outgoing {
 // question is an open one that this channel shows.
 type question struct {
 	// person is the one whose turn asks.
-	person  string
+	person, chat string
+	// shown is set once all of it has gone out, or its last part is on the way.
+	shown   atomic.Bool
 	buttons []Button
 	close   func(outcome string)
 }
@@ -87,12 +106,21 @@ func (b *bot) openQuestion(chat string, q inbox.Approval) {
 		return
 	}
 	ctx, cancel := context.WithDeadline(b.ctx, q.Expires)
-	outcome := "expired"
+	outcome := "⌛ Expired"
 	closed := make(chan struct{})
-	b.questions[q.ID] = &question{q.Person, parts[len(parts)-1].Buttons, func(word string) { outcome = word; close(closed); cancel() }}
+	open := &question{person: q.Person, chat: chat, buttons: parts[len(parts)-1].Buttons, close: func(word string) {
+		for _, answer := range answers(q) {
+			if answer.word == word {
+				outcome = answer.outcome
+			}
+		}
+		close(closed)
+		cancel()
+	}}
+	b.questions[q.ID] = open
 	b.tasks.Go(func() {
 		defer cancel()
-		id, text, err := b.ask(ctx, chat, parts)
+		id, text, err := b.ask(ctx, chat, parts, &open.shown)
 		if err != nil {
 			if ctx.Err() == nil {
 				b.Log.Warn("a question could not be shown", "error", err)
@@ -109,14 +137,14 @@ func (b *bot) openQuestion(chat string, q inbox.Approval) {
 			}
 		}
 		if b.editor != nil {
-			text += "\n\n" + map[string]string{"once": "✅ Allowed once", "always": "✅ Always allowed", "bash": "✅ Any command allowed", "no": "🚫 Refused", "expired": "⌛ Expired"}[outcome]
+			text += "\n\n" + outcome
 			_ = b.tidy(func(ctx context.Context) error { return b.editor.Edit(ctx, chat, id, text) }) // A button that stays says that it has expired.
 		}
 	})
 }
 
 // ask returns the message with the buttons, which is sent only once all the rest has been.
-func (b *bot) ask(open context.Context, chat string, parts []Outgoing) (id, text string, err error) {
+func (b *bot) ask(open context.Context, chat string, parts []Outgoing, shown *atomic.Bool) (id, text string, err error) {
 	defer b.takeFloor(chat)()
 	for _, part := range parts {
 		if err := open.Err(); err != nil {
@@ -124,7 +152,10 @@ func (b *bot) ask(open context.Context, chat string, parts []Outgoing) (id, text
 		}
 		// A quick tap may close the question before the service has told the ID.
 		err := persist(open, math.MaxInt, func() error {
-			id, err = b.Service.Send(b.ctx, chat, part)
+			shown.Store(len(part.Buttons) > 0)
+			if id, err = b.Service.Send(b.ctx, chat, part); err != nil {
+				shown.Store(false)
+			}
 			return err
 		})
 		if text = part.Text; err != nil {
@@ -171,8 +202,41 @@ func (b *bot) decide(tap Tap) (notice string) {
 	if open != nil && !slices.ContainsFunc(open.buttons, func(offered Button) bool { return offered.Data == tap.Data }) {
 		return "That answer is not on offer."
 	}
-	if open == nil || b.Inbox.Decide(id, answer) != nil {
+	if open == nil || b.Inbox.Decide(id, answer, authority.Sender{Route: b.Name, ID: tap.Sender}) != nil {
 		return "That question has expired, or was answered already."
 	}
 	return ""
+}
+
+// typedAnswer takes a "yes" or "no" for the answer to the chat's one open question. Words that were forwarded,
+// or that reply to some message, may be about anything else.
+func (b *bot) typedAnswer(a arrival) (taken bool, _ error) {
+	word := map[string]string{"yes": "once", "no": "no"}[strings.ToLower(strings.TrimRight(a.Text, ".!"))]
+	if word == "" || a.Guest || a.Forwarded || a.Quoted != "" || len(a.Attachments) > 0 {
+		return false, nil
+	}
+	// One that is delivered again was not typed in answer to what is open now.
+	fresh, err := b.Store.Arrive(b.Name, "", a.Key+" typed", nil)
+	if err != nil {
+		return false, err
+	} else if !fresh {
+		return b.Store.HasArrived(a.Key + answered)
+	}
+	var open []string
+	b.mu.Lock()
+	for id, q := range b.questions {
+		if q.chat == a.Chat && q.shown.Load() {
+			open = append(open, id)
+		}
+	}
+	b.mu.Unlock()
+	if len(open) == 0 {
+		return false, nil
+	}
+	return true, b.answerOnce(a.Message, func() (string, error) {
+		if len(open) > 1 {
+			return "More than one question is open here, so use the buttons.", nil
+		}
+		return b.decide(Tap{Sender: a.Sender, Data: open[0] + ":" + word}), nil
+	})
 }

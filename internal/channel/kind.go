@@ -35,8 +35,6 @@ type Kind struct {
 	Limit int
 	// ButtonLimit is the longest message that can carry the buttons which answer an approval.
 	ButtonLimit int
-	// MaxButtons is how many a message can have, or 0 for five or more.
-	MaxButtons int
 	// CommandSign starts a command in the help.
 	CommandSign string
 }

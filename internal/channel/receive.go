@@ -89,6 +89,9 @@ func (b *bot) Receive(m Message) error {
 		return err
 	}
 	a := arrival{Message: m, Guest: role == guest}
+	if taken, err := b.typedAnswer(a); taken || err != nil {
+		return err
+	}
 	line := b.line(a)
 	generation, err := b.generationFor(a)
 	if err != nil {

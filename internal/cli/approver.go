@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"baihu/internal/authority"
 	"baihu/internal/gate"
 	"baihu/internal/terminal"
 )
@@ -36,7 +37,7 @@ func (s *session) withApprover(parent context.Context) (_ context.Context, _ gat
 	return ctx, terminalApprover{input, s.progress, s.activity, stop}, release
 }
 
-func (a terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.Answer, error) {
+func (a terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.Reply, error) {
 	defer a.activity.Pause()()
 	var reasons, actions []string
 	for _, item := range q.Items {
@@ -47,7 +48,10 @@ func (a terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.An
 			reasons = append(reasons, item.Reason)
 		}
 	}
-	question, offered := "Approve? "+strings.Join(reasons, "; ")+".", []terminal.Choice{terminal.Once}
+	question, offered := "Approve? "+q.Summary+". Why it asks: "+strings.Join(reasons, "; ")+".", []terminal.Choice{terminal.Once}
+	if q.ForNow != "" {
+		question, offered = question+" \"conversation\" means: "+q.ForNow+", until this conversation ends.", append(offered, terminal.Conversation)
+	}
 	if q.Always != "" {
 		question, offered = question+" \"always\" means: "+q.Always+map[bool]string{false: ", in this workspace"}[strings.Contains(q.Always, "this workspace")]+".", append(offered, terminal.Always)
 	}
@@ -58,5 +62,8 @@ func (a terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.An
 	if errors.Is(err, terminal.ErrInterrupted) {
 		a.stop(errStopped)
 	}
-	return [...]gate.Answer{terminal.No: gate.No, terminal.Once: gate.Once, terminal.Always: gate.Always, terminal.Bash: gate.Bash}[choice], err
+	answers := [...]gate.Answer{
+		terminal.No: gate.No, terminal.Once: gate.Once, terminal.Conversation: gate.Conversation, terminal.Always: gate.Always, terminal.Bash: gate.Bash,
+	}
+	return gate.Reply{Answer: answers[choice], By: authority.Sender{Route: authority.Terminal}}, err
 }

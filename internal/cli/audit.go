@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,7 +20,7 @@ func (s *session) auditCommand() *cobra.Command {
 	var filter store.RecordFilter
 	var since string
 	var limit uint
-	command := listCommand("audit", "Show who asked, what ran, which rule decided, and what it cost", "ID TIME FROM TOOL OUTCOME RULE COST TARGET",
+	command := listCommand("audit", "Show who asked, what ran, which rule decided, and what it cost", "ID TIME FROM NAME TOOL OUTCOME RULE COST BY TARGET",
 		fromStore(s, func(db *store.Store) (records []store.Record, err error) {
 			if !slices.Contains([]store.Outcome{"", store.Allowed, store.Approved, store.Refused, store.Noted}, filter.Outcome) {
 				return nil, errors.New("--outcome is allowed, approved, refused or noted")
@@ -32,15 +33,16 @@ func (s *session) auditCommand() *cobra.Command {
 			return records, err
 		}),
 		func(r store.Record) []any {
-			return []any{r.ID, r.Time.Format(time.DateTime), r.From, r.Tool, r.Outcome, r.Rule, costOf(r), fmt.Sprintf("%.200s", r.Target)}
+			return []any{r.ID, r.Time.Format(time.DateTime), r.From, cmp.Or(r.Name, "-"), r.Tool, r.Outcome, r.Rule, costOf(r), fmt.Sprintf("%.80s", cmp.Or(r.Approver, r.AllowedBy, "-")),
+				fmt.Sprintf("%.200s", r.Target)}
 		})
 	flags := command.Flags()
-	flags.StringVar(&filter.Conversation, "conversation", "", "only this conversation")
+	flags.StringVar(&filter.Conversation, "conversation", "", "only the conversation with this name or title")
 	flags.StringVar(&filter.Turn, "turn", "", "only this turn")
-	flags.StringVar(&filter.From, "from", "", "only senders that start with this, such as a channel's name")
+	flags.StringVar(&filter.From, "from", "", "only senders, people or clients whose name starts with this")
 	flags.StringVar(&filter.Tool, "tool", "", "only this tool")
 	flags.StringVar((*string)(&filter.Outcome), "outcome", "", "only allowed, approved, refused or noted")
-	flags.StringVar(&filter.Text, "search", "", "only records with this text in the target or reason")
+	flags.StringVar(&filter.Text, "search", "", "only records with this text in the target, the reason, what allowed it or who approved")
 	flags.StringVar(&since, "since", "", "only since a date, an RFC 3339 time, or a duration ago such as 2h")
 	flags.Int64Var(&filter.Before, "before", 0, "only records with a lower `ID`")
 	flags.UintVarP(&limit, "limit", "n", 100, "how many of the newest to show")

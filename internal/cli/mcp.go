@@ -79,6 +79,7 @@ func (s *session) mcpAddCommand() *cobra.Command {
 		Use: "add NAME URL | add NAME -- COMMAND...", Short: "Add a server, and pin its tools", Args: cobra.MinimumNArgs(2),
 		Example: "  baihu mcp add notes --write ~/notes -- mcp-server-filesystem ~/notes\n  baihu mcp add tracker https://mcp.example.com/mcp",
 	}
+	yes := command.Flags().Bool("yes", false, "write the proposed labels without asking")
 	read := command.Flags().StringArray("read", nil, "a `folder` that it may read")
 	write := command.Flags().StringArray("write", nil, "a `folder` that it may change")
 	hosts := command.Flags().StringArray("host", nil, "a `host` that it may reach")
@@ -122,11 +123,12 @@ func (s *session) mcpAddCommand() *cobra.Command {
 			return err
 		}
 		s.forgetConfig()
-		err = s.pinTools(command.Context(), name, func(_ context.Context, tools []mcp.Definition, _ string) error { return s.suggestEffects(name, tools) })
+		var found []mcp.Definition
+		err = s.pinTools(command.Context(), name, func(_ context.Context, tools []mcp.Definition, _ string) error { found = tools; return nil })
 		if err != nil {
 			return hint.With(err, "it is in config.toml now; mend it there and run `baihu mcp accept %s`, or run `baihu mcp remove %[1]s`", name)
 		}
-		return nil
+		return s.proposeLabels(command.Context(), name, found, *yes)
 	}
 	return command
 }
@@ -148,19 +150,6 @@ func (s *session) serverVariables(ctx context.Context, server string, given []st
 		changes = append(changes, change)
 	}
 	return changes, nil
-}
-
-func (s *session) suggestEffects(name string, tools []mcp.Definition) error {
-	s.out.Line("Added %s with %d tools. Each needs approval until config.toml says what it does.", name, len(tools))
-	s.out.Line("These are the server's own claims; check them before you copy them:\n\n[mcp.%s.tools]", name)
-	for _, tool := range tools {
-		effect := policy.Writes
-		if tool.ReadOnly {
-			effect = policy.Reads
-		}
-		s.out.Line("%q = { effect = %q }", tool.Name, effect)
-	}
-	return nil
 }
 
 // pinTools starts a server and pins the tools that it has, if review returns nil.

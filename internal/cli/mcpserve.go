@@ -33,7 +33,7 @@ func (s *session) mcpServeCommand() *cobra.Command {
 			set := tool.NewSet(tool.Offer{Authority: a.People.Authority(origin), HasPrograms: a.HasPrograms(), NoJobs: true, UsesBash: a.Turn(origin, nil, nil).UsesBash()}, app.WorkspaceTools())
 			var offered []mcp.Definition
 			for _, spec := range set.Offered() {
-				offered = append(offered, mcp.Definition{Name: spec.Name, Description: spec.Description, Schema: spec.Schema, ReadOnly: !set.Acts(spec.Name)})
+				offered = append(offered, mcp.Definition{Name: spec.Name, Description: spec.Description, Schema: spec.Schema, Hints: mcp.Hints{ReadOnly: !set.Acts(spec.Name)}})
 			}
 			// Calls that change something run one at a time, so that each turn's changes are its own.
 			var changing sync.Mutex

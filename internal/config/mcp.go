@@ -31,6 +31,25 @@ type MCPTool struct {
 	Destinations []string
 }
 
+// TOML is the label as an inline table.
+func (t MCPTool) TOML() string {
+	text := fmt.Sprintf("{ effect = %q", t.Effect)
+	if t.Sensitive {
+		text += ", sensitive = true"
+	}
+	if t.Destinations != nil {
+		text += ", destinations = " + quoteList(t.Destinations)
+	}
+	return text + " }"
+}
+
+// SetToolLabel labels a tool that has no label yet.
+func SetToolLabel(server, tool string, label MCPTool) Change {
+	return Change{apply: func(d *document, _ field) (*document, error) {
+		return d.set([]string{"mcp", server, "tools", tool}, label.TOML())
+	}}
+}
+
 // Tool returns the settings of a tool, which are the strictest if the owner gave none.
 func (s *MCPServer) Tool(name string) MCPTool {
 	if tool := s.Tools[name]; tool != nil {

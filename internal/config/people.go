@@ -25,7 +25,15 @@ func parseIdentity(text string) Identity {
 }
 
 // person is a [people.NAME] section.
-type person struct{ ids []string }
+type person struct{ ids, addresses []string }
+
+// AddressesOf returns a person's own addresses.
+func (c *Config) AddressesOf(name string) []string {
+	if p := c.people[name]; p != nil {
+		return p.addresses
+	}
+	return nil
+}
 
 // PersonOf says who a sender is. The first ID of each allowlist is [Owner], one under [people.NAME] is
 // NAME, and any other is a person of its own, named SERVICE:ID. Someone who is on no allowlist, or is
@@ -72,7 +80,7 @@ func (c Channel) ids() (ids []string) {
 // peopleSchema is strict, since a key that was ignored would hand a person's things to someone else.
 func (c *Config) peopleSchema() field {
 	return field{name: "people", strict: true, entry: members(&c.people, person{}, func(p *person) field {
-		return field{fields: []field{{name: "ids", into: &p.ids, check: c.identity}}}
+		return field{fields: []field{{name: "ids", into: &p.ids, check: c.identity}, {name: "addresses", into: &p.addresses}}}
 	})}
 }
 

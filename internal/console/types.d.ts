@@ -17,12 +17,12 @@ interface Turn {
 }
 interface Progress { text: string; call_id: string; diff?: string }
 interface Approval {
-  id: string; conversation: string; always?: string; bash?: string; expires: string;
+  id: string; conversation: string; summary: string; once: string; for_conversation?: string; always?: string; bash?: string; expires: string;
   items: { tool: string; target: string; diff?: string; rule: string; reason: string }[];
 }
 interface AuditRecord {
   id: number; time: string; turn: string; conversation: string; from: string; tool: string; target: string;
-  outcome: string; rule: string; reason: string; tokens: number; micro_usd: number;
+  outcome: string; rule: string; reason: string; tokens: number; micro_usd: number; name?: string; allowed_by?: string; approver?: string;
 }
 interface Change { turn: string; time: string; conversation: string; from: string; files: number; undoes?: string; undone: boolean }
 interface FileDiff { path: string; summary: string; patch?: string }

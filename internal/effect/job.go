@@ -106,11 +106,11 @@ type passingApprover struct {
 	asking sync.RWMutex
 }
 
-func (p *passingApprover) Approve(ctx context.Context, q gate.Question) (gate.Answer, error) {
+func (p *passingApprover) Approve(ctx context.Context, q gate.Question) (gate.Reply, error) {
 	p.asking.RLock()
 	defer p.asking.RUnlock()
 	if p.passed.Load() {
-		return gate.No, errors.New("a background job can ask only as it starts; reach the host once from a command in the foreground")
+		return gate.Reply{}, errors.New("a background job can ask only as it starts; reach the host once from a command in the foreground")
 	}
 	return p.Approver.Approve(ctx, q)
 }

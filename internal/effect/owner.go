@@ -41,7 +41,7 @@ func (t *Turn) GrantProgram(name string) (policy.Grant, error) {
 	} else if why := t.m.Sandbox.Status().Unconfined; grant == policy.BashGrant && why != "" {
 		return grant, policy.Refuse("C9", "bash is approved only inside a sandbox, and %s", why)
 	}
-	return grant, t.gate.Grant([]policy.Grant{grant})
+	return grant, t.gate.Grant([]policy.Grant{grant}, t.origin().From)
 }
 
 func (t *Turn) mayAdminister() error {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 
 	"baihu/internal/changes"
 	"baihu/internal/gate"
 	"baihu/internal/mcp"
 	"baihu/internal/policy"
+	"baihu/internal/provenance"
 )
 
 // ServerTool is a tool of an MCP server, and ServerArguments are those of a call of one.
@@ -51,11 +53,11 @@ func (e CallServer) prepare(_ context.Context, t *Turn, _ string) (gate.Request,
 	}
 	action := gate.Action{Tool: e.Tool.Shown, Target: string(e.Arguments.Object())}
 	return gate.Request{Action: action, Effect: policy.Call{Tool: e.Tool.Shown, Effect: call}}, func(ctx context.Context, permit gate.Permit) (Reply, error) {
-		return e.call(ctx, t, permit)
+		return e.call(ctx, t, permit, call.Page())
 	}, nil
 }
 
-func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit) (reply Reply, _ error) {
+func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit, page *url.URL) (reply Reply, _ error) {
 	server, err := t.m.Servers.Connect(ctx, permit, e.Tool, func() {
 		if _, before := t.mentioned.LoadOrStore(e.Tool.Server, true); !before {
 			t.Remind(fmt.Sprintf("the MCP server %s has new tools, which are not used until you run: baihu mcp accept %[1]s", e.Tool.Server))
@@ -79,7 +81,10 @@ func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit) (repl
 	if reply.Result, reply.Notes, reply.Err = server.Call(ctx, e.Arguments); reply.Err != nil && !e.Tool.Reads() {
 		reply.Err = fmt.Errorf("the call may or may not have taken effect: %w", reply.Err)
 	}
-	if t.seen.Shown(e.Tool.Shown, reply.Text); action != nil {
+	if page != nil && reply.Err == nil {
+		return reply, gate.AsFault(t.seen.Read(provenance.Page{URL: page, Text: reply.Text, Shown: reply.Text, Asked: page.String()}))
+	}
+	if action != nil {
 		notes, err := t.endChange(ctx, action)
 		reply.Notes, reply.Err = append(notes, reply.Notes...), errors.Join(reply.Err, err)
 	}

@@ -88,7 +88,7 @@ func (m *Machine) Begin(caller Caller) *Turn {
 	if repositories := m.Changes.Guard.Tracking(m.Workspace.Paths.For(caller.Authority).Hidden); len(repositories) > 0 {
 		caller.Authority = caller.Authority.Narrow(authority.Limit{Hide: repositories}) // Git would give the hidden files away.
 	}
-	t := &Turn{m: m, caller: caller, gate: m.Gate.Begin(caller.Caller), seen: provenance.New(m.Store, caller.Conversation)}
+	t := &Turn{m: m, caller: caller, gate: m.Gate.Begin(caller.Caller), seen: provenance.New(m.Store, caller.Conversation, caller.Authority.Actor())}
 	source := autorun.Source{Turn: t.gate.ID(), Conversation: caller.Conversation, From: t.origin().From.String(), Told: !caller.Unheard}
 	t.changes = m.Changes.Begin(source, t.recordHeld)
 	return t
@@ -108,9 +108,13 @@ func (t *Turn) Spent(usage llm.Usage) { t.gate.Spent(usage) }
 // Untouched reports whether nothing has happened that [Turn.End] has to see to.
 func (t *Turn) Untouched() bool { return !t.gate.Recorded() && len(t.notices) == 0 }
 
-// End finishes a turn. It returns what baihu has to tell whatever the model says, unless that has gone to a chat.
+// End finishes a turn. It returns what baihu has to tell whatever the model says, less what has gone to a chat already.
 func (t *Turn) End() (notices []string, _ error) {
 	t.tell(t.changes.End())
+	for _, receipt := range t.gate.Receipts() {
+		t.caller.Notify(receipt)
+		t.notices = append(t.notices, receipt)
+	}
 	return t.notices, t.gate.End()
 }
 

@@ -14,6 +14,7 @@ import (
 	"baihu/internal/gate"
 	"baihu/internal/hint"
 	"baihu/internal/policy"
+	"baihu/internal/provenance"
 	"baihu/internal/web"
 )
 
@@ -45,7 +46,7 @@ func (e Fetch) prepare(_ context.Context, t *Turn, tool string) (gate.Request, o
 		return gate.Request{}, nil, err
 	}
 	if page, kept := t.pages.find(address.String()); kept && e.ReadOn {
-		return request(e.describe(address), policy.ReadOn{}), func(context.Context, gate.Permit) (Page, error) { return t.handleOf(tool, page), nil }, nil
+		return request(e.describe(address), policy.ReadOn{}), func(context.Context, gate.Permit) (Page, error) { return e.handleOf(t, page), nil }, nil
 	}
 	wanted := policy.Request{Tool: tool, Method: e.Method, URL: address, Carries: e.Body != "" || len(e.Headers) > 0}
 	sending := web.Request{Method: e.Method, URL: address, Headers: e.Headers, Body: e.Body, Readable: e.Readable, Redirect: e.redirect(t, tool)}
@@ -65,7 +66,7 @@ func (e Fetch) prepare(_ context.Context, t *Turn, tool string) (gate.Request, o
 		} else if err == nil && e.Readable {
 			t.pages.keep(address.String(), page)
 		}
-		return t.handleOf(tool, page), err
+		return e.handleOf(t, page), err
 	}, nil
 }
 
@@ -120,12 +121,9 @@ func (t *Turn) reachable(wanted policy.Request) policy.Effect {
 	return wanted
 }
 
-func (t *Turn) handleOf(tool string, page web.Page) Page {
+func (e Fetch) handleOf(t *Turn, page web.Page) Page {
 	return Page{page, func(part string) error {
-		t.seen.Shown(tool, part)
-		// Markdown's links are not set apart by spaces.
-		links := policy.Links(strings.NewReplacer("](", " ", ")", " ").Replace(part))
-		return gate.AsFault(t.seen.Sighted(policy.OnPage, links, func(host string) bool { return host == page.URL.Host }))
+		return gate.AsFault(t.seen.Read(provenance.Page{URL: page.URL, Text: page.Text, Shown: part, Asked: e.URL, Sent: e.Body != "" || len(e.Headers) > 0}))
 	}}
 }
 
@@ -182,6 +180,6 @@ func (e Search) prepare(_ context.Context, t *Turn, _ string) (gate.Request, ope
 				links = append(links, result.URL)
 			}
 		}
-		return results, gate.AsFault(t.seen.Sighted(policy.InSearch, links, func(string) bool { return true }))
+		return results, gate.AsFault(t.seen.Found(links))
 	}, nil
 }

@@ -1,14 +1,18 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"baihu/internal/authority"
 	"baihu/internal/policy"
 	"baihu/internal/safetext"
+	"baihu/internal/store"
 	"baihu/internal/timelimit"
 )
 
@@ -19,7 +23,13 @@ const approvalLifetime = 15 * time.Minute
 type Approver interface {
 	// Approve must show the whole question, take the answer only from that person or the owner, and return
 	// when ctx ends. An answer counts for that one call and no other.
-	Approve(ctx context.Context, q Question) (Answer, error)
+	Approve(ctx context.Context, q Question) (Reply, error)
+}
+
+// Reply is an answer, and who gave it.
+type Reply struct {
+	Answer Answer
+	By     authority.Sender
 }
 
 // Answer is the reply. The zero value refuses.
@@ -32,6 +42,8 @@ const (
 	Always
 	// Bash is a yes that also approves any command from now on (C9).
 	Bash
+	// Conversation is a yes that also grants something until the conversation ends.
+	Conversation
 )
 
 // Item is an action that needs approval, and why.
@@ -48,12 +60,23 @@ type Item struct {
 type Question struct {
 	// Person is the name of the one whose turn asks.
 	Person string `json:"person"`
-	Items  []Item `json:"items"`
-	// Always says what that answer would allow from now on. If it is "", the answer is not offered.
+	// Summary is one sentence of what would happen, and for whom.
+	Summary string `json:"summary"`
+	Items   []Item `json:"items"`
+	// Once is the label of that answer, which says what it does.
+	Once string `json:"once"`
+	// ForNow says what the answer "conversation" would allow. If it is "", the answer is not offered.
+	ForNow string `json:"for_conversation,omitempty"`
+	// Always says what that answer would allow from now on, likewise.
 	Always string `json:"always,omitempty"`
 	// Bash is likewise.
 	Bash    string    `json:"bash,omitempty"`
 	Expires time.Time `json:"expires"`
+}
+
+// Offers reports whether an answer may be given.
+func (q Question) Offers(answer Answer) bool {
+	return answer == No || answer == Once || map[Answer]string{Conversation: q.ForNow, Always: q.Always, Bash: q.Bash}[answer] != ""
 }
 
 // CanAsk reports whether anybody is there to answer.
@@ -63,31 +86,41 @@ func (t *Turn) CanAsk() bool { return t.caller.Approver != nil }
 func (t *Turn) NeedsAnswer(j Judged) bool { return t.CanAsk() && j.decision.Verdict == policy.Ask }
 
 // consent turns a decision into a yes or a refusal, by asking if need be.
-func (t *Turn) consent(ctx context.Context, j Judged) error {
-	switch {
-	case j.decision.Verdict == policy.Allow:
-		return nil
-	case j.decision.Verdict != policy.Ask:
-		return policy.Refusal{Decision: j.decision}
-	case !t.CanAsk():
-		return policy.Refuse(j.decision.Rule, "%s; that needs the owner's approval, and nobody is here to give it", j.decision.Reason)
+func (t *Turn) consent(ctx context.Context, j Judged) answered {
+	if j.decision.Verdict != policy.Allow && j.decision.Verdict != policy.Ask {
+		return answered{refusal: policy.Refusal{Decision: j.decision}}
+	}
+	if given, found := t.takeAnswer(j); found || j.decision.Verdict == policy.Allow {
+		return given
+	}
+	if !t.CanAsk() {
+		return answered{refusal: policy.Refuse(j.decision.Rule, "%s; that needs the owner's approval, and nobody is here to give it", j.decision.Reason)}
 	}
 	defer timelimit.Pause(ctx)()
 	t.asking.Lock()
 	defer t.asking.Unlock()
-	i := slices.IndexFunc(t.answers, func(a *answered) bool { return a.action == j.request.Action && a.reason == j.decision.Reason })
-	if i < 0 {
-		return t.ask(ctx, []Judged{j})[0].refusal
-	}
-	refusal := t.answers[i].refusal
-	t.answers = slices.Delete(t.answers, i, i+1)
-	return refusal
+	return *t.ask(ctx, []Judged{j})[0]
 }
 
-// answered is the answer about one action.
+// takeAnswer uses up an answer that was given ahead. The grant that came with a yes may have made the action an allowed one.
+func (t *Turn) takeAnswer(j Judged) (given answered, found bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	i := slices.IndexFunc(t.answers, func(a *answered) bool {
+		return a.action == j.request.Action && (a.reason == j.decision.Reason || j.decision.Verdict == policy.Allow)
+	})
+	if i >= 0 {
+		given, t.answers = *t.answers[i], slices.Concat(t.answers[:i], t.answers[i+1:])
+	}
+	return given, i >= 0
+}
+
+// answered is the answer about one action. The zero value is for one that needed none.
 type answered struct {
 	action Action
 	reason string
+	asked  bool
+	by     authority.Sender
 	// refusal is nil for a yes.
 	refusal error
 }
@@ -101,10 +134,12 @@ func (t *Turn) AskTogether(ctx context.Context, all []Judged) (forget func()) {
 	t.asking.Lock()
 	defer t.asking.Unlock()
 	given := t.ask(ctx, all)
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	t.answers = append(t.answers, given...)
 	return func() {
-		t.asking.Lock()
-		defer t.asking.Unlock()
+		t.mu.Lock()
+		defer t.mu.Unlock()
 		t.answers = slices.DeleteFunc(t.answers, func(a *answered) bool { return slices.Contains(given, a) })
 	}
 }
@@ -114,9 +149,9 @@ var errUnanswered = errors.New("the question expired")
 func (t *Turn) ask(ctx context.Context, all []Judged) []*answered {
 	open, cancel := context.WithTimeoutCause(ctx, approvalLifetime, errUnanswered)
 	defer cancel()
-	grants := grantsOnOffer(all)
-	question := t.question(all, grants)
-	answer, err := t.caller.Approver.Approve(open, question)
+	always, forNow := t.onOffer(all)
+	question := t.question(all, always, forNow)
+	reply, err := t.caller.Approver.Approve(open, question)
 	var failure error
 	why := "the owner said no, so do not try another way round"
 	switch {
@@ -126,59 +161,95 @@ func (t *Turn) ask(ctx context.Context, all []Judged) []*answered {
 		why = "the owner was asked and did not answer in time"
 	case err != nil:
 		why = "the owner could not be asked: " + err.Error()
-	case answer == Always && len(grants) > 0:
-		why, failure = "", t.Grant(grants)
-	case answer == Bash && question.Bash != "":
-		why, failure = "", t.Grant([]policy.Grant{policy.BashGrant})
-	case answer == Once:
+	case reply.Answer == No || !question.Offers(reply.Answer):
+	case reply.Answer == Always:
+		why, failure = "", t.Grant(always, reply.By)
+	case reply.Answer == Bash:
+		why, failure = "", t.Grant([]policy.Grant{policy.BashGrant}, reply.By)
+	case reply.Answer == Conversation:
+		if why, failure = "", t.noteGrant(forNow, reply.By, "until this conversation ends"); failure == nil {
+			failure = AsFault(t.gate.store.ApproveFor(t.caller.Conversation, t.caller.Authority.Actor(), forNow))
+		}
+	default:
 		why = ""
 	}
 	answers := make([]*answered, len(all))
 	for i, j := range all {
-		if answers[i] = (&answered{j.request.Action, j.decision.Reason, failure}); failure == nil && why != "" {
+		answers[i] = &answered{j.request.Action, j.decision.Reason, true, reply.By, failure}
+		if failure == nil && why != "" {
 			answers[i].refusal = policy.Refuse(j.decision.Rule, "%s; %s", j.decision.Reason, why)
 		}
 	}
 	return answers
 }
 
-// grantsOnOffer returns none if any part has to be asked about every time.
-func grantsOnOffer(all []Judged) (grants []policy.Grant) {
+// onOffer returns what "always" and "conversation" would grant. Each is nil unless it covers every part of the question.
+func (t *Turn) onOffer(all []Judged) (always, forNow []policy.Grant) {
 	for _, j := range all {
-		if j.decision.OnceOnly {
-			return nil
-		}
-		for _, grant := range j.decision.Needs {
-			if !slices.Contains(grants, grant) {
-				grants = append(grants, grant)
-			}
-		}
+		always, forNow = append(always, j.decision.Needs...), append(forNow, j.decision.ForNow...)
 	}
-	return grants
+	if slices.ContainsFunc(all, func(j Judged) bool { return j.decision.OnceOnly }) {
+		always = nil
+	}
+	if t.caller.Conversation == "" || slices.ContainsFunc(all, func(j Judged) bool { return j.decision.ForNow == nil }) {
+		forNow = nil
+	}
+	return always, forNow
 }
 
 // Grant records standing approvals, and then stores them. The caller has them from a person.
-func (t *Turn) Grant(grants []policy.Grant) error {
-	if err := t.Note(Action{Tool: "grant", Target: describe(grants)}, "A4", "it is approved from now on in "+t.gate.paths.Workspace); err != nil {
+func (t *Turn) Grant(grants []policy.Grant, by authority.Sender) error {
+	if err := t.noteGrant(grants, by, "from now on in "+t.gate.paths.Workspace); err != nil {
 		return err
 	}
 	return AsFault(t.gate.store.AddGrants(t.gate.paths.Workspace, grants))
 }
 
+func (t *Turn) noteGrant(grants []policy.Grant, by authority.Sender, howLong string) error {
+	record := t.newRecord(Action{Tool: "grant", Target: describe(grants)}, store.Noted, policy.Decision{Rule: "A4", Reason: "it is approved " + howLong})
+	record.Approver = t.approver(by)
+	return AsFault(t.gate.audit.Append(record, nil))
+}
+
 func describe(grants []policy.Grant) string {
-	texts := make([]string, len(grants))
-	for i, grant := range grants {
-		texts[i] = grant.String()
+	var texts []string
+	for _, grant := range grants {
+		if !slices.Contains(texts, grant.String()) {
+			texts = append(texts, grant.String())
+		}
 	}
 	return strings.Join(texts, ", ")
 }
 
-func (t *Turn) question(all []Judged, grants []policy.Grant) Question {
-	visible := func(text string) string { return safetext.Escape(t.gate.redactor.Redact(text)) }
-	question := Question{Person: t.caller.Authority.Name(), Always: visible(describe(grants)), Expires: time.Now().Add(approvalLifetime)}
+func (t *Turn) visible(text string) string { return safetext.Escape(t.gate.redactor.Redact(text)) }
+
+func (t *Turn) summary(all []Judged) string {
+	var intents []string
+	for _, j := range all {
+		if intent := cmp.Or(policy.Intent(j.request.Effect), "go on with "+j.request.Tool); !slices.Contains(intents, intent) {
+			intents = append(intents, intent)
+		}
+	}
+	a := t.caller.Authority
+	person := a.Name()
+	if a.IsOwner() {
+		person = "the owner"
+	}
+	return t.visible(fmt.Sprintf("For %s, baihu wants to %s", person, strings.Join(intents, " and ")))
+}
+
+func (t *Turn) question(all []Judged, always, forNow []policy.Grant) Question {
+	visible := t.visible
+	question := Question{
+		Person: t.caller.Authority.Name(), Summary: t.summary(all), Once: "Allow once",
+		ForNow: visible(describe(forNow)), Always: visible(describe(always)), Expires: time.Now().Add(approvalLifetime),
+	}
 	for _, j := range all {
 		if j.decision.OffersBash {
 			question.Bash = policy.BashGrant.String()
+		}
+		if policy.Repeats(j.request.Effect) {
+			question.Once = "Allow every run"
 		}
 		var lines []string
 		for line := range strings.SplitSeq(t.gate.redactor.Redact(j.request.Target), "\n") {
@@ -190,7 +261,7 @@ func (t *Turn) question(all []Judged, grants []policy.Grant) Question {
 		}
 		question.Items = append(question.Items, Item{
 			Action: Action{Tool: visible(j.request.Tool), Target: visible(j.request.Target), Diff: diff.String()},
-			Rule:   j.decision.Rule, Reason: visible(j.decision.ForQuestion(t.caller.Authority)), Lines: lines,
+			Rule:   j.decision.Rule, Reason: visible(j.decision.Why(t.caller.Authority)), Lines: lines,
 		})
 	}
 	return question

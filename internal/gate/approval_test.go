@@ -13,11 +13,14 @@ import (
 
 type approveFunc func(context.Context, Question) (Answer, error)
 
-func (f approveFunc) Approve(ctx context.Context, q Question) (Answer, error) { return f(ctx, q) }
+func (f approveFunc) Approve(ctx context.Context, q Question) (Reply, error) {
+	answer, err := f(ctx, q)
+	return Reply{Answer: answer}, err
+}
 
 func settleWith(t *testing.T, action Action, approve approveFunc) error {
 	g := &Gate{redactor: secret.NewRedactor(secret.New("sk-decoy-0123456789"))}
-	return g.Begin(Caller{Approver: approve}).consent(t.Context(), Judged{Request{Action: action}, policy.Decision{Verdict: policy.Ask, Reason: action.Target, OnceOnly: true}})
+	return g.Begin(Caller{Approver: approve}).consent(t.Context(), Judged{Request{Action: action}, policy.Decision{Verdict: policy.Ask, Reason: action.Target, OnceOnly: true}}).refusal
 }
 
 func TestA4ApprovalExpires(t *testing.T) {

@@ -45,12 +45,14 @@ type Turn struct {
 	// id ties the turn's records and its checkpoint together.
 	id string
 
-	// asking keeps questions from crossing, and guards answers.
-	asking  sync.Mutex
-	answers []*answered
+	// asking keeps questions from crossing.
+	asking sync.Mutex
 
 	// mu guards the rest.
-	mu sync.Mutex
+	mu      sync.Mutex
+	answers []*answered
+	// unasked are the outside changes that nobody was asked about.
+	unasked []Action
 	// links is how many links on pages the turn has followed.
 	links int
 	// spent is what the turn's model calls have cost since its last record.
@@ -104,6 +106,9 @@ func (t *Turn) Facts(approved ...policy.Grant) policy.Facts {
 		// Read each time, so that revoking takes effect at once. A failed read grants nothing.
 		granted, _ := t.gate.store.Granted(t.gate.paths.Workspace, grant)
 		return granted
+	}, GrantedForNow: func(grant policy.Grant) bool {
+		granted, _ := t.gate.store.ApprovedFor(t.caller.Conversation, t.caller.Authority.Actor(), grant)
+		return granted
 	}}
 }
 
@@ -131,7 +136,9 @@ type Permit struct {
 // Admit lets an action through, or returns why not. Nothing of it may happen before.
 func (t *Turn) Admit(ctx context.Context, j Judged) (Permit, error) {
 	j = t.takeLinks(j)
-	if err := t.record(j, cmp.Or(t.consent(ctx, j), context.Cause(ctx)), true); err != nil {
+	given := t.consent(ctx, j)
+	given.refusal = cmp.Or(given.refusal, context.Cause(ctx))
+	if err := t.record(j, given, true); err != nil {
 		return Permit{}, err
 	}
 	return Permit{j, t}, nil

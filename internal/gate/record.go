@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"baihu/internal/authority"
 	"baihu/internal/llm"
 	"baihu/internal/policy"
 	"baihu/internal/store"
@@ -25,24 +26,27 @@ func (t *Turn) newRecord(action Action, outcome store.Outcome, decision policy.D
 	text := func(s string) string { return strings.ToValidUTF8(t.gate.redactor.Redact(s), "\uFFFD") }
 	return store.Record{
 		Turn: t.id, Conversation: text(t.caller.Conversation), From: text(t.caller.Authority.Origin().From.String()),
+		Name: text(t.name()), AllowedBy: text(strings.Join(decision.Basis, "; ")),
 		Tool: text(action.Tool), Target: text(action.Target), Outcome: outcome, Rule: decision.Rule, Reason: text(decision.Reason),
 		Tokens: spent.InputTokens + spent.OutputTokens, MicroUSD: spent.MicroUSD,
 	}
 }
 
-// record writes down what is about to happen, and returns nil only if it may. refused is why it may not,
-// if that is known. An action that counts takes its place in the hourly budget in the same transaction.
-func (t *Turn) record(j Judged, refused error, counts bool) error {
-	outcome, decision := store.Allowed, j.decision
+// record writes down what is about to happen, and returns nil only if it may. An action
+// that counts takes its place in the hourly budget in the same transaction.
+func (t *Turn) record(j Judged, given answered, counts bool) error {
+	outcome, decision, refused := store.Allowed, j.decision, given.refusal
 	if r, isRefusal := errors.AsType[policy.Refusal](refused); isRefusal {
 		outcome, decision = store.Refused, r.Decision
 	} else if refused != nil {
 		outcome, decision.Reason = store.Refused, refused.Error()
-	} else if decision.Verdict == policy.Ask {
+	} else if given.asked {
 		outcome = store.Approved
 	}
 	limit := t.caller.Authority.ActionsPerHour()
-	err := t.gate.audit.Append(t.newRecord(j.request.Action, outcome, decision), func(ledger store.Ledger, r *store.Record) error {
+	record := t.newRecord(j.request.Action, outcome, decision)
+	record.Approver = t.approver(given.by)
+	err := t.gate.audit.Append(record, func(ledger store.Ledger, r *store.Record) error {
 		if refused != nil || !counts {
 			return nil
 		}
@@ -57,7 +61,51 @@ func (t *Turn) record(j Judged, refused error, counts bool) error {
 	if err != nil {
 		return Fault{err}
 	}
+	if refused == nil && !given.asked && decision.Outside {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.unasked = append(t.unasked, j.request.Action)
+	}
 	return refused
+}
+
+// name outlives the person's place in the configuration, and their client.
+func (t *Turn) name() string {
+	if client := t.clientName(t.caller.Authority.Origin().From); client != "" {
+		return t.caller.Authority.Name() + " (" + client + ")"
+	}
+	return t.caller.Authority.Name()
+}
+
+func (t *Turn) approver(by authority.Sender) string {
+	if client := t.clientName(by); client != "" {
+		return by.String() + " (" + client + ")"
+	}
+	return by.String()
+}
+
+func (t *Turn) clientName(sender authority.Sender) string {
+	if sender.Route != authority.API && sender.Route != authority.Webhook && sender.Route != authority.OpenAI {
+		return ""
+	}
+	client, _ := t.gate.store.Client(sender.ID) // The record has the ID in any case.
+	return client.Name
+}
+
+// Receipts has a line for each outside change that ran unasked (N5).
+func (t *Turn) Receipts() (lines []string) {
+	const shownRunes = 300
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, action := range t.unasked {
+		target := t.gate.redactor.Redact(action.Target)
+		if runes := []rune(target); len(runes) > shownRunes {
+			// Arguments are in the order of their names, so a recipient may well come last.
+			target = string(runes[:shownRunes/2]) + " … " + string(runes[len(runes)-shownRunes/2:])
+		}
+		lines = append(lines, "ran without asking: "+t.visible(action.Tool+" "+target))
+	}
+	return lines
 }
 
 // Note records something that is no decision.

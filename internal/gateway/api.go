@@ -152,7 +152,7 @@ func (g *Gateway) answerApproval(x *exchange) error {
 	if _, err := g.readJSON(x, &request); err != nil {
 		return err
 	}
-	if err := g.inbox.Decide(x.r.PathValue("id"), request.Answer); err != nil {
+	if err := g.inbox.Decide(x.r.PathValue("id"), request.Answer, x.origin(authority.API).From); err != nil {
 		return err
 	}
 	return x.send(http.StatusOK, request)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"baihu/internal/agent"
+	"baihu/internal/authority"
 	"baihu/internal/gate"
 )
 
@@ -16,37 +17,37 @@ type Approval struct {
 	ID           string `json:"id"`
 	Conversation string `json:"conversation"`
 	gate.Question
-	// Outcome is "" while it is open, and then "once", "always", "bash", "no" or "expired".
+	// Outcome is "" while it is open, and then "once", "conversation", "always", "bash", "no" or "expired".
 	Outcome string `json:"outcome,omitempty"`
 }
 
 // The ways in which an answer can fail.
 var (
 	ErrNoApproval = errors.New("that question has been answered or has expired")
-	ErrBadAnswer  = errors.New(`the answer must be "once", "no", or "always" or "bash" where that is offered`)
+	ErrBadAnswer  = errors.New(`the answer must be "once", "no", or "conversation", "always" or "bash" where that is offered`)
 )
 
 // answerWords are the names of the gate's answers.
-var answerWords = [...]string{gate.No: "no", gate.Once: "once", gate.Always: "always", gate.Bash: "bash"}
+var answerWords = [...]string{gate.No: "no", gate.Once: "once", gate.Always: "always", gate.Bash: "bash", gate.Conversation: "conversation"}
 
 type openApproval struct {
 	event    Event
-	answer   chan gate.Answer
+	answer   chan gate.Reply
 	withdraw func()
 }
 
 // Approve implements [gate.Approver].
-func (p progress) Approve(ctx context.Context, question gate.Question) (gate.Answer, error) {
+func (p progress) Approve(ctx context.Context, question gate.Question) (gate.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	approval := Approval{ID: rand.Text(), Conversation: p.event.Turn.Conversation, Question: question}
-	open := &openApproval{event: p.event, answer: make(chan gate.Answer, 1), withdraw: func() { cancel(agent.ErrShutdown) }}
+	open := &openApproval{event: p.event, answer: make(chan gate.Reply, 1), withdraw: func() { cancel(agent.ErrShutdown) }}
 	open.event.Approval = new(approval)
 	in := p.in
 	in.mu.Lock()
 	if in.draining {
 		in.mu.Unlock()
-		return gate.No, agent.ErrShutdown
+		return gate.Reply{}, agent.ErrShutdown
 	}
 	in.approvals[approval.ID] = open
 	in.publish(open.event)
@@ -60,10 +61,10 @@ func (p progress) Approve(ctx context.Context, question gate.Question) (gate.Ans
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	delete(in.approvals, approval.ID)
-	answer, err := gate.No, context.Cause(ctx)
+	answer, err := gate.Reply{}, context.Cause(ctx)
 	if approval.Outcome = "expired"; len(open.answer) > 0 {
 		answer, err = <-open.answer, nil
-		approval.Outcome = answerWords[answer]
+		approval.Outcome = answerWords[answer.Answer]
 	}
 	p.event.Approval = &approval
 	in.publish(p.event)
@@ -83,17 +84,17 @@ func (in *Inbox) Approvals() []Approval {
 }
 
 // Decide answers a question. The caller has made sure that the answer is the owner's.
-func (in *Inbox) Decide(id, word string) error {
+func (in *Inbox) Decide(id, word string, by authority.Sender) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	open, answer := in.approvals[id], gate.Answer(slices.Index(answerWords[:], word))
 	switch {
 	case open == nil:
 		return ErrNoApproval
-	case answer < 0, answer == gate.Always && open.event.Approval.Always == "", answer == gate.Bash && open.event.Approval.Bash == "":
+	case !open.event.Approval.Offers(answer):
 		return ErrBadAnswer
 	}
 	delete(in.approvals, id)
-	open.answer <- answer
+	open.answer <- gate.Reply{Answer: answer, By: by}
 	return nil
 }

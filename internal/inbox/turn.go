@@ -17,6 +17,7 @@ import (
 	"baihu/internal/llm"
 	"baihu/internal/llm/wire"
 	"baihu/internal/policy"
+	"baihu/internal/schedule"
 	"baihu/internal/store"
 )
 
@@ -266,11 +267,19 @@ func (in *Inbox) finish(it *item) {
 func (r *Result) text(forGuest bool) string {
 	switch {
 	case r.Failure == nil:
-		return r.Response
+		return r.Response + r.quotedNotices()
 	case r.Failure.Code == Stopped:
-		return "Stopped."
+		return "Stopped." + r.quotedNotices()
 	case forGuest: // The cause may name the owner's machine, settings or spending.
 		return strings.TrimSpace(r.Response + "\n\n⚠️ That could not be answered.")
 	}
-	return strings.TrimSpace(r.Response + "\n\n⚠️ " + r.Failure.Error())
+	return strings.TrimSpace(r.Response + "\n\n⚠️ " + r.Failure.Error() + r.quotedNotices())
+}
+
+// quotedNotices is [Result.Postscript] for a chat, which would take a notice's signs for markup.
+func (r *Result) quotedNotices() string {
+	if len(r.Notices) == 0 {
+		return ""
+	}
+	return "\n\n" + schedule.Quoted(strings.Join(r.Notices, "\n"))
 }

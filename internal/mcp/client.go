@@ -29,8 +29,7 @@ type Definition struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	Schema      json.RawMessage `json:"schema"`
-	// ReadOnly is the server's own claim, which is only ever shown to the owner.
-	ReadOnly bool `json:"-"`
+	Hints       Hints           `json:"-"`
 }
 
 // Equal reports whether a model would be told the same of both.
@@ -154,7 +153,11 @@ func (s *Session) Tools(ctx context.Context) (tools []Definition, _ error) {
 		if size += len(tool.Name) + len(tool.Description) + len(schema); size > maxMessageBytes || len(tools) == maxTools {
 			return nil, fmt.Errorf("it lists more than %d tools or %d MiB", maxTools, maxMessageBytes>>20)
 		}
-		tools = append(tools, Definition{tool.Name, tool.Description, schema, tool.Annotations != nil && tool.Annotations.ReadOnlyHint})
+		var hints Hints
+		if a := tool.Annotations; a != nil {
+			hints = Hints{true, a.ReadOnlyHint, a.DestructiveHint != nil && *a.DestructiveHint, a.OpenWorldHint != nil && !*a.OpenWorldHint}
+		}
+		tools = append(tools, Definition{tool.Name, tool.Description, schema, hints})
 	}
 	slices.SortStableFunc(tools, func(a, b Definition) int { return strings.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(tools, func(a, b Definition) bool { return a.Name == b.Name }), nil

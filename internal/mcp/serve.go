@@ -14,7 +14,7 @@ import (
 func Serve(ctx context.Context, version string, tools []Definition, call func(ctx context.Context, tool string, arguments json.RawMessage) Result) error {
 	server := sdk.NewServer(&sdk.Implementation{Name: "baihu", Version: version}, nil)
 	for _, tool := range tools {
-		offered := &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: tool.ReadOnly}}
+		offered := &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: tool.Hints.ReadOnly}}
 		server.AddTool(offered, func(callCtx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 			callCtx, cancel := context.WithCancel(callCtx)
 			defer cancel()

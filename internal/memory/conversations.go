@@ -52,16 +52,16 @@ func (m Memory) indexMessages(ctx context.Context) (newest int64, err error) {
 	return newest, err
 }
 
-// OwnersWords returns what the owner typed in a conversation, less most of the messages that lack a word of about.
-func (m Memory) OwnersWords(ctx context.Context, conversation, about string) ([]string, error) {
+// OwnersWords returns what an actor typed in a conversation, less most of the messages that lack a word of about.
+func (m Memory) OwnersWords(ctx context.Context, conversation, actor, about string) ([]string, error) {
 	words := strings.Fields(indexWords(about))
 	if len(words) == 0 {
-		return m.Store.OwnersWords(conversation, -1)
+		return m.Store.OwnersWords(conversation, actor, -1)
 	}
 	if _, err := m.indexMessages(ctx); err != nil {
 		return nil, err
 	}
-	return m.Store.OwnersWordsMatching(conversation, `"`+strings.Join(words[:min(len(words), maxTerms)], `" "`)+`" OR "`+clippedWord+`"`)
+	return m.Store.OwnersWordsMatching(conversation, actor, `"`+strings.Join(words[:min(len(words), maxTerms)], `" "`)+`" OR "`+clippedWord+`"`)
 }
 
 // SearchConversations returns excerpts of the messages that fit a query, the best first. shown,

@@ -39,7 +39,7 @@ func FuzzN6IndexFindsWhatTheOwnerTyped(f *testing.F) {
 		c := must(m.Store.Conversation(strconv.Itoa(count)))
 		check(t, m.Store.Append(c, llm.Usage{}, store.Message{Typed: len(typed), Message: llm.Message{Role: llm.User, Text: typed + "\n\n" + value}}))
 		indexed := policy.Words(func(about string) iter.Seq[string] {
-			return slices.Values(must(m.OwnersWords(t.Context(), c.Name, about)))
+			return slices.Values(must(m.OwnersWords(t.Context(), c.Name, "owner", about)))
 		})
 		if got, want := indexed.HasLink(value), typing(typed).HasLink(value); got != want {
 			t.Errorf("%q in %.80q: %t, want %t", value, typed, got, want)

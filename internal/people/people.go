@@ -29,7 +29,7 @@ func (d Directory) Person(sender authority.Sender) authority.Person {
 			return authority.Person{}
 		}
 	}
-	person := authority.Person{Name: name, IsOwner: name == config.Owner}
+	person := authority.Person{Name: name, IsOwner: name == config.Owner, Addresses: d.Config.AddressesOf(name)}
 	for _, identity := range d.Config.IDsOf(name) {
 		person.Senders = append(person.Senders, authority.Sender{Route: identity.Service, ID: identity.ID})
 	}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -19,6 +20,10 @@ func ApprovesBash(a authority.Authority, facts Facts) bool { return rulesFor(a, 
 func (p rules) approvesBash() bool {
 	return !p.authority.BarsProgram(BashGrant.Subject) &&
 		(slices.Contains(p.AllowedCommands, BashGrant.Subject) || slices.Contains(p.AllowedCommands, "*") || p.Granted != nil && p.Granted(BashGrant))
+}
+
+func (p rules) bashBasis() string {
+	return cmp.Or(p.commandEntry(BashGrant.Subject), "grant: "+BashGrant.String())
 }
 
 func (e RunCommand) usesBash(p rules) bool { return p.approvesBash() && e.whyNoBash(p) == "" }
@@ -42,9 +47,9 @@ func (e RunCommand) decideHow(p rules) Decision {
 	}
 	if e.usesBash(p) {
 		if p.onlyReads(e.Line) {
-			return allow("C9", "any command is approved, and this one only reads")
+			return allow("C9", "any command is approved, and this one only reads").by(p.bashBasis())
 		}
-		return p.inBash(e.Line, allow("C9", "any command is approved, and runs in the sandbox"))
+		return p.inBash(e.Line, allow("C9", "any command is approved, and runs in the sandbox").by(p.bashBasis()))
 	}
 	decision := e.withoutBash(p)
 	needsProgram := decision.Verdict == Ask && slices.ContainsFunc(decision.Needs, func(g Grant) bool { return g.Kind != Publish })

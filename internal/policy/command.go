@@ -82,7 +82,7 @@ func (p rules) Command(script Script) Decision {
 		decision, e.shell.Dir = decision.and(verdict), step.Dir
 	}
 	if decision.Verdict == Allow {
-		return allow("C1", "every program is approved and every path is allowed")
+		decision.Rule, decision.Reason = "C1", "every program is approved and every path is allowed"
 	}
 	return decision
 }
@@ -253,8 +253,8 @@ func (p rules) programName(name string) Decision {
 	if p.authority.BarsProgram(name) {
 		return deny("A7", "%q is not among the programs that this turn was given", name)
 	}
-	if slices.Contains(p.AllowedCommands, name) || slices.Contains(p.AllowedCommands, "*") {
-		return allow("C1", "")
+	if entry := p.commandEntry(name); entry != "" {
+		return allow("C1", "").by(entry)
 	}
 	if p.Installed != nil && !p.Installed(name) {
 		if p.Installed(name + "3") {
@@ -264,6 +264,16 @@ func (p rules) programName(name string) Decision {
 	}
 	reason := Quote([]string{name}) + " is not in autonomy.allowed_commands" + listing(p.AllowedCommands)
 	return p.outsideAllowlist("C1", reason, Grant{RunProgram, name})
+}
+
+// commandEntry names the entry of the allowlist that admits a program, or is "".
+func (p rules) commandEntry(name string) string {
+	for _, entry := range []string{name, "*"} {
+		if slices.Contains(p.AllowedCommands, entry) {
+			return "autonomy.allowed_commands: " + entry
+		}
+	}
+	return ""
 }
 
 func listing(programs []string) string { return " (" + strings.Join(programs, " ") + ")" }

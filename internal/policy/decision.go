@@ -26,6 +26,12 @@ type Decision struct {
 	Reason string
 	// Needs are what an approval grants, for this action or, with the answer "always", from now on.
 	Needs []Grant
+	// ForNow are what the answer "conversation" grants. It is nil if that would not cover every part of the question.
+	ForNow []Grant
+	// Basis names the list entries and grants that the action rests on, for the record.
+	Basis []string
+	// Outside is set if the action changes something beyond this machine.
+	Outside bool
 	// OffersBash is set if approving any command would spare the owner this question and its like.
 	OffersBash bool
 	// Bash is set if the command line goes to bash as it is (C9).
@@ -55,6 +61,8 @@ const (
 	ReachHost   GrantKind = "host"
 	OpenPorts   GrantKind = "ports"
 	MakeChange  GrantKind = "change"
+	// ReachSite is for every tool, and lasts only for a conversation.
+	ReachSite GrantKind = "site"
 )
 
 func (g Grant) String() string {
@@ -73,6 +81,8 @@ func (g Grant) stored() string {
 		return "set " + g.Subject
 	case OpenPorts:
 		return "open the ports of background jobs to this machine"
+	case ReachSite:
+		return "let any tool send anything to the site " + g.Subject
 	case Publish:
 		return "run exactly " + g.Subject
 	default:
@@ -81,6 +91,21 @@ func (g Grant) stored() string {
 }
 
 func allow(rule, reason string) Decision { return Decision{Verdict: Allow, Rule: rule, Reason: reason} }
+
+// by notes what an allow rests on.
+func (d Decision) by(basis string) Decision {
+	d.Basis = union(d.Basis, []string{basis})
+	return d
+}
+
+func union[T comparable](list, more []T) []T {
+	for _, item := range more {
+		if !slices.Contains(list, item) {
+			list = append(slices.Clip(list), item)
+		}
+	}
+	return list
+}
 
 func deny(rule, format string, args ...any) Decision {
 	return Decision{Verdict: Deny, Rule: rule, Reason: fmt.Sprintf(format, args...)}
@@ -95,8 +120,8 @@ const maxNeeds = 20
 // and combines the decisions about two parts of one action. The stricter wins, and two questions
 // become one.
 func (d Decision) and(other Decision) Decision {
-	d.Links += other.Links
-	other.Links = d.Links
+	d.Links, d.Basis, d.Outside = d.Links+other.Links, union(d.Basis, other.Basis), d.Outside || other.Outside
+	other.Links, other.Basis, other.Outside = d.Links, d.Basis, d.Outside
 	switch {
 	case other.Verdict < d.Verdict:
 		return other
@@ -104,10 +129,10 @@ func (d Decision) and(other Decision) Decision {
 		return d
 	}
 	known := len(d.Needs)
-	for _, grant := range other.Needs {
-		if !slices.Contains(d.Needs, grant) {
-			d.Needs = append(slices.Clip(d.Needs), grant)
-		}
+	if d.Needs = union(d.Needs, other.Needs); d.ForNow == nil || other.ForNow == nil {
+		d.ForNow = nil
+	} else {
+		d.ForNow = union(d.ForNow, other.ForNow)
 	}
 	if len(d.Needs) > maxNeeds {
 		return deny(d.Rule, "the command needs more than %d approvals; split it up", maxNeeds)

@@ -2,8 +2,11 @@ package policy
 
 import (
 	"net"
+	"net/url"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/publicsuffix"
 )
 
 // Host decides whether program may reach hostport, which is in lower case and has a port.
@@ -13,8 +16,8 @@ func (p rules) Host(program, hostport string, private bool) Decision {
 	if p.barsHost(hostport) {
 		return deny("A7", "%s is not among the hosts that this turn was given", hostport)
 	}
-	if slices.ContainsFunc(p.AllowedHosts, hostMatcher(hostport)) {
-		return allow("N4", "the host is in network.allowed_hosts")
+	if i := slices.IndexFunc(p.AllowedHosts, hostMatcher(hostport)); i >= 0 {
+		return allow("N4", "the host is in network.allowed_hosts").by("network.allowed_hosts: " + p.AllowedHosts[i])
 	}
 	name := hostport
 	if isWebPort(port) && !private && !strings.Contains(host, ":") {
@@ -23,8 +26,29 @@ func (p rules) Host(program, hostport string, private bool) Decision {
 	if private {
 		return deny("N3", "%s is a private address, which tools reach only if it is in both network.allow_private and network.allowed_hosts", name)
 	}
-	reason := program + " wants to reach " + name + ", which is not in network.allowed_hosts"
-	return p.outsideAllowlist("N4", reason, Grant{ReachHost, program + " reach " + name})
+	return p.orForNow(p.outsideAllowlist("N4", unlisted(program, name), Grant{ReachHost, program + " reach " + name}), Grant{ReachSite, siteAt(hostport)})
+}
+
+func unlisted(program, name string) string {
+	return program + " wants to reach " + name + ", which is not in network.allowed_hosts"
+}
+
+// Site is the name that was registered for a URL's host, with the port unless it is a web port. The public
+// suffix list keeps two users of one hosting service apart.
+func Site(u *url.URL) string { return siteAt(hostPort(u)) }
+
+func siteAt(hostport string) string {
+	host, port, _ := net.SplitHostPort(hostport)
+	// No top-level name starts with a digit, so this leaves every spelling of an IP address whole.
+	if ending := host[strings.LastIndexByte(host, '.')+1:]; ending != "" && ending[0] > '9' && !strings.Contains(host, ":") {
+		if registered, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
+			host = registered
+		}
+	}
+	if isWebPort(port) {
+		return host
+	}
+	return net.JoinHostPort(host, port)
 }
 
 func isWebPort(port string) bool { return port == "80" || port == "443" }

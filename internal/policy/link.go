@@ -52,6 +52,30 @@ func ParseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
+// Spellings returns the URLs that a link stands for. With no scheme, it stands for both.
+func Spellings(link string) (urls []string) {
+	for _, text := range []string{link, "http://" + link} {
+		u, err := ParseURL(text)
+		if err != nil {
+			break
+		}
+		if urls = append(urls, u.String()); strings.HasPrefix(lowerASCII(link), u.Scheme+"://") {
+			break
+		}
+	}
+	return urls
+}
+
+// webAddress returns nil unless text is one URL, which no server could read as a list or as naming another host.
+func webAddress(text string) *url.URL {
+	u, err := ParseURL(text)
+	if links := Links(text); err != nil || u.User != nil || len(links) != 1 || !strings.HasPrefix(text, links[0]) ||
+		strings.ContainsFunc(text, separates) || strings.ContainsAny(text, `,;|\`) {
+		return nil
+	}
+	return u
+}
+
 func defaultPort(u *url.URL) string {
 	if u.Scheme == "http" {
 		return "80"

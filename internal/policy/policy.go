@@ -31,8 +31,10 @@ type Files interface {
 type Facts struct {
 	Paths Paths
 	// Granted reports whether the owner has approved something already. It may be nil.
-	Granted      func(Grant) bool
-	Conversation Conversation
+	Granted func(Grant) bool
+	// GrantedForNow is the same for what the acting person has been granted in this conversation.
+	GrantedForNow func(Grant) bool
+	Conversation  Conversation
 }
 
 // Decide is where every allow comes from.
@@ -52,9 +54,10 @@ type rules struct {
 	AllowedCommands []string
 	AllowedHosts    []string
 	// SearchPath is what $PATH expands to.
-	SearchPath string
-	Installed  func(string) bool
-	Granted    func(Grant) bool
+	SearchPath    string
+	Installed     func(string) bool
+	Granted       func(Grant) bool
+	GrantedForNow func(Grant) bool
 }
 
 func rulesFor(a authority.Authority, facts Facts) rules {
@@ -62,7 +65,7 @@ func rulesFor(a authority.Authority, facts Facts) rules {
 		authority: a, conversation: facts.Conversation, Level: a.Level(), Paths: facts.Paths.For(a), AllowedCommands: a.Programs(), AllowedHosts: a.Hosts(),
 	}
 	if a.UsesGrants() {
-		p.Granted = facts.Granted
+		p.Granted, p.GrantedForNow = facts.Granted, facts.GrantedForNow
 	}
 	return p
 }
@@ -78,11 +81,27 @@ func (p rules) mayAct(what string) Decision {
 // and full refuses it, unless the owner granted it before.
 func (p rules) outsideAllowlist(rule, reason string, grant Grant) Decision {
 	if p.Granted != nil && p.Granted(grant) {
-		return allow("A4", "granted: "+grant.String())
+		decision := allow("A4", "granted: "+grant.String()).by("grant: " + grant.String())
+		decision.Outside = grant.Kind == Publish || grant.Kind == MakeChange
+		return decision
 	}
 	decision := p.needsApproval(rule, reason)
 	if decision.Verdict == Ask {
 		decision.Needs, decision.OnceOnly = []Grant{grant}, false
+	}
+	return decision
+}
+
+func (p rules) hasForNow(grant Grant) bool { return p.GrantedForNow != nil && p.GrantedForNow(grant) }
+
+// orForNow lets a grant for the conversation settle a question, and offers it otherwise.
+func (p rules) orForNow(decision Decision, grant Grant) Decision {
+	switch {
+	case decision.Verdict != Ask:
+	case p.hasForNow(grant):
+		return allow("A4", "granted for this conversation: "+grant.String()).by("conversation: " + grant.String())
+	default:
+		decision.ForNow = []Grant{grant}
 	}
 	return decision
 }

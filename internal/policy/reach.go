@@ -15,7 +15,7 @@ type Sighting int
 // The sightings, weakest first.
 const (
 	Unseen Sighting = iota
-	// OnPage is a link on a fetched page of the same host.
+	// OnPage is a link on a fetched page of the same site, or an item of a fetched feed.
 	OnPage
 	InSearch
 )
@@ -32,6 +32,8 @@ type Conversation struct {
 	// Source names the tool in whose result a value stood, or is "". It only explains a question.
 	Source func(value string) string
 }
+
+const notFound = ", and is no search result or link within a fetched site"
 
 // notTyped says why a value has no authority.
 func (c Conversation) notTyped(value string) string {
@@ -59,13 +61,26 @@ type Request struct {
 }
 
 func (r Request) decide(p rules) Decision {
+	// A DELETE is for good, and a change made with a secret may spend or delete as well.
+	everyTime := r.Method == "DELETE" || r.Secret.Name != "" && !r.Reads()
+	if everyTime {
+		p.GrantedForNow = nil
+	}
+	decision := r.route(p)
+	if decision.Outside = decision.Outside || !r.Reads(); everyTime {
+		decision.ForNow = nil
+	}
+	return decision
+}
+
+func (r Request) route(p rules) Decision {
 	if r.Exchange != nil {
 		exchange := *r.Exchange
 		exchange.Program, exchange.Private, exchange.Secrets, r.Exchange = r.Tool, r.Private, nil, nil
 		if r.Secret.Name != "" {
 			exchange.Secrets = []Binding{r.Secret}
 		}
-		return r.decide(p).and(exchange.decide(p))
+		return r.route(p).and(exchange.decide(p))
 	}
 	if r.Secret.Name != "" {
 		if bound := p.secret(r.Secret, r.URL, r.Private); bound.Verdict != Allow {
@@ -102,11 +117,11 @@ func (p rules) Request(c Conversation, r Request) Decision {
 	case c.Words.HasLink(address) || c.Words.Has(strings.TrimSuffix(address, "/")):
 		return allow("N4", "the owner typed the URL")
 	case seen == OnPage && c.Links < MaxLinksPerTurn:
-		return Decision{Verdict: Allow, Rule: "N4", Reason: "the URL is a link on a fetched page of the same host", Links: 1}
+		return Decision{Verdict: Allow, Rule: "N4", Reason: "the URL is a link on a fetched page of the same site, or an item of a feed", Links: 1}
 	case seen == OnPage:
 		why = fmt.Sprintf("this turn has followed %d links already", MaxLinksPerTurn)
 	default:
-		why = c.notTyped(address) + ", and is no search result or link within a fetched site"
+		why = c.notTyped(address) + notFound
 	}
 	host.Reason = why + "; " + host.Reason
 	return host

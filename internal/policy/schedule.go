@@ -69,7 +69,7 @@ func (e AddSchedule) decide(p rules) Decision {
 	}
 	// An approval is for this schedule alone.
 	command := e.Command.decide(p)
-	if command.Verdict == Ask {
+	if command.Outside = false; command.Verdict == Ask {
 		command.Needs, command.OnceOnly = nil, true
 		command.Reason += "; approving lets this schedule run this command every time"
 	}

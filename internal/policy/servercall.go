@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -56,7 +57,11 @@ func (call ServerCall) split() (destinations []string, others []Value) {
 	return slices.Compact(destinations), others
 }
 
-func (call ServerCall) decide(p rules) Decision { return p.serverCall(p.conversation, call) }
+func (call ServerCall) decide(p rules) Decision {
+	decision := p.serverCall(p.conversation, call)
+	decision.Outside = call.Label != Reads
+	return decision
+}
 
 // serverCall decides about a call of an MCP server's tool (N5).
 func (p rules) serverCall(c Conversation, call ServerCall) Decision {
@@ -72,7 +77,7 @@ func (p rules) serverCall(c Conversation, call ServerCall) Decision {
 		if call.Label != Writes {
 			why = neverUnasked(call)
 		}
-		return p.granted(why, act+", with any arguments")
+		return p.granted(call, why, act+", with any arguments")
 	}
 	destinations, others := call.split()
 	if len(destinations) == 0 {
@@ -85,7 +90,7 @@ func (p rules) serverCall(c Conversation, call ServerCall) Decision {
 	// A link is a destination too: the reader's program may fetch it, with whatever it carries.
 	for _, value := range others {
 		for _, link := range Links(html.UnescapeString(value.Text)) {
-			if len(parts) <= len(destinations)+maxNeeds && !c.Words.HasLink(link) && !c.Words.HasLink(html.EscapeString(link)) {
+			if len(parts) <= len(destinations)+maxNeeds && !c.Words.HasLink(link) && !c.Words.HasLink(html.EscapeString(link)) && !p.hasSiteOf(link) {
 				parts = append(parts, p.needsApproval("N5", "the link "+c.notTyped(link)))
 			}
 		}
@@ -100,46 +105,69 @@ func (p rules) destination(c Conversation, call ServerCall, act, destination str
 		grant = act + ", with no recipient"
 	}
 	const evenPrivate = ", also after reading private data"
-	wider := p.granted("this conversation has read a tool marked sensitive, whose data the call could pass on", grant+evenPrivate)
 	switch {
 	case call.Label != Writes && c.Sensitive():
-		return p.granted(neverUnasked(call), grant+evenPrivate)
-	case wider.Verdict == Allow || c.Sensitive():
-		return wider
-	case call.Label != Writes:
-		return p.granted(neverUnasked(call), grant)
-	case destination == "" || c.Words.hasEach(destination):
-		return allow("N5", "the owner typed every destination")
+		return p.granted(call, neverUnasked(call), grant+evenPrivate)
+	case call.Label == Writes && len(call.Destinations) == 0:
+		return allow("N5", "the tool sends nothing anywhere")
 	}
-	return p.granted(c.notTyped(destination), grant)
+	decision := p.granted(call, "this conversation has read a tool marked sensitive, whose data the call could pass on", grant+evenPrivate)
+	site := webAddress(destination)
+	switch {
+	case decision.Verdict == Allow || c.Sensitive():
+	case call.Label != Writes:
+		return p.granted(call, neverUnasked(call), grant)
+	case destination == "" || p.knowsEach(c, destination) || site != nil && c.Words.HasLink(destination):
+		return allow("N5", "every destination is one that the owner typed, or the owner's own")
+	default:
+		decision = p.granted(call, c.notTyped(destination), grant)
+	}
+	if site != nil && !p.barsHost(hostPort(site)) {
+		return p.orForNow(decision, Grant{ReachSite, Site(site)})
+	}
+	return decision
 }
 
-// hasEach also accepts a list in one string.
-func (w Words) hasEach(list string) bool {
-	return w.Has(list) || !slices.ContainsFunc(strings.Split(list, ","), func(item string) bool { return !w.Has(strings.TrimSpace(item)) })
+// hasSiteOf reports whether a link leads to a site that may be sent anything in this conversation.
+func (p rules) hasSiteOf(link string) bool {
+	u := webAddress(link)
+	return u != nil && p.Level == Supervised && !p.barsHost(hostPort(u)) && p.hasForNow(Grant{ReachSite, Site(u)})
+}
+
+// knowsEach reports whether the acting person typed an address or owns it. It also accepts a list in one string.
+func (p rules) knowsEach(c Conversation, list string) bool {
+	unknown := func(address string) bool {
+		address = strings.TrimSpace(address)
+		return !c.Words.Has(address) && !slices.ContainsFunc(p.authority.Addresses(), func(own string) bool {
+			return own == address || isMailAddress(own) && lowerASCII(own) == lowerASCII(address)
+		})
+	}
+	return c.Words.Has(list) || !slices.ContainsFunc(strings.Split(list, ","), unknown)
 }
 
 func neverUnasked(call ServerCall) string {
 	return fmt.Sprintf("%s can %s, which always needs approval or a standing grant", call.Tool, call.Label)
 }
 
-func (p rules) granted(why, subject string) Decision {
-	return p.outsideAllowlist("N5", why, Grant{UseTool, subject})
+func (p rules) granted(call ServerCall, why, subject string) Decision {
+	grant := Grant{UseTool, subject}
+	decision := p.outsideAllowlist("N5", why, grant)
+	if call.Label != Reads && call.Label != Writes {
+		return decision
+	}
+	return p.orForNow(decision, grant)
 }
 
 // serverRead holds a tool that only reads to N4: to read an address is to send data to it.
 func (p rules) serverRead(c Conversation, call ServerCall) Decision {
-	addresses, others := call.split()
-	for _, value := range others {
-		addresses = append(addresses, addressesIn(value)...)
-	}
+	addresses := call.addresses()
 	parts := []Decision{allow("N5", "the tool only reads")}
 	for _, address := range addresses {
 		u, err := ParseURL(address)
 		switch {
 		case c.Words.Has(address):
 		case err != nil || len(Links(address)) == 0:
-			parts = append(parts, p.granted(c.notTyped(address), fmt.Sprintf("%s read %q", call.Tool, address)))
+			parts = append(parts, p.granted(call, c.notTyped(address), fmt.Sprintf("%s read %q", call.Tool, address)))
 		default:
 			// The server gets the fragment, which no other tool sends.
 			part := p.Request(c, Request{Tool: call.Tool, Method: "GET", URL: u, Carries: strings.Contains(address, "#")})
@@ -147,6 +175,31 @@ func (p rules) serverRead(c Conversation, call ServerCall) Decision {
 		}
 	}
 	return together(parts)
+}
+
+// addresses are those that a tool that reads is given.
+func (call ServerCall) addresses() []string {
+	addresses, others := call.split()
+	for _, value := range others {
+		addresses = append(addresses, addressesIn(value)...)
+	}
+	return addresses
+}
+
+// maxOptionBytes is room for a format and a few numbers beside a page's address.
+const maxOptionBytes = 32
+
+// Page returns the web page that a call only fetches, or nil. With more arguments than options, the
+// model could have dictated the links in the result.
+func (call ServerCall) Page() *url.URL {
+	addresses, size := call.addresses(), 0
+	for _, value := range call.Values {
+		size += len(value.Text)
+	}
+	if call.Label != Reads || len(addresses) != 1 || size > len(addresses[0])+maxOptionBytes {
+		return nil
+	}
+	return webAddress(addresses[0])
 }
 
 // addressesIn returns what a tool that reads might fetch. A bare name, as in a search for mail from
@@ -180,7 +233,7 @@ func together(parts []Decision) Decision {
 			reasons = append(reasons, part.Reason)
 		}
 		if part.Verdict == Ask && (len(decision.Needs) == maxNeeds || len(reasons) > maxNeeds) {
-			decision.OnceOnly, reasons = true, append(reasons[:min(len(reasons), maxNeeds)], "and more")
+			decision.OnceOnly, decision.ForNow, reasons = true, nil, append(reasons[:min(len(reasons), maxNeeds)], "and more")
 			continue
 		}
 		decision = decision.and(part)

@@ -54,8 +54,7 @@ func (w Words) HasLink(link string) bool {
 	// A fragment that the owner did not type could carry anything.
 	return err == nil && !strings.Contains(link, "#") && w.any(alwaysSpelt(wanted), func(text string) bool {
 		return slices.ContainsFunc(Links(text), func(typed string) bool {
-			address, err := ParseURL(typed)
-			return err == nil && address.String() == wanted.String()
+			return slices.Contains(Spellings(typed), wanted.String())
 		})
 	})
 }

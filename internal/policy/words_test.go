@@ -166,7 +166,7 @@ func TestN5OutsideCalls(t *testing.T) {
 			t.Errorf("%v: %v, want %v", row.call, got, row.want)
 		}
 		changes := row.call.Label != Reads
-		if got := p.serverCall(told(typed, true), row.call); changes && got.Verdict != Ask {
+		if got := p.serverCall(told(typed, true), row.call); changes && (got.Verdict == Allow) != (row.want == Allow && len(row.call.Destinations) == 0) {
 			t.Errorf("%v after a sensitive read: %v", row.call, got)
 		}
 		if got := (Policy{Level: Full}).serverCall(told(typed, false), row.call); (got.Verdict == Allow) != (row.want == Allow) || got.Verdict == Ask {

@@ -1,10 +1,12 @@
-// Package provenance knows where the values of a conversation came from: typed by a listed person, found by a
-// search, or seen in a result. The policy asks it before data goes anywhere (N4, N5, N6).
+// Package provenance knows where the values of a conversation came from: typed by the person who is acting, found
+// by a search, or seen in a result. The policy asks it before data goes anywhere (N4, N5, N6).
 package provenance
 
 import (
 	"context"
+	"html"
 	"iter"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -12,25 +14,22 @@ import (
 	"baihu/internal/memory"
 	"baihu/internal/policy"
 	"baihu/internal/store"
+	"baihu/internal/web"
 )
 
 // Log is one turn's view of a conversation. It is safe for concurrent use.
 type Log struct {
-	store        *store.Store
-	conversation string
+	store               *store.Store
+	conversation, actor string
 
 	mu sync.Mutex
 	// latestWords is nil until it is needed.
 	latestWords []string
-	// results explain where an address came from.
-	results []result
 }
 
-type result struct{ tool, text string }
-
 // New does no I/O.
-func New(db *store.Store, conversation string) *Log {
-	return &Log{store: db, conversation: conversation}
+func New(db *store.Store, conversation, actor string) *Log {
+	return &Log{store: db, conversation: conversation, actor: actor}
 }
 
 // Facts answers the policy's questions. What cannot be read allows nothing.
@@ -56,46 +55,74 @@ func (l *Log) typedWords(ctx context.Context, about string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		l.mu.Lock()
 		if l.latestWords == nil {
-			l.latestWords, _ = l.store.OwnersWords(l.conversation, latestTyped)
+			l.latestWords, _ = l.store.OwnersWords(l.conversation, l.actor, latestTyped)
 		}
 		latest := l.latestWords
 		l.mu.Unlock()
 		enough := func(text string) bool { return !yield(text) }
 		if !slices.ContainsFunc(latest, enough) && len(latest) == latestTyped {
-			earlier, _ := memory.Memory{Store: l.store}.OwnersWords(ctx, l.conversation, about)
+			earlier, _ := memory.Memory{Store: l.store}.OwnersWords(ctx, l.conversation, l.actor, about)
 			slices.Values(earlier)(yield)
 		}
 	}
 }
 
 func (l *Log) source(value string) string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, result := range l.results {
-		if strings.Contains(result.text, strings.TrimSuffix(value, "/")) {
-			return result.tool
-		}
+	// The model may have added the scheme and the last slash.
+	value = strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(value, "https://"), "http://"), "/")
+	tool, _ := l.store.FirstResultWith(l.conversation, value)
+	if escaped := html.EscapeString(value); tool == "" && escaped != value {
+		tool, _ = l.store.FirstResultWith(l.conversation, escaped)
 	}
-	return ""
+	return tool
 }
 
-// Shown keeps the start of a result for the reasons of later questions.
-func (l *Log) Shown(tool, text string) {
-	const keptBytes = 32 << 10
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.results = append(l.results, result{tool, strings.Clone(text[:min(len(text), keptBytes)])})
-}
-
-// Sighted notes how the conversation came by those of links that keep accepts.
-func (l *Log) Sighted(kind policy.Sighting, links []string, keep func(host string) bool) error {
+// Found notes the results of a search.
+func (l *Log) Found(links []string) error {
 	var urls []string
 	for _, link := range links {
-		if u, err := policy.ParseURL(link); err == nil && keep(u.Host) {
+		urls = append(urls, policy.Spellings(link)...)
+	}
+	return l.store.AddSightings(l.conversation, policy.InSearch, urls)
+}
+
+// Page is a fetched one, of which the model was shown a part.
+type Page struct {
+	URL         *url.URL
+	Text, Shown string
+	// Asked is the URL that the model wrote, and Sent is set if more than that went with the request.
+	Asked string
+	Sent  bool
+}
+
+// Read notes the links that a page lets the conversation follow: those within its site, and a feed's items.
+func (l *Log) Read(page Page) error {
+	var urls []string
+	// Markdown's links are not set apart by spaces.
+	for _, link := range policy.Links(strings.NewReplacer("](", " ", ")", " ").Replace(page.Shown)) {
+		for _, address := range append(policy.Spellings(link), policy.Spellings(html.UnescapeString(link))...) {
+			if u, err := url.Parse(address); err == nil && (u.Host == page.URL.Host || policy.Site(u) == policy.Site(page.URL) && !page.mayEcho(u)) {
+				urls = append(urls, address)
+			}
+		}
+	}
+	for _, item := range web.FeedItems(page.Text) {
+		if u, err := policy.ParseURL(item); err == nil && !page.mayEcho(u) {
 			urls = append(urls, u.String())
 		}
 	}
-	return l.store.AddSightings(l.conversation, kind, urls)
+	slices.Sort(urls)
+	return l.store.AddSightings(l.conversation, policy.OnPage, slices.Compact(urls))
+}
+
+// mayEcho reports whether the model could have put a link on the page itself, through a server that repeats its request.
+func (p Page) mayEcho(link *url.URL) bool {
+	asked, err := policy.ParseURL(p.Asked)
+	if err != nil || p.Sent {
+		return true
+	}
+	rest, err := url.QueryUnescape(asked.RequestURI())
+	return err != nil || strings.Contains(strings.ToLower(rest), link.Hostname())
 }
 
 // MarkSensitive notes that the conversation has read private data.

@@ -18,6 +18,8 @@ type Message struct {
 	llm.Message
 	// Typed is how many bytes at the start of the text are the owner's own words (N6).
 	Typed int
+	// Typist is the [authority.Authority.Actor] who typed them. It is not read back.
+	Typist string
 	// Recalled is what baihu put before the model with this message. It is kept so that the start of
 	// later requests stays the same, and is no part of what anybody said.
 	Recalled string
@@ -203,8 +205,8 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 			}
 		}
 		for i := range messages {
-			messages[i].ID, err = t.insert("INSERT INTO messages (conversation, time, body, typed, recalled) VALUES (?, ?, ?, ?, ?)",
-				id, now.UnixMilli(), bodies[i], messages[i].Typed, messages[i].Recalled)
+			messages[i].ID, err = t.insert("INSERT INTO messages (conversation, time, body, typed, typist, recalled) VALUES (?, ?, ?, ?, ?, ?)",
+				id, now.UnixMilli(), bodies[i], messages[i].Typed, messages[i].Typist, messages[i].Recalled)
 			if err == nil && messages[i].Inbox != 0 {
 				err = t.exec("UPDATE inbox SET message = ? WHERE id = ?", messages[i].ID, messages[i].Inbox)
 			}

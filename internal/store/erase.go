@@ -142,6 +142,7 @@ func (s *Store) EraseConversation(name string, words func(Passage) string, elsew
 			// The rows stay, so that a message that is delivered again is still known as a repeat.
 			execEach(s, items, "UPDATE outbox SET content = '{}' WHERE state IN ('sent', 'failed') AND id = (SELECT reply FROM inbox WHERE id = ?)"),
 			execEach(s, items, "UPDATE inbox SET result = '{}' WHERE id = ?"),
+			s.exec("DELETE FROM conversation_grants WHERE conversation = ?", id),
 			s.exec("UPDATE conversations SET title = ?, summary = '', summarised_to = 0, context_tokens = 0 WHERE id = ?", halfErased, id))
 	}, func(s *Store) error {
 		if err := elsewhere(); err != nil {

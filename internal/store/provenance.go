@@ -12,17 +12,52 @@ const selectTyped = "SELECT substr(CAST(coalesce(body ->> 'text', '') AS BLOB), 
 
 func textColumn(text *string) columns { return columns{text} }
 
-// OwnersWords returns the last things that the owner typed in a conversation, summarised or not (N6), newest
+// typedBy takes a conversation and an actor. Outside a group, only one person can have typed.
+const typedBy = "typed > 0 AND conversation = (SELECT id FROM conversations WHERE name = ?1) " +
+	"AND (typist = ?2 OR (SELECT audience FROM conversations WHERE name = ?1) != 'group')"
+
+// OwnersWords returns the last things that an actor typed in a conversation, summarised or not (N6), newest
 // first. A limit of -1 is none.
-func (s *Store) OwnersWords(conversation string, limit int) ([]string, error) {
-	return list(s, textColumn, selectTyped+"messages INDEXED BY messages_typed WHERE typed > 0 AND conversation = "+namedConversation+
-		" ORDER BY id DESC LIMIT ?", conversation, limit)
+func (s *Store) OwnersWords(conversation, actor string, limit int) ([]string, error) {
+	return list(s, textColumn, selectTyped+"messages INDEXED BY messages_typed WHERE "+typedBy+" ORDER BY id DESC LIMIT ?3", conversation, actor, limit)
 }
 
 // OwnersWordsMatching is [Store.OwnersWords] for the messages that an FTS5 expression finds in [MessageWords].
-func (s *Store) OwnersWordsMatching(conversation, expression string) ([]string, error) {
-	return list(s, textColumn, selectTyped+"message_words CROSS JOIN messages ON id = message_words.rowid WHERE message_words MATCH ? "+
-		"AND typed > 0 AND conversation = "+namedConversation, expression, conversation)
+func (s *Store) OwnersWordsMatching(conversation, actor, expression string) ([]string, error) {
+	return list(s, textColumn, selectTyped+"message_words CROSS JOIN messages ON id = message_words.rowid WHERE message_words MATCH ?3 AND "+typedBy,
+		conversation, actor, expression)
+}
+
+// FirstResultWith names the tool whose result first brought a value into a conversation, or is "". A failed
+// call does not count, since a refusal repeats the value.
+func (s *Store) FirstResultWith(conversation, value string) (tool string, err error) {
+	_, err = s.get(columns{&tool}, `SELECT made.value ->> 'name' FROM
+		(SELECT id, conversation, body ->> 'call_id' AS call FROM messages WHERE conversation = `+namedConversation+`
+			AND body LIKE '{"role":"tool"%' AND instr(body ->> 'text', ?) AND body ->> 'failed' IS NULL ORDER BY id LIMIT 1) result,
+		json_each((SELECT body FROM messages WHERE conversation = result.conversation AND id < result.id
+			AND body LIKE '{"role":"assistant"%' ORDER BY id DESC LIMIT 1), '$.calls') made
+		WHERE made.value ->> 'id' = result.call`, conversation, value)
+	return tool, err
+}
+
+// ApproveFor stores approvals that hold for an actor until a conversation ends.
+func (s *Store) ApproveFor(conversation, actor string, grants []policy.Grant) error {
+	return s.write(func(t *tx) error {
+		for _, grant := range grants {
+			err := t.exec("INSERT OR IGNORE INTO conversation_grants SELECT id, ?, ?, ? FROM conversations WHERE name = ?",
+				actor, string(grant.Kind), grant.Subject, conversation)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ApprovedFor reports whether [Store.ApproveFor] has stored an approval.
+func (s *Store) ApprovedFor(conversation, actor string, grant policy.Grant) (bool, error) {
+	return s.get(columns{new(int64)}, "SELECT conversation FROM conversation_grants WHERE conversation = "+namedConversation+
+		" AND actor = ? AND kind = ? AND subject = ?", conversation, actor, string(grant.Kind), grant.Subject)
 }
 
 func urlKey(url string) []byte {

@@ -1,8 +1,12 @@
 package store
 
 import (
+	"database/sql/driver"
 	"strings"
+	"sync"
 	"time"
+
+	"modernc.org/sqlite"
 )
 
 // Outcome is what the gate did with an action.
@@ -29,16 +33,22 @@ type Record struct {
 	Outcome      Outcome   `json:"outcome"`
 	Rule         string    `json:"rule"`
 	Reason       string    `json:"reason"`
+	// Name is who asked, as they were known then. AllowedBy is the list entries and grants that an action rested on,
+	// and Approver who answered its question.
+	Name      string `json:"name,omitempty"`
+	AllowedBy string `json:"allowed_by,omitempty"`
+	Approver  string `json:"approver,omitempty"`
 	// Tokens and MicroUSD are those of the turn's model calls since its record before.
 	Tokens   int64  `json:"tokens"`
 	MicroUSD int64  `json:"micro_usd"`
 	MAC      []byte `json:"-"`
 }
 
-const recordColumns = "id, time, turn, conversation, sender, tool, target, outcome, rule, reason, tokens, micro_usd, mac"
+const recordColumns = "id, time, turn, conversation, sender, tool, target, outcome, rule, reason, tokens, micro_usd, mac, name, allowed_by, approver"
 
 func (r *Record) columns() columns {
-	return columns{&r.ID, timeColumn{&r.Time}, &r.Turn, &r.Conversation, &r.From, &r.Tool, &r.Target, &r.Outcome, &r.Rule, &r.Reason, &r.Tokens, &r.MicroUSD, &r.MAC}
+	return columns{&r.ID, timeColumn{&r.Time}, &r.Turn, &r.Conversation, &r.From, &r.Tool, &r.Target, &r.Outcome, &r.Rule, &r.Reason, &r.Tokens, &r.MicroUSD, &r.MAC,
+		&r.Name, &r.AllowedBy, &r.Approver}
 }
 
 // Link is a record's place in the chain.
@@ -62,8 +72,9 @@ func (s *Store) AddRecord(r *Record, complete func(Ledger) error) error {
 		if err := complete(Ledger{t}); err != nil {
 			return err
 		}
-		return t.exec("INSERT INTO audit ("+recordColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			r.ID, r.Time.UnixMilli(), r.Turn, r.Conversation, r.From, r.Tool, r.Target, string(r.Outcome), r.Rule, r.Reason, r.Tokens, r.MicroUSD, r.MAC)
+		return t.exec("INSERT INTO audit ("+recordColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			r.ID, r.Time.UnixMilli(), r.Turn, r.Conversation, r.From, r.Tool, r.Target, string(r.Outcome), r.Rule, r.Reason, r.Tokens, r.MicroUSD, r.MAC,
+			r.Name, r.AllowedBy, r.Approver)
 	})
 }
 
@@ -76,7 +87,8 @@ func (s *Store) RecordsAfter(after int64, limit int) ([]Record, error) {
 type RecordFilter struct {
 	Turn, Conversation, Tool string
 	Outcome                  Outcome
-	// From is the start of the sender, and Text a part of the target or reason.
+	// From is the start of the sender, the person's name or the client's. Text is a part of the target, the reason, what allowed it
+	// or who approved. Both ignore case. Conversation may be a title.
 	From, Text string
 	Since      time.Time
 	// Before is an ID, for paging.
@@ -104,10 +116,19 @@ func (f RecordFilter) indexedTest() (test string, value any) {
 
 // Records returns the newest records that pass a filter, newest first.
 func (s *Store) Records(f RecordFilter, limit int) ([]Record, error) {
+	if f.Conversation != "" {
+		_, err := s.get(columns{&f.Conversation}, "SELECT name FROM conversations WHERE name = ?1 OR title = ?1 "+
+			"AND NOT EXISTS (SELECT 1 FROM audit WHERE conversation = ?1) ORDER BY name = ?1 DESC, updated DESC LIMIT 1", f.Conversation)
+		if err != nil {
+			return nil, err
+		}
+	}
 	where, args := []string{"id < ?", "id >= ?", "time >= ?"}, []any{nil, nil, f.Since.UnixMilli()}
 	for _, test := range [][2]string{
 		{"turn = ?", f.Turn}, {"conversation = ?", f.Conversation}, {"tool = ?", f.Tool}, {"outcome = ?", string(f.Outcome)},
-		{"instr(sender, ?) = 1", f.From}, {"instr(lower(target || ' ' || reason), lower(?))", f.Text},
+		// char(1) marks where each of the names starts.
+		{"holds(char(1) || sender || char(1) || name || replace(name, '(', char(1)), char(1) || ?)", f.From},
+		{"holds(target || ' ' || reason || ' ' || allowed_by || ' ' || approver, ?)", f.Text},
 	} {
 		if test[1] != "" {
 			where, args = append(where, test[0]), append(args, test[1])
@@ -133,3 +154,14 @@ func (s *Store) Records(f RecordFilter, limit int) ([]Record, error) {
 	}
 	return found, nil
 }
+
+// addFunctions gives SQL holds(text, part), which ignores case in any script. SQLite's own lower knows only ASCII.
+var addFunctions = sync.OnceFunc(func() {
+	fold := func(value driver.Value) string {
+		text, _ := value.(string)
+		return strings.ToLower(strings.ToUpper(text)) // Both ways, for letters with two small forms, such as the Greek sigma.
+	}
+	sqlite.MustRegisterDeterministicScalarFunction("holds", 2, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+		return strings.Contains(fold(args[0]), fold(args[1])), nil
+	})
+})

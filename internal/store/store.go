@@ -78,6 +78,7 @@ func (s *Store) open() error {
 	if file, err := os.OpenFile(s.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		file.Close()
 	}
+	addFunctions()
 	_, _ = sqlite.Fdatasync(true) // As durable as fsync, and quicker. Not every system has it.
 	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/")}
 	var err error

@@ -87,10 +87,11 @@ const (
 	Once
 	Always
 	Bash
+	Conversation
 )
 
 func (c Choice) String() string {
-	return [...]string{No: "no", Once: "once", Always: "always", Bash: "bash"}[c]
+	return [...]string{No: "no", Once: "once", Always: "always", Bash: "bash", Conversation: "conversation"}[c]
 }
 
 // Choose asks for an approval. It shows question, then each action in full through [safetext.Escape],
@@ -151,6 +152,8 @@ func parseChoice(answer string) (Choice, bool) {
 		return No, true
 	case "o", "once", "y", "yes":
 		return Once, true
+	case "c", "conversation":
+		return Conversation, true
 	case "a", "always":
 		return Always, true
 	case "b", "bash":

@@ -115,10 +115,11 @@ type button struct {
 func textRequest(to target, text string, buttons []channel.Button) api.Request {
 	m := textMessage{target: to, Text: text, ParseMode: "HTML"}
 	m.Preview.Disabled = true
-	var row []button
-	for _, b := range buttons {
-		row = append(row, button(b))
-		m.Keyboard.Rows = [][]button{row}
+	for i, b := range buttons {
+		if i%2 == 0 { // A phone cuts the labels of a longer row short.
+			m.Keyboard.Rows = append(m.Keyboard.Rows, nil)
+		}
+		m.Keyboard.Rows[i/2] = append(m.Keyboard.Rows[i/2], button(b))
 	}
 	return api.Request{Chat: to.Chat.String(), JSON: m}
 }

@@ -33,7 +33,7 @@ func Kind() channel.Kind {
 			Path: webhookPath, SignatureHeader: "X-Hub-Signature-256", SigningKey: appSecret, Signed: signed, Challenge: answerChallenge,
 		},
 		Allowlist: "allowed_numbers", ID: senderID, ChatIsSender: true,
-		Dialect: markup.WhatsApp, Limit: 4096, ButtonLimit: 1024, MaxButtons: 3, CommandSign: "/",
+		Dialect: markup.WhatsApp, Limit: 4096, ButtonLimit: 1024, CommandSign: "/",
 	}
 }
 

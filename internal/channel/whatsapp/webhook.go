@@ -63,6 +63,7 @@ type message struct {
 	}
 	Interactive struct {
 		Reply *reply `json:"button_reply"`
+		Row   *reply `json:"list_reply"`
 	}
 }
 
@@ -119,10 +120,10 @@ func (s *Service) dispatch(listener channel.Listener, c change) (err error) {
 		if m.From == "" || isUserID(m.UserID) && slices.Contains(s.config.Allowed, m.UserID) {
 			m.From = m.UserID
 		}
-		switch {
+		switch tapped := cmp.Or(m.Interactive.Reply, m.Interactive.Row); {
 		case err != nil, m.From == "", m.Type == "reaction", m.Type == "system":
-		case m.Interactive.Reply != nil:
-			listener.Tapped(channel.Tap{Sender: m.From, Data: m.Interactive.Reply.Data, Answer: func(ctx context.Context, notice string) (err error) {
+		case tapped != nil:
+			listener.Tapped(channel.Tap{Sender: m.From, Data: tapped.Data, Answer: func(ctx context.Context, notice string) (err error) {
 				if notice != "" {
 					_, err = s.Send(ctx, m.From, channel.Outgoing{Text: notice})
 				}

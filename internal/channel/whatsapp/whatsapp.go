@@ -97,7 +97,10 @@ type outgoing struct {
 			Text string `json:"text"`
 		} `json:"body"`
 		Action struct {
-			Buttons []button `json:"buttons"`
+			Buttons []button `json:"buttons,omitempty"`
+			// Opener is the label of the button that opens a list.
+			Opener   string    `json:"button,omitempty"`
+			Sections []section `json:"sections,omitempty"`
 		} `json:"action"`
 	} `json:"interactive,omitzero"`
 }
@@ -106,6 +109,13 @@ type button struct {
 	Type  string `json:"type"`
 	Reply reply  `json:"reply"`
 }
+
+type section struct {
+	Rows []reply `json:"rows"`
+}
+
+// maxButtons is how many a message can have. More answers go in a list.
+const maxButtons = 3
 
 type reply struct {
 	Label string `json:"title"`
@@ -128,8 +138,12 @@ func (s *Service) Send(ctx context.Context, chat string, m channel.Outgoing) (st
 		return "", s.post(ctx, chat, out)
 	}
 	out.Type, out.Interactive.Type, out.Interactive.Body.Text = "interactive", "button", m.Text
+	action, rows := &out.Interactive.Action, []reply{}
 	for _, b := range m.Buttons {
-		out.Interactive.Action.Buttons = append(out.Interactive.Action.Buttons, button{"reply", reply(b)})
+		action.Buttons, rows = append(action.Buttons, button{"reply", reply(b)}), append(rows, reply(b))
+	}
+	if len(rows) > maxButtons {
+		out.Interactive.Type, action.Buttons, action.Opener, action.Sections = "list", nil, "Answer", []section{{rows}}
 	}
 	return "", s.post(ctx, chat, out)
 }

@@ -20,20 +20,23 @@ export function watchApprovals() {
 }
 
 /** Nothing of an item is folded or cut short (A4). @param {Approval} approval @param {boolean} named */
-function card({ id, conversation, items, always, bash, expires }, named) {
+function card({ id, conversation, summary, items, once, for_conversation, always, bash, expires }, named) {
   /** @param {string} answer */
   const answering = (answer) => () => call("POST", `api/approvals/${id}`, { body: { answer } }).finally(refresh);
   return h("article", { class: "card approval", "data-id": id },
     h("header", {},
       h("h2", {}, items.length > 1 ? `Allow these ${counted(items.length, "action")}?` : "Allow this action?"),
       facts(named && conversationLink(conversation), `Expires at ${clock(expires)}`)),
+    h("p", {}, `${summary}.`),
     items.map(({ tool, target, diff, rule, reason }) => h("div", "item",
       h("div", "exact", badge(tool), h("code", {}, target)),
       diff && h("pre", "listing", diffLines(diff)),
       h("p", {}, h("strong", {}, "Why baihu asks: "), reason, " ", h("span", "muted", `(${rule})`)))),
+    for_conversation && h("p", "muted", h("strong", {}, "“This conversation” allows until it ends: "), for_conversation),
     always && h("p", "muted", h("strong", {}, "“Always” allows from now on: "), always),
     bash && h("p", "muted", h("strong", {}, "“Any command” allows from now on: "), bash),
-    h("div", "buttons", action("Allow once", answering("once"), "primary"), always && action("Always", answering("always")),
+    h("div", "buttons", action(once, answering("once"), "primary"), for_conversation && action("This conversation", answering("conversation")),
+      always && action("Always", answering("always")),
       bash && action("Any command", answering("bash")), action("Refuse", answering("no"))));
 }
 

@@ -11,7 +11,7 @@ export const activityPage = (tab, ...content) =>
   page("Activity", "Every action, refusal and change.", tabs(tab, ["timeline", "changes"]), ...content);
 
 /** @param {AuditRecord} record */
-function entry({ id, time: when, tool, target, outcome, rule, reason, tokens, micro_usd }) {
+function entry({ id, time: when, tool, target, outcome, rule, reason, allowed_by, approver, tokens, micro_usd }) {
   const summary = [
     time(when), h("span", "tool", visible(tool)),
     target ? h("span", "target", visible(target.slice(0, 200))) : h("span", "target prose", reason),
@@ -19,7 +19,8 @@ function entry({ id, time: when, tool, target, outcome, rule, reason, tokens, mi
   ];
   return fold(`record ${outcome}`, summary, () => [
     target && listing(target), reason && h("p", {}, visible(reason)),
-    facts(`Record ${id}`, rule && `Rule ${rule}`, tokens > 0 && counted(tokens, "token"), micro_usd > 0 && dollars(micro_usd)),
+    allowed_by && h("p", {}, `Allowed by ${visible(allowed_by)}`),
+    facts(`Record ${id}`, rule && `Rule ${rule}`, approver && `Answered by ${visible(approver)}`, tokens > 0 && counted(tokens, "token"), micro_usd > 0 && dollars(micro_usd)),
   ]).element;
 }
 
@@ -33,7 +34,7 @@ export function timelineView({ query, signal }) {
   function row(record, list) {
     const last = list.lastElementChild;
     if (last instanceof HTMLElement && last.dataset.turn === record.turn) return void last.firstElementChild?.after(entry(record));
-    const header = h("header", {}, h("h2", {}, record.conversation ? conversationLink(record.conversation) : "Outside a conversation"), facts(visible(record.from)));
+    const header = h("header", {}, h("h2", {}, record.conversation ? conversationLink(record.conversation) : "Outside a conversation"), facts(record.name && visible(record.name), visible(record.from)));
     changes.then((all) => {
       const change = all.find(({ turn }) => turn === record.turn);
       if (change) header.append(h("a", { class: "button", href: href(["changes", change.turn]) }, change.undone ? "Undone" : `${counted(change.files, "path")} changed`));
