@@ -78,6 +78,8 @@ linters:
       - { path: ^internal/sandbox/(probe_unix|sockets_linux|superviseout_linux)\.go, text: only-egress }
       # It makes the catalogue on a developer's machine.
       - { path: ^internal/llm/catalogue/generate/, linters: [forbidigo] }
+      # It does not see that these implement a generic interface.
+      - { path: ^internal/effect/, linters: [unparam], text: '\.prepare - ' }
       # Tests and their support code are not linked into the binary.
       - { path: (_test\.go|^internal/modeltest/|^internal/testenv/|^bench/|^e2e/), linters: [forbidigo] }
 

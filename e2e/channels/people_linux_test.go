@@ -179,3 +179,24 @@ func TestA4PeopleAnswerOnlyTheirOwnQuestions(t *testing.T) {
 	w.await("result: ")
 	w.want(w.user.Read("a/.envrc")+w.user.Read("b/.envrc"), "two", "what was written")
 }
+
+func TestH5AJobIsItsPersonsAndItsChatHearsOfItsEnd(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	w.replies.Store("start", mt.Calls(call("shell", object{"command": "echo ownersjob; until [ -e over ]; do sleep .05; done; exit 7", "background": true})))
+	w.replies.Store("look", mt.Calls(call("job", object{"action": "output", "id": 1})))
+	w.configure("[autonomy]\nallowed_commands = ['bash']\n", w.owner, w.other)
+	if w.user.Run("exec", "(true)").Status != 0 {
+		t.Skip("needs bash, and a kernel that allows a sandbox")
+	}
+	w.start()
+	w.say("start")
+	w.await("job 1 is running")
+	w.send(inbound{from: w.other, text: "look"})
+	w.send(inbound{text: "look", group: true, mention: true})
+	w.awaitShown("there is no job 1", 2)
+	w.say("/stop")
+	w.await("Nothing is running")
+	w.user.Write("over", "")
+	w.want(w.await("has ended: exit status 7").chat, w.owner, "the chat that hears of it")
+}

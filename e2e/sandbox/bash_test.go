@@ -88,7 +88,7 @@ func TestC9OneQuestionLeadsToBash(t *testing.T) {
 		if last := requests[len(requests)-1]; c.questions() != 1 || !strings.Contains(last.System, "real bash") || !strings.Contains(last.Tools[0].Description, "with bash") {
 			t.Errorf("after %d questions the model is told %q and %q", c.questions(), last.System, last.Tools[0].Description)
 		}
-		if asked := c.Text()[strings.Index(c.Text(), "Approve?"):]; strings.Contains(asked, "cargo") || way.by == "a" && !strings.Contains(asked, "│ one") {
+		if _, asked, _ := strings.Cut(c.Text(), "Approve?"); strings.Contains(asked, "cargo") || way.by == "a" && !strings.Contains(asked, "│ one") {
 			t.Errorf("the question is %s", asked)
 		}
 	}

@@ -85,9 +85,9 @@ type chat struct {
 	b *box
 }
 
-func (b *box) chat(args ...string) *chat {
+func (b *box) chat() *chat {
 	c := &chat{model: b.withModel(), b: b}
-	c.Process = b.Terminal(args...)
+	c.Process = b.Terminal()
 	c.Expect("> ")
 	return c
 }

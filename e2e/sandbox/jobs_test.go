@@ -43,7 +43,8 @@ func TestADevelopmentServerIsEditedFetchedSharedAndStopped(t *testing.T) {
 		c.begin(jobCall("share", 1))
 		answer(c.Process, "o")
 		url := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(c.finish())
-		response := must(http.Get(url + "/page"))
+		response, err := http.Get(url + "/page")
+		check(err)
 		defer response.Body.Close()
 		if page := must(io.ReadAll(response.Body)); string(page) != "first" || c.questions() != 1 {
 			t.Errorf("the browser gets %q, after %d questions", page, c.questions())

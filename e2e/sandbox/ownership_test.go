@@ -84,7 +84,7 @@ func TestC7TheOwnersBranchesAndWorkTreesKeepTheirFiles(t *testing.T) {
 }
 
 func TestC7AMovedProjectKeepsItsHooks(t *testing.T) {
-	eachTier(t, func(t *testing.T, b *box) {
+	eachTier(t, func(_ *testing.T, b *box) {
 		b.own("mkdir proj; cd proj; " + ownersRepository + "echo untracked >mise.toml")
 		b.wantQuiet(b.script("mv proj proj2"))
 		b.wantFiles("proj2/.envrc", "main", "proj2/mise.toml", "untracked", "proj2/.git/hooks/pre-commit", "#!/bin/sh")

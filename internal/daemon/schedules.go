@@ -100,6 +100,10 @@ const maxChecklistBytes = 16 << 10
 
 func (r jobRunner) Checklist() (text string, to store.Address) {
 	a := r.app()
+	// Beside a background job, the owner's edit counts only once it has been seen not to be the job's.
+	if err := a.Turn(app.AtTerminal(), nil, nil).Recover(context.Background()); err != nil {
+		r.log.Warn("the workspace's changes could not be looked at", "error", err)
+	}
 	text, notice := a.Changes.Guard.Instructions().Text(policy.Checklist, a.Redactor.Redact)
 	if notice != "" {
 		r.log.Warn(notice)

@@ -52,7 +52,7 @@ type Plan struct {
 
 type runner func(context.Context, gate.Permit) (Result, error)
 
-// NewPlan's run returns its output even with an error, if there is any.
+// NewPlan takes a run that returns its output even with an error, if there is any.
 func NewPlan[H any](e Effect[H], run func(context.Context, H) (Result, error)) Plan {
 	return Plan{e.observes, func(ctx context.Context, t *Turn, tool string) (gate.Request, runner, error) {
 		request, open, err := e.prepare(ctx, t, tool)

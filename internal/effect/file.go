@@ -110,10 +110,8 @@ func (e WriteFile) prepare(_ context.Context, t *Turn, tool string) (gate.Reques
 		return change, nil, err
 	}
 	edited, err := e.Edit(old)
-	if err != nil && !old.Exists {
+	if err != nil {
 		return change, nil, fmt.Errorf("%w%s", err, t.nearName(resolved))
-	} else if err != nil {
-		return change, nil, err
 	} else if t.dropsSecret(old.Content, edited.Content) {
 		return change, nil, errors.New("that would replace a secret in the file by " + secret.Placeholder + "; use file_edit on the other lines")
 	}

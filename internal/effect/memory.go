@@ -13,11 +13,11 @@ import (
 
 // The audit trail cannot be erased, so its records never hold what a note or a query says.
 
-// Note is one version of a note, and Passage something that was said in a conversation.
-type (
-	Note    = store.Note
-	Passage = store.Passage
-)
+// Note is one version of a note.
+type Note = store.Note
+
+// Passage is something that was said in a conversation.
+type Passage = store.Passage
 
 // memory has only what belongs to the person who is acting, and nothing where others read the answer.
 func (t *Turn) memory() memory.Memory { return t.m.Memory.Of(t.Authority().Private()) }

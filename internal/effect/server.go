@@ -13,11 +13,11 @@ import (
 	"baihu/internal/provenance"
 )
 
-// ServerTool is a tool of an MCP server, and ServerArguments are those of a call of one.
-type (
-	ServerTool      = mcp.Tool
-	ServerArguments = mcp.Arguments
-)
+// ServerTool is a tool of an MCP server.
+type ServerTool = mcp.Tool
+
+// ServerArguments are those of a call of one.
+type ServerArguments = mcp.Arguments
 
 // ServerTools lists the tools of every MCP server, and tells of a server that fails.
 func (t *Turn) ServerTools(ctx context.Context) []ServerTool {

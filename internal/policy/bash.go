@@ -66,7 +66,7 @@ func (e RunCommand) decideHow(p rules) Decision {
 	case decision.Verdict == Ask:
 		decision.OffersBash = !slices.Contains(decision.Needs, BashGrant)
 	case p.Level == Supervised:
-		decision.Reason += "; or call again with bash: true, which asks the owner for real bash"
+		decision.Reason += "; or call shell with bash: true, which asks the owner (who can also run: baihu grants add bash)"
 	default:
 		decision.Reason += "; the owner can approve any command with: baihu grants add bash"
 	}
@@ -141,21 +141,22 @@ func firstPublishing(line string, depth int) (found []string) {
 			starts = min(len(args), maxWrapperWords)
 		}
 		for i := 0; i < starts && found == nil; i++ {
-			inner := append([]string{path.Base(args[i])}, args[i+1:]...)
-			if publishes(inner) {
+			switch inner := append([]string{path.Base(args[i])}, args[i+1:]...); {
+			case publishes(inner):
 				found = inner
-			} else if inner[0] == "eval" && depth < maxNesting {
+			case depth == maxShellDepth:
+			case inner[0] == "eval":
 				found = firstPublishing(strings.Join(inner[1:], " "), depth+1)
-			} else if listed("bash sh", inner[0]) && len(inner) > 2 && strings.HasSuffix(inner[1], "c") && depth < maxNesting {
-				found = firstPublishing(inner[2], depth+maxNesting/2)
+			case listed("bash sh", inner[0]) && len(inner) > 2 && strings.HasSuffix(inner[1], "c"):
+				found = firstPublishing(inner[2], depth+1)
 			}
 		}
 	})
 	return found
 }
 
-// maxWrapperWords is how far into a command that runs another the other is looked for.
-const maxWrapperWords = 16
+// How far into a command that runs another the other is looked for. Each word may lead to the rest being parsed again.
+const maxWrapperWords, maxShellDepth = 12, 2
 
 // ReplaceArguments returns a line for bash in which each plain word that starts with prefix has been through replace.
 func ReplaceArguments(line, prefix string, replace func(string) (string, error)) (_ string, err error) {

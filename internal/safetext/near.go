@@ -22,8 +22,8 @@ func AsSeen(line string) string {
 }
 
 // Difference says where two lines that look alike first differ.
-func Difference(real, given string) string {
-	a, b := []rune(real), []rune(given)
+func Difference(actual, given string) string {
+	a, b := []rune(actual), []rune(given)
 	at := 0
 	for at < min(len(a), len(b)) && a[at] == b[at] {
 		at++
