@@ -8,6 +8,7 @@ import (
 	"baihu/internal/agent"
 	"baihu/internal/app"
 	"baihu/internal/config"
+	"baihu/internal/store"
 )
 
 // settings is what one version of the configuration gives. A turn keeps the one that it began with.
@@ -25,7 +26,11 @@ type settings struct {
 
 func (d *Daemon) newSettings(cfg *config.Config) (*settings, error) {
 	a, err := app.New(cfg, d.store, &d.leases)
-	return &settings{config: cfg, app: a}, err
+	if err != nil {
+		return nil, err
+	}
+	a.Posted = func(to store.Address) { d.outbox.Wake(to) }
+	return &settings{config: cfg, app: a}, nil
 }
 
 // checkModel contacts nothing, so it passes a model that is yet to be looked for.

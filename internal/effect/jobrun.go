@@ -113,7 +113,11 @@ func (r *jobRun) announce(held []autorun.Held) {
 
 // tell reaches the job's output, its chat if it has one, and the model with the conversation's next message.
 func (r *jobRun) tell(text string) {
-	if r.t.tell([]string{text}); r.job.Conversation != "" {
+	r.t.tell([]string{text})
+	if to := r.t.origin().ReplyTo; to.Channel != "" && r.t.m.Posted != nil {
+		r.t.m.Posted(to)
+	}
+	if r.job.Conversation != "" {
 		_ = r.t.m.Store.AddAside(r.job.Conversation, "[baihu: "+safetext.Escape(text)+"]\n") // The job tool still shows it.
 	}
 }

@@ -49,6 +49,8 @@ type Machine struct {
 	Board     job.Board
 	// JobTerms stand for the settings that a background job cannot outlast.
 	JobTerms func() lease.Terms
+	// Posted, which may be nil, hears that something waits in the outbox outside any turn.
+	Posted func(store.Address)
 	// Zone is the owner's time zone.
 	Zone *time.Location
 
