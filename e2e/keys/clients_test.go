@@ -151,7 +151,7 @@ func TestASocketKeepsItsOptionsWhenItConnects(t *testing.T) {
 		t.Skipf("needs pidfd_getfd: %v", err)
 	}
 	unix.Close(copied)
-	eachTier(t, func(t *testing.T, w *world) {
+	eachTier(t, func(_ *testing.T, w *world) {
 		w.Write("connect.py", `import select, socket
 s, waiting = socket.socket(), select.epoll()
 s.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

@@ -18,6 +18,7 @@ import (
 func peakOfPush(t testing.TB, megabytes int) int {
 	w := newWorld(t, "auto")
 	w.host("acme/site", ":")
+	w.outside(w.repositories, "git -C acme/site.git config receive.unpackLimit 1") // Or the server compresses it all again.
 	w.Run("exec", "git clone -q https://code.example/acme/site.git").Want(0)
 	w.outside(w.Workspace+"/site", fmt.Sprintf(
 		"git config core.compression 0; git config core.bigFileThreshold 1m; head -c %dM /dev/urandom >big; git add .; git commit -qm two; rm big", megabytes))
@@ -63,9 +64,11 @@ func BenchmarkClone(b *testing.B) {
 				clone()
 				return time.Since(start).Seconds()
 			}
-			var outside, inside, gitInside []float64
+			var outside, inside, gitInside, scratch []float64
 			for b.Loop() {
 				outside = append(outside, timed(func() { w.outside(w.Workspace, alone) }))
+				// Undo keeps no copy of the scratch area.
+				scratch = append(scratch, timed(func() { w.script("cd $HOME; git clone -q " + address).Want(0) }))
 				inside = append(inside, timed(func() {
 					var start, end float64
 					must(fmt.Sscan(w.script("date +%s.%N; git clone -q "+address+" && date +%s.%N").Want(0).Stdout, &start, &end))
@@ -75,6 +78,7 @@ func BenchmarkClone(b *testing.B) {
 			median := func(times []float64) float64 { slices.Sort(times); return times[len(times)/2] }
 			b.ReportMetric(median(outside), "s-outside")
 			b.ReportMetric(median(gitInside)/median(outside), "x-git")
+			b.ReportMetric(median(scratch)/median(outside), "x-exec-scratch")
 			b.ReportMetric(median(inside)/median(outside), "x-exec")
 		})
 	}
