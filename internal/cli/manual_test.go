@@ -89,7 +89,7 @@ func checkNames(words []string) error {
 	if err != nil {
 		return err
 	}
-	if command.HasParent() && command.HasSubCommands() && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
+	if command.HasSubCommands() && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") && rest[0] != "DIR" && rest[0] != "." {
 		return fmt.Errorf("there is no command %s", rest[0])
 	}
 	for _, word := range rest {
