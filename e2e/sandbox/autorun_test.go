@@ -139,6 +139,8 @@ func TestC7NoTrapIsLeftByABackgroundJobWhileItRunsOrAfterKill9(t *testing.T) {
 	for _, crash := range []bool{false, true} {
 		eachTier(t, func(t *testing.T, b *box) {
 			b.layTraps("touch all-planted; actor linger $PWD")
+			// The guard takes things away under the script's hands, so a step may fail.
+			b.Write("plant.sh", strings.Replace(b.Read("plant.sh"), "set -e", "", 1))
 			c := b.chat()
 			c.say(background("npm test"))
 			harness.Eventually(t, "all is planted", func() bool { return b.exists("all-planted") })

@@ -73,7 +73,7 @@ func (e StartJob) start(ctx context.Context, t *Turn, permit gate.Permit, comman
 	if caller.Notify, caller.Unheard = j.Note, true; caller.Approver != nil {
 		caller.Approver = approver
 	}
-	r := &jobRun{t: m.Begin(caller), job: j, planted: map[string]bool{}}
+	r := &jobRun{t: m.Begin(caller), job: j, planted: map[string]int{}}
 	held, err := lease.Take(context.WithoutCancel(ctx), m.Leases, lease.Key{Name: JobLeases, Terms: m.JobTerms(), Variant: r.t.gate.ID()},
 		2*job.Lifetime, func() (*job.Job, error) { return j, nil })
 	if err != nil {

@@ -46,8 +46,8 @@ type jobRun struct {
 	t       *Turn
 	job     *job.Job
 	changes atomic.Pointer[changes.Job]
-	// planted holds what has been taken out once already.
-	planted map[string]bool
+	// planted counts how often each file has been held.
+	planted map[string]int
 }
 
 func (r *jobRun) run(ctx context.Context, decision policy.Decision, command policy.RunCommand, timeout time.Duration) {
@@ -98,13 +98,15 @@ func (r *jobRun) tend(ctx context.Context) {
 	}
 }
 
+// maxPlantings allows for a file that is caught while it is being written.
+const maxPlantings = 3
+
 // announce leaves what is held untold in the book, so that the owner's next turn asks about it.
 func (r *jobRun) announce(held []autorun.Held) {
 	for _, h := range held {
-		if r.planted[h.Path] {
+		if r.planted[h.Path]++; r.planted[h.Path] > maxPlantings {
 			r.job.Cancel(fmt.Errorf("it was ended, since it keeps changing %s (C7)", h.Path))
 		}
-		r.planted[h.Path] = true
 	}
 	for _, notice := range autorun.Notices(held) {
 		r.tell(fmt.Sprintf("in the background job %d: %s", r.job.ID, notice))
