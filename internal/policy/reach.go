@@ -62,7 +62,7 @@ type Request struct {
 
 func (r Request) decide(p rules) Decision {
 	// A DELETE is for good, and a change made with a secret may spend or delete as well.
-	everyTime := r.Method == "DELETE" || r.Secret.Name != "" && !r.Reads()
+	everyTime := listed("DELETE", r.Method) || r.Secret.Name != "" && !r.Reads()
 	if everyTime {
 		p.GrantedForNow = nil
 	}
