@@ -52,7 +52,7 @@ func TestANewHostAsksWhileTheCommandWaits(t *testing.T) {
 		b.npmTest("actor get https://one.example/ http://one.example/")
 		for _, step := range []struct{ key, want string }{{"n", "403 baihu: refused"}, {"o", "200 hello from one.example"}, {"a", "200 hello"}} {
 			p, before := b.Terminal("exec", "npm test"), web.requests.Load()
-			p.Expect("npm wants to reach one.example", "[a]lways, [N]o: ")
+			p.Expect("npm wants to reach one.example", "[o]nce, [a]lways, [N]o: ")
 			if web.requests.Load() != before {
 				t.Error("a request left before the answer")
 			}
