@@ -158,6 +158,25 @@ func firstPublishing(line string, depth int) (found []string) {
 // How far into a command that runs another the other is looked for. Each word may lead to the rest being parsed again.
 const maxWrapperWords, maxShellDepth = 12, 2
 
+// ProgramOf names the one program in a line for bash that could open a connection, or else is "bash". A host
+// is granted to that name, as it is without bash.
+func ProgramOf(line string) string {
+	var names []string
+	eachCall(line, func(call *syntax.CallExpr) {
+		if len(call.Args) == 0 {
+			return
+		}
+		inv := Invocation{Args: []string{call.Args[0].Lit()}}
+		if name := inv.Args[0]; !inv.Observes() && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	})
+	if len(names) != 1 || names[0] == "" || strings.ContainsFunc(names[0], needsQuotes) {
+		return BashGrant.Subject
+	}
+	return names[0]
+}
+
 // ReplaceArguments returns a line for bash in which each plain word that starts with prefix has been through replace.
 func ReplaceArguments(line, prefix string, replace func(string) (string, error)) (_ string, err error) {
 	if !strings.Contains(line, prefix) {

@@ -94,7 +94,7 @@ func (l *Line) runBash(ctx context.Context) (int, error) {
 	}
 	// The home is the commands' own, so nothing in it may be read unasked.
 	bash := policy.Invocation{Args: []string{"bash", "--norc", "-c", "--", line}, Stdout: policy.Stdout, Stderr: policy.Stderr}
-	status, err := l.runStep(ctx, policy.Step{Invocations: []policy.Invocation{bash}})
+	status, err := l.runStep(ctx, policy.Step{Invocations: []policy.Invocation{bash}}, policy.ProgramOf(line))
 	return status, cmp.Or(err, context.Cause(ctx))
 }
 
@@ -115,12 +115,12 @@ func (l *Line) runPipeline(ctx context.Context, pipeline policy.Pipeline) (statu
 		_, err := io.WriteString(l.stream(step.Invocations[0].Stdout), text)
 		return 0, err
 	}
-	return l.runStep(ctx, step)
+	return l.runStep(ctx, step, programNames(step))
 }
 
-func (l *Line) runStep(ctx context.Context, step policy.Step) (int, error) {
+func (l *Line) runStep(ctx context.Context, step policy.Step, programs string) (int, error) {
 	job := sandbox.Job{
-		Dir: l.state.Dir, Stdout: l.stdout, Stderr: l.stderr, Connect: l.Outlet.For(programNames(step)),
+		Dir: l.state.Dir, Stdout: l.stdout, Stderr: l.stderr, Connect: l.Outlet.For(programs),
 		Hidden: l.Workspace.Paths.For(l.Turn.Authority()).Hidden,
 	}
 	for _, inv := range step.Invocations {
