@@ -106,7 +106,3 @@ func (l *launcher) serveQuery(q query, replyTo int) {
 	}
 	closeFDs(replyTo)
 }
-
-func (l *launcher) awaitCheckpoint() {
-	ask(context.Background(), func(replyTo int) error { return l.tell(event{Overwrite: true}, replyTo) })
-}

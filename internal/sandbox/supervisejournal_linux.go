@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"os"
 	"sync"
 	"time"
@@ -94,4 +95,8 @@ func (w *journalWriter) add(entry journal.Entry) error {
 	}
 	w.noted[entry] = now
 	return nil
+}
+
+func (l *launcher) awaitCheckpoint() {
+	ask(context.Background(), func(replyTo int) error { return l.tell(event{Overwrite: true}, replyTo) })
 }
