@@ -31,7 +31,8 @@ func extendAudit(home string, count int) {
 	check(db.QueryRow("SELECT id, mac FROM audit ORDER BY id DESC LIMIT 1").Scan(&id, &previous))
 	mac := hmac.New(sha256.New, must(os.ReadFile(audit.AnchorPath(home)))[:sha256.Size])
 	tx := must(db.Begin())
-	insert := must(tx.Prepare("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, ?)"))
+	insert := must(tx.Prepare("INSERT INTO audit (id, time, turn, conversation, sender, tool, target, outcome, rule, reason, tokens, micro_usd, mac) " +
+		"VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, ?)"))
 	for i, now := 0, time.Now().UnixMilli(); i < count; i++ {
 		id++
 		texts := []string{fmt.Sprint("turn", i/5), fmt.Sprint("talk", i/100), "terminal", "file_read", fmt.Sprintf("notes/ref%dx.txt", i), "allowed", "F1", "the path is allowed"}

@@ -87,7 +87,8 @@ func addConversation(owner *harness.Owner, name string, count int) {
 // addRecords makes turns of five records, of which every tenth is refused. They are not chained.
 func addRecords(owner *harness.Owner, count int) {
 	execute(owner, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
-		INSERT INTO audit SELECT i, ?, 't' || (i / 5), 'large', 'terminal', 'shell', 'grep -r n' || i || ' .',
+		INSERT INTO audit (id, time, turn, conversation, sender, tool, target, outcome, rule, reason, tokens, micro_usd, mac)
+		SELECT i, ?, 't' || (i / 5), 'large', 'terminal', 'shell', 'grep -r n' || i || ' .',
 			iif(i % 10, 'allowed', 'refused'), 'C1', 'a reason', 0, 0, x'00' FROM n`, count, time.Now().UnixMilli())
 }
 

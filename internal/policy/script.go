@@ -103,7 +103,7 @@ func Parse(line string) (Script, error) {
 // checkLine decides whether a line can be given to a program at all.
 func checkLine(line string) Decision {
 	switch {
-	case len(line) >= MaxCommandBytes:
+	case len(line) > MaxCommandBytes:
 		return deny("C3", "the command is longer than %d KiB; put long text in a file with file_write", MaxCommandBytes>>10)
 	case strings.ContainsRune(line, 0):
 		return deny("C3", "a command may not contain a NUL byte")

@@ -41,6 +41,7 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open
     ["Sort the receipts by month", "They are sorted.", ["shell", { command: "mkdir receipts" }], ["file_read", { path: "../receipts.txt" }]],
   ]) {
     await open("Chat");
+    await see("What shall we do?");
     await say(question);
     if (calls.length > 0) {
       await model.reply("", ...calls);
