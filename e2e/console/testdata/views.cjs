@@ -73,7 +73,7 @@ The cache is rebuilt when it is needed, so nothing is lost. See [rsync's manual]
   await page.locator("[type=file]").setInputFiles({ name: "last night.log", mimeType: "text/plain", buffer: Buffer.alloc(5300, "a") });
   await say("Good. Try it, and clear the old copies away.");
   await model.reply("## Next steps\n\n- [x] Fix the script\n- [ ] Try it\n\n> It may take a while.\n\n1. Run it\n2. Check the log",
-    ["shell", { command: "rsync -a --dry-run --exclude .thumbnails photos backup" }], ["shell", { command: "rm -r backup/photos/.thumbnails" }]);
+    ["shell", { command: "cp --archive --update photos backup" }], ["shell", { command: "rm -r backup/photos/.thumbnails" }]);
   await page.locator(".approvals:not([aria-disabled]) .approval").waitFor();
   await page.locator(".call summary", { hasText: "file_write" }).click();
   await page.locator(".transcript").evaluate((element) => (element.scrollTop = 200));
