@@ -208,6 +208,7 @@ paths:
               properties:
                 text: {type: string, description: What the owner typed.}
                 attached: {type: string, description: Text from anywhere else.}
+                steer: {type: boolean, description: "It joins a running turn whose own message had this set, if that takes another step. Otherwise it waits."}
                 images: {type: array, items: {type: string, description: "A base64 data: URL."}}
                 files:
                   type: array
@@ -601,6 +602,7 @@ components:
             model: {type: string}
             usage: {type: object, additionalProperties: false, properties: *spending}
             notices: *notices
+            joined: {type: integer, format: int64, description: "The turn that the message was added to, which has the answer."}
             failure:
               type: object
               additionalProperties: false

@@ -22,7 +22,7 @@ func TestR3KillAtEachStageLosesNothingAndRepeatsNothing(t *testing.T) {
 		"in mid-stream":           {"half", func(s *service) { s.follow("").until("text", "half 1") }, "echo: half", 0},
 		"during a command":        {"run sh slow.sh", (*service).awaitAction, "interrupted: ", 1},
 		"after a tool's result":   {"hold run sh quick.sh", asked, "result: finished", 1},
-		"waiting for an approval": {"run tee -a actions", func(s *service) { s.question() }, "interrupted: ", 0},
+		"waiting for an approval": {"run bash quick.sh", func(s *service) { s.question() }, "result: ", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := serve(t, mayRunScripts)
@@ -32,6 +32,9 @@ func TestR3KillAtEachStageLosesNothingAndRepeatsNothing(t *testing.T) {
 			s.Signal(syscall.SIGKILL)
 			s.release()
 			s.crash()
+			if name == "waiting for an approval" {
+				s.Do("POST", s.question(), `{"answer":"once"}`).Want(200)
+			}
 			s.wantOutcome(running, stage.outcome)
 			s.wantOutcome(waiting, "echo: accepted and waiting")
 			if got := strings.Count(s.owner.Read("actions"), "\n"); got != stage.actions {

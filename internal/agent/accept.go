@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +24,10 @@ const (
 	stoppedHere = "[stopped here; the rest of this request is not to be done unless it is asked for again]"
 )
 
-// accept stores a new message.
-func (t *turn) accept(ctx context.Context, in Input) error {
+// compose makes the message to be stored, and saves its files.
+func (t *turn) compose(ctx context.Context, in Input) (store.Message, error) {
 	if err := t.saveAttachments(ctx, &in); err != nil {
-		return err
+		return store.Message{}, err
 	}
 	redact := t.machine.Redactor.Redact
 	typed := redact(in.Typed)
@@ -36,10 +37,19 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	}
 	message.Text += redact(in.Attached)
 	if strings.TrimSpace(message.Text) == "" && len(in.Images) == 0 {
-		return ErrEmpty
+		return message, ErrEmpty
 	}
 	if err := t.fitsAlone(message.Message); err != nil {
-		return tooLong(err)
+		return message, tooLong(err)
+	}
+	return message, nil
+}
+
+// accept stores the message that begins a turn.
+func (t *turn) accept(ctx context.Context, in Input) error {
+	message, err := t.compose(ctx, in)
+	if err != nil {
+		return err
 	}
 	t.settleWorkspace()
 	if last, ok := t.lastMessage(); ok && last.Role == llm.User && last.Text == message.Text && reflect.DeepEqual(last.Images, message.Images) {
@@ -48,11 +58,6 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 		}
 		t.conversation.Messages = t.conversation.Messages[:len(t.conversation.Messages)-1]
 	}
-	recalled, err := t.recollect(ctx, message.Text)
-	if err != nil {
-		return err
-	}
-	message.Recalled = strings.TrimSuffix(t.conversation.Aside+speakerLine(t.effects.Authority())+recalled, "\n")
 	calls := unanswered(t.conversation.Messages)
 	if len(calls) > 0 {
 		t.effects.Remind(interrupted(calls).Error())
@@ -63,16 +68,27 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	}
 	for _, earlier := range in.Earlier {
 		stored := store.Message{Message: earlier.Message}
-		if stored.Text = redact(stored.Text); earlier.Typed {
+		if stored.Text = t.machine.Redactor.Redact(stored.Text); earlier.Typed {
 			stored.Typed = len(stored.Text)
 		}
 		messages = append(messages, stored)
 	}
-	if err := t.store(llm.Usage{}, append(messages, message)...); err != nil {
+	return t.storeAsked(ctx, append(messages, message))
+}
+
+// storeAsked stores messages that end with one to be answered, and what the model should know with that.
+func (t *turn) storeAsked(ctx context.Context, messages []store.Message) error {
+	asked := &messages[len(messages)-1]
+	recalled, noteShown, err := t.recollect(ctx, asked.Text)
+	if err != nil {
 		return err
 	}
-	t.message = t.conversation.Messages[len(t.conversation.Messages)-1].ID
-	return nil
+	asked.Recalled = t.preface(recalled)
+	if err := t.store(llm.Usage{}, messages...); err != nil {
+		return err
+	}
+	t.message, t.conversation.Aside = t.conversation.Messages[len(t.conversation.Messages)-1].ID, ""
+	return noteShown()
 }
 
 func (t *turn) settleWorkspace() {
@@ -100,10 +116,10 @@ func (t *turn) closeStopped() error {
 	if err := t.sync(); err != nil || t.message == 0 {
 		return err
 	}
-	switch last, _ := t.lastMessage(); last.Role {
-	case llm.User:
+	switch last, _ := t.lastMessage(); {
+	case last.Role == llm.User && t.message == cmp.Or(t.first, t.message):
 		return t.machine.Store.Withdraw(t.message)
-	case llm.Assistant:
+	case last.Role == llm.Assistant:
 		return nil
 	}
 	return t.store(llm.Usage{}, standIn(stoppedHere))

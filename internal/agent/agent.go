@@ -57,6 +57,10 @@ type Input struct {
 	// Resume, if set, is the ID under which the message is stored already: a turn for it was cut
 	// short, and is to be carried on.
 	Resume int64 `json:"-"`
+	// Asking is set with Resume to the conversation's last message, if the turn was only waiting for an answer then.
+	Asking int64 `json:"-"`
+	// Steering may be nil.
+	Steering Steering `json:"-"`
 	// Approver is nil where nobody can answer.
 	Approver gate.Approver `json:"-"`
 	// Observe hears of the turn's progress, and Stored of each message once it is safe, one at a time.
@@ -133,9 +137,12 @@ type turn struct {
 	conversation *store.Conversation
 	system       string
 	tools        tool.Set
-	// message is the ID of the one that is being answered.
-	message int64
-	// request is its text, once it has been summarised away.
+	// first is the ID of the message that began the turn, and message that of the latest which it answers.
+	first, message int64
+	// inbox is [Input.Inbox].
+	inbox    int64
+	steering Steering
+	// request is the text of those messages, once they have been summarised away.
 	request string
 	// cut is what the model is not shown, while it is not yet known whether that helps.
 	cut *cut
@@ -188,7 +195,7 @@ func (a *Agent) Answer(ctx context.Context, given authority.Authority, in Input)
 		return Answer{}, fmt.Errorf("the conversation %q cannot be opened: %w", in.Conversation, err)
 	}
 	defer release()
-	t := &turn{Agent: a, observe: in.Observe, stored: in.Stored, live: in.Live, completion: in.Complete, failures: failures{}, sync: func() error { return nil }}
+	t := &turn{Agent: a, inbox: in.Inbox, steering: in.Steering, observe: in.Observe, stored: in.Stored, live: in.Live, completion: in.Complete, failures: failures{}, sync: func() error { return nil }}
 	if t.conversation, err = a.machine.Store.Conversation(in.Conversation); err != nil {
 		return Answer{}, err
 	}
@@ -211,7 +218,10 @@ func (a *Agent) Answer(ctx context.Context, given authority.Authority, in Input)
 }
 
 func (t *turn) run(ctx context.Context, in Input) error {
-	if in.Resume != 0 {
+	var unasked []llm.ToolCall
+	if last, _ := t.lastMessage(); in.Asking != 0 && in.Asking == last.ID {
+		t.message, unasked = in.Resume, unanswered(t.conversation.Messages)
+	} else if in.Resume != 0 {
 		if answered, err := t.resume(in.Resume); answered || err != nil {
 			return err
 		}
@@ -221,7 +231,11 @@ func (t *turn) run(ctx context.Context, in Input) error {
 	if err := t.effects.Recover(ctx); err != nil {
 		return err
 	}
+	t.first = t.message
 	t.prepare(ctx)
+	if err := t.act(ctx, unasked); err != nil {
+		return err
+	}
 	return t.loop(ctx)
 }
 
@@ -258,12 +272,24 @@ func (t *turn) loop(ctx context.Context) error {
 			return nil
 		}
 		t.answer.Text = ""
-		if err := t.runCalls(ctx, reply.Calls); errors.Is(err, ErrShutdown) {
-			return interrupted(reply.Calls)
-		} else if err != nil {
+		if err := t.act(ctx, reply.Calls); err != nil {
 			return err
 		}
 	}
 	return hint.With(fmt.Errorf("the turn ended at its limit of %d steps (A6), before the task was done", maxSteps),
 		"say \"continue\" in the same conversation, or raise agent.max_steps")
+}
+
+// act runs a reply's calls, and then takes the messages that have come meanwhile.
+func (t *turn) act(ctx context.Context, calls []llm.ToolCall) error {
+	if len(calls) == 0 {
+		return nil
+	}
+	err := t.runCalls(ctx, calls)
+	if errors.Is(err, ErrShutdown) && !errors.Is(err, errShutdownWhileAsking) {
+		return interrupted(calls)
+	} else if err == nil {
+		t.steer(ctx)
+	}
+	return err
 }

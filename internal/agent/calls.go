@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -50,6 +51,9 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 		if err := t.runGroup(ctx, group, stop != nil); err != nil {
 			return err
 		}
+		if slices.ContainsFunc(group, func(call *pendingCall) bool { return errors.Is(call.fault, errShutdownWhileAsking) }) {
+			return errShutdownWhileAsking
+		}
 		messages := make([]store.Message, len(group))
 		for i, call := range group {
 			messages[i] = resultMessage(call.ToolCall, call.result)
@@ -57,7 +61,7 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 			if stop == nil {
 				stop = errors.Join(call.fault, context.Cause(ctx))
 			}
-			if stop == nil {
+			if stop == nil && !t.isSteered() {
 				stop = t.failures.record(call)
 			}
 		}
@@ -92,13 +96,14 @@ func (t *turn) askTogether(ctx context.Context, pending []*pendingCall) (forget 
 			asking = append(asking, step)
 		}
 	}
-	if len(asking) < 2 {
+	if len(asking) < 2 || t.isSteered() {
 		return func() {}, nil
 	}
 	if err := t.sync(); err != nil {
 		return nil, err
 	}
-	return t.effects.AskTogether(ctx, asking), nil
+	err := t.asking(ctx, true, func(ctx context.Context) { forget = t.effects.AskTogether(ctx, asking) })
+	return forget, err
 }
 
 func (t *turn) groupSize(pending []*pendingCall) int {
@@ -123,8 +128,8 @@ func (t *turn) runGroup(ctx context.Context, group []*pendingCall, stopping bool
 			call.result = tool.Result{Text: "not run, because the turn ended first", Failed: true}
 			return
 		}
-		result, err := t.runCall(ctx, call, ready)
-		if _, isFault := errors.AsType[gate.Fault](err); isFault {
+		result, err := t.runCall(ctx, call, len(group) == 1, ready)
+		if _, isFault := errors.AsType[gate.Fault](err); isFault || errors.Is(err, errShutdownWhileAsking) {
 			call.fault = err
 		}
 		if err != nil && ctx.Err() != nil {
@@ -147,14 +152,19 @@ func (t *turn) runGroup(ctx context.Context, group []*pendingCall, stopping bool
 
 // runCall has the call stored and shown before anybody is asked and before it runs, so that a crash never
 // repeats it (R3). Otherwise that waits until the gate has recorded it, and the two share one sync.
-func (t *turn) runCall(ctx context.Context, call *pendingCall, ready func() error) (tool.Result, error) {
-	step := t.effects.Examine(ctx, call.Name, call.plan)
-	if step.NeedsAnswer() {
-		if err := ready(); err != nil {
-			return tool.Result{}, err
-		}
+func (t *turn) runCall(ctx context.Context, call *pendingCall, alone bool, ready func() error) (tool.Result, error) {
+	if t.isSteered() {
+		return tool.Result{}, errSteered
 	}
-	run, err := step.Admit(ctx)
+	var run func(context.Context) (tool.Result, error)
+	var err error
+	if step := t.effects.Examine(ctx, call.Name, call.plan); !step.NeedsAnswer() {
+		run, err = step.Admit(ctx)
+	} else if fault := ready(); fault != nil {
+		return tool.Result{}, fault
+	} else if fault := t.asking(ctx, alone, func(ctx context.Context) { run, err = step.Admit(ctx) }); fault != nil {
+		return tool.Result{}, fault
+	}
 	if err = cmp.Or(err, ready()); err != nil {
 		return tool.Result{}, err
 	}

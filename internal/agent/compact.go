@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,11 +135,13 @@ func (t *turn) compact(ctx context.Context) (bool, error) {
 			return false, fmt.Errorf("the conversation is nearly full and could not be summarised: %w", err)
 		}
 	}
-	if i := slices.IndexFunc(messages[:count], func(m store.Message) bool { return m.ID == t.message }); i >= 0 {
-		t.request = requestHeading + transcriptEntry(messages[i], windowBytes/10)
+	kept := strings.TrimSuffix(strings.TrimSuffix(before, t.request), droppedNote)
+	for _, m := range messages[:count] {
+		if m.ID >= t.first && m.Role == llm.User {
+			t.request = cmp.Or(t.request, requestHeading) + transcriptEntry(m, windowBytes/10)
+		}
 	}
 	if next.loss != nil {
-		kept := strings.TrimSuffix(strings.TrimSuffix(before, t.request), droppedNote)
 		next.summary = strings.TrimSpace(clip(strings.TrimSpace(kept)+t.callsMade(messages[:count]), windowBytes/10) + "\n" + droppedNote)
 	}
 	next.summary += t.request
@@ -149,7 +152,7 @@ func (t *turn) compact(ctx context.Context) (bool, error) {
 // callsMade lists this turn's calls among messages, so that the model does not repeat what it can no longer see.
 func (t *turn) callsMade(messages []store.Message) (text string) {
 	for _, m := range messages {
-		if m.ID > t.message && len(m.Calls) > 0 {
+		if m.ID > t.first && len(m.Calls) > 0 {
 			text += "\n" + transcriptEntry(store.Message{Message: llm.Message{Role: llm.Assistant, Calls: m.Calls}}, 400)
 		}
 	}

@@ -17,9 +17,8 @@ import (
 // prepare puts together the system prompt and the tools.
 func (t *turn) prepare(ctx context.Context) {
 	a := t.effects.Authority()
-	// It has the day but not the time, so that the service's cache of it lasts.
-	t.system = fmt.Sprintf("You are baihu, an assistant that runs on its owner's machine (%s). Today is %s.\n",
-		runtime.GOOS, time.Now().In(t.machine.Zone).Format("Monday, 2 January 2006")) + audiencePrompt(a)
+	// The time comes with each message, so that the service's cache of this lasts.
+	t.system = "You are baihu, an assistant that runs on its owner's machine (" + runtime.GOOS + ").\n" + audiencePrompt(a)
 	if a.IsGuest() {
 		return
 	}
@@ -46,6 +45,18 @@ func audiencePrompt(a authority.Authority) string {
 		return fmt.Sprintf("You are talking to %s, who is not the owner but may use you. The memory and the schedules that you have here are theirs.\n", a.Name())
 	}
 	return ""
+}
+
+// preface goes before a message, and is stored with it.
+func (t *turn) preface(recalled string) string {
+	a, now := t.effects.Authority(), time.Now().UTC()
+	zone := "UTC"
+	if !a.IsGuest() { // The zone says where the owner lives.
+		now = now.In(t.machine.Zone)
+		zone = strings.TrimPrefix(now.Location().String()+", ", "Local, ") + now.Format("UTC-07:00")
+	}
+	sent := "[Sent " + now.Format("Monday 2006-01-02 15:04 ") + zone + "]\n"
+	return strings.TrimSuffix(t.conversation.Aside+sent+speakerLine(a)+recalled, "\n")
 }
 
 // speakerLine goes before a message that is not the owner's, where several people write.

@@ -93,12 +93,14 @@ type question struct {
 	// person is the one whose turn asks.
 	person, chat string
 	// shown is set once all of it has gone out, or its last part is on the way.
-	shown   atomic.Bool
-	buttons []Button
-	close   func(outcome string)
+	shown atomic.Bool
+	// unprompted is set if no message of the chat led to it. Once the chat has gone on, a typed "yes" is about something else.
+	unprompted, overtaken bool
+	buttons               []Button
+	close                 func(outcome string)
 }
 
-func (b *bot) openQuestion(chat string, q inbox.Approval) {
+func (b *bot) openQuestion(chat string, q inbox.Approval, unprompted bool) {
 	parts := b.questionParts(q)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -108,7 +110,7 @@ func (b *bot) openQuestion(chat string, q inbox.Approval) {
 	ctx, cancel := context.WithDeadline(b.ctx, q.Expires)
 	outcome := "⌛ Expired"
 	closed := make(chan struct{})
-	open := &question{person: q.Person, chat: chat, buttons: parts[len(parts)-1].Buttons, close: func(word string) {
+	open := &question{person: q.Person, chat: chat, unprompted: unprompted, buttons: parts[len(parts)-1].Buttons, close: func(word string) {
 		for _, answer := range answers(q) {
 			if answer.word == word {
 				outcome = answer.outcome
@@ -225,7 +227,7 @@ func (b *bot) typedAnswer(a arrival) (taken bool, _ error) {
 	var open []string
 	b.mu.Lock()
 	for id, q := range b.questions {
-		if q.chat == a.Chat && q.shown.Load() {
+		if q.chat == a.Chat && q.shown.Load() && !q.overtaken {
 			open = append(open, id)
 		}
 	}

@@ -68,10 +68,13 @@ func (b *bot) follow(running map[int64]*activity, event inbox.Event) {
 			return
 		}
 		if a = nil; event.Approval.Outcome == "" {
-			b.openQuestion(event.ReplyTo.Chat, *event.Approval)
+			b.openQuestion(event.ReplyTo.Chat, *event.Approval, event.Unsent)
 			return
 		}
 		b.closeQuestion(*event.Approval)
+	}
+	if event.Unsent {
+		return
 	}
 	if a == nil {
 		a = b.startActivity(event.ReplyTo.Chat)
@@ -87,6 +90,21 @@ func (b *bot) follow(running map[int64]*activity, event inbox.Event) {
 	case happened.Posted:
 		b.Outbox.Wake(event.ReplyTo)
 	}
+}
+
+// acknowledge says that a message will steer the running turn, unless that is about to end anyway.
+func (b *bot) acknowledge(a arrival, id int64) {
+	if !b.Inbox.Steers(a.Conversation, id) {
+		return
+	}
+	b.tasks.Go(func() {
+		if !backoff.Sleep(b.ctx, typingDelay) || !b.Inbox.Steers(a.Conversation, id) {
+			return
+		}
+		if err := b.sayOnce(a.Message, "👌 "+agent.SteeringNoted); err != nil {
+			b.Log.Warn("a message could not be acknowledged", "error", err)
+		}
+	})
 }
 
 func (b *bot) setProgress(a *activity, label, text string) {

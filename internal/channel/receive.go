@@ -198,8 +198,14 @@ func (b *bot) submit(a arrival, in agent.Input) error {
 		clear(b.latest)
 	}
 	b.latest[a.Chat] = a.ID
+	for _, q := range b.questions {
+		q.overtaken = q.overtaken || q.unprompted && q.chat == a.Chat
+	}
 	b.mu.Unlock()
-	_, _, err := b.Inbox.Submit(inbox.Request{Input: in, CanAsk: !a.Guest}, inbox.Key{Name: a.Key})
+	id, repeat, err := b.Inbox.Submit(inbox.Request{Input: in, CanAsk: !a.Guest, Steers: true}, inbox.Key{Name: a.Key})
+	if err == nil && !repeat {
+		b.acknowledge(a, id)
+	}
 	if errors.Is(err, inbox.ErrConversationFull) || errors.Is(err, inbox.ErrFull) {
 		return b.sayOnce(a.Message, "That message was not taken: "+err.Error()+". Send it again later.")
 	}

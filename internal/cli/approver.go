@@ -38,6 +38,7 @@ func (s *session) withApprover(parent context.Context) (_ context.Context, _ gat
 }
 
 func (a terminalApprover) Approve(ctx context.Context, q gate.Question) (gate.Reply, error) {
+	a.input.AwaitLine(ctx)
 	defer a.activity.Pause()()
 	var reasons, actions []string
 	for _, item := range q.Items {

@@ -25,7 +25,7 @@ const chatHelp = `/new [NAME]               start another conversation, or resum
 /diff                     what this conversation's last turn that changed files did
 /undo [--redo]            take that turn back; also --keep or --force
 /exit                     leave, as Ctrl-D does
-Esc or Ctrl-C stops a turn. Alt-Enter, or \ then Enter, starts a new line.`
+Type during a turn to steer it. Esc or Ctrl-C stops it. Alt-Enter, or \ then Enter, starts a new line.`
 
 // chat is a conversation at the terminal.
 type chat struct {
@@ -110,21 +110,32 @@ func (c *chat) handle(ctx context.Context, line string) error {
 	return nil
 }
 
+// say goes on with what was typed too late for the turn. After a stop, that goes back into the prompt.
 func (c *chat) say(ctx context.Context, text string) {
+	for text != "" {
+		left, err := c.runTurn(ctx, text)
+		if text = strings.Join(left, "\n"); errors.Is(err, errStopped) {
+			c.notify("\nStopped.")
+			c.input.SetDraft(text)
+			text = ""
+		} else if err != nil {
+			c.report(err)
+		}
+		c.progress.Line("")
+	}
+}
+
+func (c *chat) runTurn(ctx context.Context, text string) (left []string, _ error) {
 	ctx, release := stoppable(ctx, os.Interrupt)
 	defer release()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	defer c.input.OnEscape(func() { stop(errStopped) })()
-	view := c.newTurnView(true)
-	_, err := c.send(ctx, c.model, agent.Input{Conversation: c.conversation, Typed: text}, view)
+	keys := turnKeys{newTypedMeanwhile(), c.newTurnView(true), stop}
+	stopListening := c.input.Listen(keys)
+	_, err := c.send(ctx, c.model, agent.Input{Conversation: c.conversation, Typed: text, Steering: keys.typed}, keys.view)
+	stopListening()
 	c.used = true
-	if err = errors.Join(err, view.finish()); errors.Is(err, errStopped) {
-		c.notify("\nStopped.")
-	} else if err != nil {
-		c.report(err)
-	}
-	c.progress.Line("")
+	return keys.typed.left(), errors.Join(err, keys.view.finish())
 }
 
 // resume opens a conversation in its own workspace.

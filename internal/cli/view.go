@@ -2,6 +2,7 @@ package cli
 
 import (
 	"strings"
+	"sync"
 
 	"baihu/internal/agent"
 	"baihu/internal/terminal"
@@ -16,13 +17,46 @@ type turnView struct {
 	// a remark before a tool call, so that a script reads the answer alone.
 	live bool
 	held strings.Builder
+
+	// mu guards the screen. While a line is being typed on it, events wait in postponed.
+	mu        sync.Mutex
+	typing    bool
+	postponed []agent.Event
 }
 
 func (s *session) newTurnView(live bool) *turnView {
 	return &turnView{progress: s.progress, activity: s.activity, answer: s.out.Markdown(), live: live}
 }
 
+// hold keeps the screen still, while the turn goes on.
+func (v *turnView) hold() (resume func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	resumeActivity := v.activity.Pause()
+	_ = v.answer.Flush() // The error comes again at the end.
+	v.typing = true
+	return func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		for _, event := range v.postponed {
+			v.print(event)
+		}
+		v.typing, v.postponed = false, nil
+		resumeActivity()
+	}
+}
+
 func (v *turnView) show(event agent.Event) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.typing {
+		v.postponed = append(v.postponed, event)
+	} else {
+		v.print(event)
+	}
+}
+
+func (v *turnView) print(event agent.Event) {
 	defer v.activity.Pause()()
 	if event.Kind == agent.TextEvent {
 		if v.live {

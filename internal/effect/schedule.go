@@ -137,3 +137,11 @@ func (t *Turn) SentToChat(since time.Time, limit int) ([]store.Run, error) {
 	}
 	return t.m.Store.RunsSentTo(origin.ReplyTo, since, limit)
 }
+
+// NoteShown keeps runs that the conversation has been shown from later ones, and passes on what they had read (N5).
+func (t *Turn) NoteShown(runs []store.Run) error {
+	if len(runs) == 0 {
+		return nil
+	}
+	return t.m.Store.ShowRuns(runs, t.caller.Conversation)
+}

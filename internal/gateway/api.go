@@ -86,6 +86,7 @@ func (g *Gateway) sendMessage(x *exchange) error {
 		Attached string                        `json:"attached"`
 		Images   []string                      `json:"images"`
 		Files    []struct{ Name, Data string } `json:"files"`
+		Steer    bool                          `json:"steer"`
 	}
 	body, err := g.readJSON(x, &request)
 	if err != nil {
@@ -115,7 +116,7 @@ func (g *Gateway) sendMessage(x *exchange) error {
 	if strings.TrimSpace(in.Typed+in.Attached) == "" && len(in.Images)+len(in.Files) == 0 {
 		return badRequest(`"text" is missing or empty`)
 	}
-	id, _, err := g.submit(x, inbox.Request{Input: in, CanAsk: true}, body)
+	id, _, err := g.submit(x, inbox.Request{Input: in, CanAsk: true, Steers: request.Steer}, body)
 	if err != nil {
 		return err
 	}

@@ -31,22 +31,22 @@ var (
 var answerWords = [...]string{gate.No: "no", gate.Once: "once", gate.Always: "always", gate.Bash: "bash", gate.Conversation: "conversation"}
 
 type openApproval struct {
-	event    Event
-	answer   chan gate.Reply
+	event  Event
+	answer chan gate.Reply
+	// withdraw ends the turn, which asks again after the next start if it can.
 	withdraw func()
 }
 
 // Approve implements [gate.Approver].
 func (p progress) Approve(ctx context.Context, question gate.Question) (gate.Reply, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
 	approval := Approval{ID: rand.Text(), Conversation: p.event.Turn.Conversation, Question: question}
-	open := &openApproval{event: p.event, answer: make(chan gate.Reply, 1), withdraw: func() { cancel(agent.ErrShutdown) }}
+	open := &openApproval{event: p.event, answer: make(chan gate.Reply, 1), withdraw: func() { p.cancel(agent.ErrShutdown) }}
 	open.event.Approval = new(approval)
 	in := p.in
 	in.mu.Lock()
 	if in.draining {
 		in.mu.Unlock()
+		open.withdraw()
 		return gate.Reply{}, agent.ErrShutdown
 	}
 	in.approvals[approval.ID] = open

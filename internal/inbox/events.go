@@ -13,7 +13,9 @@ import (
 type Event struct {
 	Turn Turn
 	// ReplyTo is the request's. It is not known while a turn is waiting.
-	ReplyTo  store.Address
+	ReplyTo store.Address
+	// Unsent is the request's, likewise.
+	Unsent   bool
 	Progress *agent.Event
 	Message  *store.Message
 	Approval *Approval
@@ -160,6 +162,8 @@ func (in *Inbox) endSubscriptions() {
 type progress struct {
 	in    *Inbox
 	queue *queue
+	// cancel ends the turn.
+	cancel context.CancelCauseFunc
 	// event has the fields that all of the turn's events share.
 	event Event
 }

@@ -34,6 +34,10 @@ type Request struct {
 	agent.Input
 	// CanAsk is set if the owner will see a question. Otherwise to ask is to refuse.
 	CanAsk bool `json:"can_ask,omitempty"`
+	// Steers is set if a person wrote it by hand. It then joins a turn of theirs that is running, and later ones join its own.
+	Steers bool `json:"steers,omitempty"`
+	// Unsent is set if only questions and notices go to the chat, and the result is for whoever submitted it.
+	Unsent bool `json:"unsent,omitempty"`
 }
 
 // Key makes a second delivery of a message harmless. The zero Key is none.
@@ -85,12 +89,18 @@ type queue struct {
 	// partial is the text of the reply that is streaming, which follows the stored message after.
 	partial []byte
 	after   int64
+	// quiet, which may be nil, is ended by interrupt when a message comes that steers the running turn.
+	quiet     context.Context
+	interrupt context.CancelFunc
+	// joined are the IDs of those that it has been offered.
+	joined []int64
 }
 
 type item struct {
 	store.InboxItem
 	// request is nil if it has to be read from the database.
 	request *Request
+	speaker speaker
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	done    chan struct{}
@@ -109,7 +119,11 @@ func Open(options Options) (*Inbox, error) {
 	}
 	unfinished, err := options.Store.RestartInbox()
 	for _, stored := range unfinished {
-		in.enqueue(stored, nil)
+		request := &Request{}
+		if options.Store.InboxRequest(stored.ID, request) != nil {
+			request = nil // Its turn meets the error, and fails alone.
+		}
+		in.enqueue(stored, request)
 	}
 	return in, err
 }
@@ -189,6 +203,9 @@ func (in *Inbox) room(conversation string) error {
 
 func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {
 	it := &item{InboxItem: stored, done: make(chan struct{})}
+	if request != nil {
+		it.speaker = request.speaker()
+	}
 	it.end = sync.OnceFunc(func() { close(it.done) })
 	it.ctx, it.cancel = context.WithCancelCause(context.Background())
 	in.mu.Lock()
@@ -204,6 +221,9 @@ func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {
 		in.workers.Go(func() { in.work(q, it) })
 	}
 	q.items, in.items[it.ID] = append(q.items, it), it
+	if q.quiet != nil && q.steers(it) {
+		q.interrupt()
+	}
 	in.publish(Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Waiting}})
 }
 

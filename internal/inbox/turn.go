@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -49,6 +50,8 @@ type Result struct {
 	Failure  *Failure       `json:"failure,omitempty"`
 	// Notices are what baihu itself has to tell the owner.
 	Notices []string `json:"notices,omitempty"`
+	// Joined is the ID of the turn that the message was added to, if it had none of its own.
+	Joined int64 `json:"joined,omitempty"`
 }
 
 // Postscript is the notices as text to go after the response, or "".
@@ -130,13 +133,9 @@ const (
 func (in *Inbox) work(q *queue, it *item) {
 	for it != nil {
 		in.handle(q, it)
-		it.cancel(nil)
 		in.mu.Lock()
-		delete(in.items, it.ID)
-		it.end()
-		q.items[0] = nil
-		q.items, q.partial = q.items[1:], nil
-		if len(q.items) > 0 {
+		in.drop(q, it)
+		if q.partial, q.quiet, q.joined = nil, nil, nil; len(q.items) > 0 {
 			it = q.items[0]
 		} else {
 			delete(in.queues, it.Conversation)
@@ -144,6 +143,14 @@ func (in *Inbox) work(q *queue, it *item) {
 		}
 		in.mu.Unlock()
 	}
+}
+
+// drop takes a finished item out of its queue. It needs in.mu.
+func (in *Inbox) drop(q *queue, it *item) {
+	it.cancel(nil)
+	delete(in.items, it.ID)
+	it.end()
+	q.items = slices.DeleteFunc(q.items, func(other *item) bool { return other == it })
 }
 
 func (in *Inbox) handle(q *queue, it *item) {
@@ -158,6 +165,7 @@ func (in *Inbox) handle(q *queue, it *item) {
 		answer, err = in.answer(q, it)
 	}
 	if errors.Is(err, agent.ErrShutdown) {
+		in.leave(q)
 		return
 	}
 	result := resultOf(answer)
@@ -174,6 +182,15 @@ func (in *Inbox) handle(q *queue, it *item) {
 	}
 	in.announce(it)
 	in.Finished(it.doneTurn(), it.completion.Reply)
+}
+
+// leave keeps the messages behind a turn that is to be carried on from running before it.
+func (in *Inbox) leave(q *queue) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, it := range q.items {
+		it.cancel(agent.ErrShutdown)
+	}
 }
 
 func resultOf(answer agent.Answer) *Result {
@@ -194,12 +211,15 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 		return answer, fmt.Errorf("baihu was stopped %d times while answering this message, and has given it up", it.Restarts+1)
 	}
 	input := it.request.Input
-	input.Inbox, input.Resume = it.ID, it.Message
-	progress := progress{in, q, Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Running}, ReplyTo: it.request.ReplyTo}}
+	input.Inbox, input.Resume, input.Asking = it.ID, it.Message, it.Asking
+	progress := progress{in, q, it.cancel, Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Running}, ReplyTo: it.request.ReplyTo, Unsent: it.request.Unsent}}
 	input.Observe, input.Stored = progress.observe, progress.stored
 	input.Complete = func(answer agent.Answer) *store.Completion { return it.complete(resultOf(answer)) }
 	if it.request.CanAsk {
 		input.Approver = progress
+	}
+	if it.request.Steers {
+		input.Steering = progress
 	}
 	var latest []store.Message
 	if it.Message != 0 {
@@ -222,7 +242,7 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 func (it *item) complete(result *Result) *store.Completion {
 	it.completion = &store.Completion{Item: it.ID}
 	it.completion.Result, _ = json.Marshal(result)
-	if to := it.request.ReplyTo; to.Channel != "" {
+	if to := it.request.ReplyTo; to.Channel != "" && !it.request.Unsent {
 		it.completion.Reply = &store.Delivery{To: to, Content: store.Content{Text: result.text(it.request.Guest)}}
 	}
 	return it.completion

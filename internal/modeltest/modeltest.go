@@ -99,6 +99,8 @@ type Request struct {
 	Header http.Header
 	Body   []byte
 	Time   time.Time
+	// Sent is the time that came with the newest message that has one. Messages are given without it.
+	Sent string
 	// Rejected is why the server refused the request, or "".
 	Rejected string
 

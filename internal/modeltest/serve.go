@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -75,6 +76,7 @@ func (s *Server) chat(protocol Protocol, d dialect) http.HandlerFunc {
 // admit returns the error that the real service would give, if any.
 func (s *Server) admit(r *Request, d dialect) Reply {
 	err := d.parse(r)
+	r.takeTimes()
 	if err == nil {
 		err = checkConversation(*r)
 	}
@@ -204,4 +206,14 @@ func (s *Server) models() []string {
 		return []string{DefaultModel}
 	}
 	return s.options.Models
+}
+
+var sentLine = regexp.MustCompile(`(?m)^\[Sent (\w+day \d{4}-.*)\]\n`)
+
+func (r *Request) takeTimes() {
+	for i, m := range r.Messages {
+		if at := sentLine.FindStringSubmatchIndex(m.Text); m.Role == llm.User && at != nil {
+			r.Sent, r.Messages[i].Text = m.Text[at[2]:at[3]], m.Text[:at[0]]+m.Text[at[1]:]
+		}
+	}
 }

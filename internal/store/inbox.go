@@ -13,7 +13,9 @@ type InboxItem struct {
 	// Key, unless it is "", is unique. Digest tells a repeat from another message with the same key.
 	Key, Digest string
 	// Message is its ID in its conversation, once its turn has begun.
-	Message  int64
+	Message int64
+	// Asking is what [Store.SetAsking] was given last.
+	Asking   int64
 	Restarts int
 	Stopped  bool
 	// Result is nil until the item is finished.
@@ -22,10 +24,10 @@ type InboxItem struct {
 	Reply int64
 }
 
-const selectInbox = "SELECT id, conversation, digest, message, restarts, stopped, result, reply FROM inbox "
+const selectInbox = "SELECT id, conversation, digest, message, asking, restarts, stopped, result, reply FROM inbox "
 
 func (i *InboxItem) columns() columns {
-	return columns{&i.ID, &i.Conversation, &i.Digest, &i.Message, &i.Restarts, &i.Stopped, jsonColumn{&i.Result}, &i.Reply}
+	return columns{&i.ID, &i.Conversation, &i.Digest, &i.Message, &i.Asking, &i.Restarts, &i.Stopped, jsonColumn{&i.Result}, &i.Reply}
 }
 
 // keptFor is how long finished inbox and outbox rows stay, and so how long a repeat is known as one.
@@ -80,7 +82,12 @@ func (s *Store) RestartInbox() ([]InboxItem, error) {
 	if err != nil || len(items) == 0 {
 		return nil, err
 	}
-	return items, s.exec("UPDATE inbox SET restarts = restarts + 1 WHERE result IS NULL AND message != 0")
+	return items, s.exec("UPDATE inbox SET restarts = restarts + 1 WHERE result IS NULL AND message != 0 AND asking = 0")
+}
+
+// SetAsking notes the last message of an item's turn while that only waits for an answer, and 0 afterwards.
+func (s *Store) SetAsking(item, message int64) error {
+	return s.exec("UPDATE inbox SET asking = ? WHERE id = ?", message, item)
 }
 
 // StopInbox marks a conversation's unfinished items from first to last, so that a crash cannot revive them.

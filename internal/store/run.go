@@ -132,7 +132,17 @@ func (s *Store) Runs(job int64, limit int) ([]Run, error) {
 	return runs, err
 }
 
-// RunsSentTo lists the latest runs that posted a message to a chat since a time, newest first.
+// RunsSentTo lists the latest runs that posted a message to a chat since a time and have not been shown, newest first.
 func (s *Store) RunsSentTo(to Address, since time.Time, limit int) ([]Run, error) {
-	return list(s, (*Run).columns, selectRuns+"WHERE address = ? AND started > ? AND delivery != 0 ORDER BY started DESC LIMIT ?", to.String(), since.UnixMilli(), limit)
+	return list(s, (*Run).columns, selectRuns+"WHERE address = ? AND started > ? AND delivery != 0 AND NOT shown ORDER BY started DESC LIMIT ?", to.String(), since.UnixMilli(), limit)
+}
+
+// ShowRuns notes that a conversation has been shown what [Store.RunsSentTo] gave, which stands for the chat's older
+// runs too. It is sensitive from now on if one of them was.
+func (s *Store) ShowRuns(runs []Run, conversation string) error {
+	steps := []step{{"UPDATE runs SET shown = 1 WHERE address = ? AND started <= ? AND delivery != 0 AND NOT shown", []any{runs[0].To.String(), runs[0].Started.UnixMilli()}}}
+	for _, run := range runs {
+		steps = append(steps, step{"INSERT OR IGNORE INTO sensitive SELECT " + namedConversation + " FROM sensitive WHERE conversation = " + namedConversation, []any{conversation, run.Conversation()}})
+	}
+	return s.write(func(t *tx) error { return t.steps(steps...) })
 }

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -101,48 +100,4 @@ func (a *Activity) draw() {
 	}
 	a.rows = len(lines)
 	a.screen.write(text)
-}
-
-// OnEscape calls pressed when Esc is, until stop is called. Other keys wait for the next prompt, and prompts
-// can be shown meanwhile.
-func (in *Input) OnEscape(pressed func()) (stop func()) {
-	if !in.canEdit() {
-		return func() {}
-	}
-	restore, err := passKeys(in.keys.file)
-	if err != nil {
-		return func() {}
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		for ctx.Err() == nil {
-			select {
-			case in.turn <- struct{}{}:
-			case <-ctx.Done():
-				return
-			}
-			escaped, err := in.keys.takeEscape()
-			if <-in.turn; escaped {
-				pressed()
-			} else if err != nil {
-				return
-			}
-		}
-	})
-	return func() { cancel(); watching.Wait(); restore() }
-}
-
-// takeEscape waits a moment for an Esc that starts no sequence.
-func (k *keyboard) takeEscape() (bool, error) {
-	// Short, since the end of every turn waits for it.
-	got, err := k.fillWithin(keyInterval / 5)
-	if !got || k.unread[len(k.unread)-1] != '\x1b' {
-		return false, err
-	}
-	if more, err := k.fillWithin(keyInterval); more || err != nil {
-		return false, err
-	}
-	k.unread = k.unread[:len(k.unread)-1]
-	return true, nil
 }

@@ -21,6 +21,8 @@ type editor struct {
 	prompt string
 	chat   bool // it takes typed newlines, and Ctrl-C only clears it
 	hidden bool
+	// passing is set for a line that is typed during a turn. It leaves the screen unless it is sent.
+	passing bool
 	// Text pasted between prompts, or on a terminal without bracketed paste, is known only by
 	// arriving all at once.
 	burstIsPaste bool
@@ -33,13 +35,19 @@ type editor struct {
 	earlier, later []string // the history on either side of the text, nearest last
 }
 
-func (in *Input) edit(ctx context.Context, e *editor) (string, error) {
+func (in *Input) edit(ctx context.Context, e *editor) (line string, _ error) {
 	if err := in.enterRaw(); err != nil {
 		return "", err
 	}
 	defer func() { in.restore() }()
 	view := &editorView{screen: in.screen, editor: e}
-	defer view.finish()
+	defer func() {
+		if e.passing && line == "" {
+			view.erase()
+		} else {
+			view.finish()
+		}
+	}()
 	for {
 		if !in.keys.waiting() {
 			e.inBurst = false
@@ -65,6 +73,10 @@ func (in *Input) edit(ctx context.Context, e *editor) (string, error) {
 				return "", ErrInterrupted
 			}
 			e.replace("")
+		case "\x1b":
+			if e.passing {
+				return "", errEscaped
+			}
 		case "\x04": // Ctrl-D
 			if len(e.text) == 0 {
 				return "", io.EOF
@@ -82,7 +94,9 @@ func (in *Input) edit(ctx context.Context, e *editor) (string, error) {
 		default:
 			e.press(key)
 		}
-		e.lastKey = key
+		if e.lastKey = key; e.passing && len(e.text) == 0 {
+			return "", nil
+		}
 	}
 }
 

@@ -32,6 +32,7 @@ type Input struct {
 	screen   *Output
 	turn     chan struct{}
 	restore  func() // leaves raw mode
+	draft    string // begun during a turn
 }
 
 // NewInput returns an Input that reads from in and shows its prompts on out, usually stderr.
@@ -54,6 +55,8 @@ func (in *Input) ReadMessage(ctx context.Context, prompt string, history *Histor
 	}
 	return in.prompt(ctx, func(ctx context.Context) (string, error) {
 		e.earlier = history.entries()
+		e.replace(in.draft)
+		in.draft = ""
 		message, err := in.read(ctx, e)
 		if err := history.add(message); err != nil {
 			in.screen.Notice("the input history cannot be saved: %v", err)

@@ -80,6 +80,13 @@ func (v *editorView) finish() {
 	v.drawn = false
 }
 
+func (v *editorView) erase() {
+	if v.drawn {
+		width, _ := v.screen.size()
+		v.screen.write(move(layOut(v.text, v.cursor, width).row-v.top, 'A') + "\r \x1b[J\r")
+	}
+}
+
 func (v *editorView) clearScreen() {
 	if v.screen.capable {
 		v.screen.write("\x1b[H\x1b[2J")

@@ -1,0 +1,50 @@
+//go:build unix
+
+package core
+
+import (
+	"strings"
+	"testing"
+
+	"baihu/e2e/harness"
+	"baihu/internal/llm"
+	mt "baihu/internal/modeltest"
+)
+
+func TestTypingDuringATurnSteersIt(t *testing.T) {
+	asked, released := make(chan struct{}, 3), make(chan struct{})
+	o, _ := setUpScript(t, mt.Anthropic, "", func(r mt.Request) mt.Reply {
+		last := r.Last()
+		if strings.HasPrefix(last.Text, "slowly") {
+			asked <- struct{}{}
+			<-released
+		}
+		if _, place, books := strings.Cut(last.Text, "book "); books && last.Role == llm.User {
+			return mt.Calls(call("file_write", "path", place, "content", "booked"))
+		}
+		return mt.Text("heard " + last.Text)
+	})
+	chat := o.Terminal()
+	meanwhile := func(first, keys, shown string) {
+		say(chat, first)
+		<-asked
+		chat.Type(keys)
+		chat.Expect(shown)
+		released <- struct{}{}
+	}
+	meanwhile("slowly book Paris", "no, book Rome\r", "Noted")
+	chat.Expect("heard wrote")
+	if files := o.Read("Paris") + "|" + o.Read("Rome"); files != "|booked" {
+		t.Errorf("the files hold %q", files)
+	}
+
+	meanwhile("slowly answer", "too late\r", "Noted")
+	chat.Expect("heard slowly answer", "heard too late")
+
+	meanwhile("slowly again", "half a li", "half a li")
+	chat.Expect("heard slowly again", "> half a li")
+	chat.Type("ne\r")
+	chat.Expect("heard half a line")
+	leave(t, chat)
+	harness.WantText(t, chat.Text(), "not run")
+}

@@ -1,0 +1,59 @@
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"baihu/internal/store"
+)
+
+// Steering holds what the person whose turn it is has written since it began. What the turn has not
+// taken when it ends is the front end's to answer next.
+type Steering interface {
+	// Waiting returns a context that has ended while a message waits.
+	Waiting() context.Context
+	// Take offers each message to add, oldest first. One that add fails for is not offered again.
+	Take(add func(Input) error)
+}
+
+// SteeringNoted acknowledges such a message.
+const SteeringNoted = "Noted. I will read that before my next step."
+
+// errSteered is the result of a call that a new message has come before.
+var errSteered = errors.New("not run, because a new message came first; read it, and call again only if that is still wanted")
+
+func (t *turn) isSteered() bool { return t.steering != nil && t.steering.Waiting().Err() != nil }
+
+// untilSteered returns a context for a question, which a new message withdraws.
+func (t *turn) untilSteered(ctx context.Context) (_ context.Context, release func()) {
+	if t.steering == nil {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(t.steering.Waiting(), func() { cancel(errSteered) })
+	return ctx, func() { stop(); cancel(nil) }
+}
+
+// steer adds the waiting messages to the conversation. Each takes the place of the one that the turn is
+// answering, in one transaction, so a crash leaves it to exactly one turn (R3).
+func (t *turn) steer(ctx context.Context) {
+	if !t.isSteered() {
+		return
+	}
+	t.steering.Take(func(in Input) error {
+		message, err := t.compose(ctx, in)
+		if err != nil {
+			return err
+		}
+		if message.Inbox = t.inbox; in.Complete != nil {
+			message.Completes = in.Complete(Answer{})
+		}
+		before := t.conversation.Messages
+		if err := t.storeAsked(ctx, []store.Message{message}); err != nil {
+			t.conversation.Messages, t.sync = before, func() error { return nil }
+			return err
+		}
+		clear(t.failures)
+		return nil
+	})
+}
