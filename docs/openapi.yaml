@@ -177,14 +177,34 @@ paths:
                 required: [conversations]
                 properties: {conversations: {type: array, items: {$ref: "#/components/schemas/Conversation"}}}
         default: *error
-  /api/conversations/{name}/messages:
+  /api/conversations/{name}:
     parameters: [&name {name: name, in: path, required: true, schema: {type: string, maxLength: 255}}]
+    patch:
+      summary: Change a conversation's title
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [title], properties: {title: {type: string}}}}}
+      responses: &done
+        "200": {description: It is done., content: {application/json: {schema: {type: object}}}}
+        default: *error
+    delete:
+      summary: Erase a conversation
+      description: While a turn runs in it, this is a 409 with the code conversation_busy.
+      responses: &removed
+        "200":
+          description: It is gone.
+          content:
+            application/json:
+              schema: {type: object, required: [removed], properties: {removed: {type: boolean}}}
+        default: *error
+  /api/conversations/{name}/messages:
+    parameters: [*name]
     get:
       summary: List the last messages, oldest first
       parameters:
         - {name: before, in: query, description: Only messages with a lower ID., schema: {type: integer, format: int64}}
         - {name: after, in: query, description: The first with a higher ID instead., schema: {type: integer, format: int64}}
-        - &parsed {name: parsed, in: query, description: Gives messages their blocks and attached., schema: {type: boolean}}
+        - &parsed {name: parsed, in: query, description: "Gives messages their blocks, attached, ending and keys.", schema: {type: boolean}}
         - *limit
       responses:
         "200":
@@ -234,20 +254,38 @@ paths:
       responses:
         "200":
           description: >-
-            Server-sent events. The data of `message`, `turn` and `approval` has the schema of that name,
-            that of `text`, `call`, `result` and `notice` is a Progress, and that of `ready` is empty.
+            Server-sent events. The data of `message`, `turn`, `approval` and, if parsed, `ending` has the schema of
+            that name, that of `text`, `call`, `output`, `result` and `notice` is a Progress, and that of `ready` is empty.
           content: {text/event-stream: {}}
         default: *error
   /api/conversations/{name}/stop:
     post:
       summary: Stop the running turn and drop those that wait
-      parameters: [*name]
+      parameters: [*name, {name: turn, in: query, description: Stops only this one., schema: {type: integer, format: int64}}]
       responses:
         "200":
           description: How many there were.
           content:
             application/json:
               schema: {type: object, required: [stopped], properties: {stopped: {type: integer}}}
+        default: *error
+  /api/conversations/{name}/retry:
+    post:
+      summary: Send the last message again if nothing came of it, or else "Continue."
+      parameters: [*name, *key]
+      responses:
+        "202": *turn
+        default: *error
+  /api/conversations/{name}/settle:
+    post:
+      summary: Find the turn of a message whose response was lost
+      description: A 404 says that the message has not arrived, and that it is refused if it still does.
+      parameters: [*name]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [key], properties: {key: {type: string, description: Its Idempotency-Key.}}}}}
+      responses:
+        "200": *turn
         default: *error
   /api/turns/{id}:
     get:
@@ -310,6 +348,45 @@ paths:
             An empty `revoked` is the last event if the token is revoked.
           content: {text/event-stream: {}}
         default: *error
+  /api/poll:
+    get:
+      summary: Get the events of /api/events in whole responses
+      description: It answers when there is an event, or after 15 seconds.
+      parameters:
+        - {name: conversation, in: query, schema: {type: string}}
+        - {name: after, in: query, description: The last message that the client has., schema: {type: integer, format: int64}}
+        - {name: cursor, in: query, description: "That of the last response. It works once, for 30 seconds. Without it, the events start with ready.", schema: {type: string}}
+        - {name: wait, in: query, schema: {type: boolean, default: true}}
+        - *parsed
+      responses:
+        "200":
+          description: What has happened since.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events, cursor]
+                properties:
+                  events: {type: array, items: {type: object, required: [name, data], properties: {name: {type: string}, data: {type: object}}}}
+                  cursor: {type: string}
+        default: *error
+  /api/push:
+    get:
+      summary: Get the key with which this client subscribes to Web Push
+      responses:
+        "200":
+          description: An applicationServerKey.
+          content: {application/json: {schema: {type: object, required: [key], properties: {key: {type: string}}}}}
+        default: *error
+    post:
+      summary: Have this client woken when a question is open
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [endpoint], properties: {endpoint: {type: string}}}}}
+      responses: *done
+    delete:
+      summary: End this client's subscription
+      responses: *removed
   /api/markdown:
     post:
       summary: Parse Markdown
@@ -412,6 +489,51 @@ paths:
           description: What was done.
           content: {application/json: {schema: {$ref: "#/components/schemas/UndoReport"}}}
         default: *error
+  /api/file:
+    get:
+      summary: Download a file of the workspace, of at most 50 MiB
+      description: A path that the file tools may not read, or a file that holds a credential, is a 403.
+      parameters: [{name: path, in: query, required: true, schema: {type: string}}]
+      responses:
+        "200": {description: Its bytes., content: {application/octet-stream: {}}}
+        default: *error
+  /api/held:
+    get:
+      summary: List the hooks and instructions that are held, newest first
+      parameters: [{name: skip, in: query, schema: {type: integer, minimum: 0}}, *limit]
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {type: object, required: [held], properties: {held: {type: array, items: {$ref: "#/components/schemas/Held"}}}}
+        default: *error
+  /api/held/{id}:
+    delete:
+      summary: Discard what is held
+      parameters: [*id]
+      responses: *removed
+  /api/held/{id}/restore:
+    post:
+      summary: Let what is held take effect
+      description: Without force, a later edit of the file is a 409 with the code changed_since.
+      parameters: [*id, {name: force, in: query, schema: {type: boolean}}]
+      responses: *done
+  /api/jobs:
+    get:
+      summary: List the running background jobs, oldest first
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema: {type: object, required: [jobs], properties: {jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}}}
+        default: *error
+  /api/jobs/{id}:
+    delete:
+      summary: Stop a job, and answer when it has ended
+      parameters: [*id]
+      responses: *removed
   /api/status:
     get:
       summary: Get the settings in force and what has been used
@@ -440,6 +562,7 @@ paths:
       summary: List memory's notes, newest first, or search them by keyword
       parameters:
         - *search
+        - {name: state, in: query, description: Of a list. A search finds only current notes., schema: {type: string, enum: [current, forgotten]}}
         - {name: before, in: query, description: Only notes with a lower version. A search has one page., schema: {type: integer, format: int64}}
         - *limit
       responses:
@@ -456,13 +579,12 @@ paths:
     delete:
       summary: Erase a note with all its versions
       parameters: [*id]
-      responses: &removed
-        "200":
-          description: It is gone.
-          content:
-            application/json:
-              schema: {type: object, required: [removed], properties: {removed: {type: boolean}}}
-        default: *error
+      responses: *removed
+  /api/notes/{id}/restore:
+    post:
+      summary: Bring back a note that the model forgot
+      parameters: [*id]
+      responses: *done
   /api/schedules:
     get:
       summary: List the schedules, the next to run first
@@ -585,6 +707,40 @@ components:
         failed: {type: boolean}
         blocks: {type: array, description: A reply's Markdown., items: {$ref: "#/components/schemas/Node"}}
         attached: {type: string, description: What the owner did not type. It is then left out of text.}
+        ending: {$ref: "#/components/schemas/Ending"}
+        keys: {type: array, description: The Idempotency-Key values with which this client sent it., items: {type: string}}
+    Ending:
+      type: object
+      description: What baihu had to say of the turn that ended with a message.
+      additionalProperties: false
+      required: [message]
+      properties:
+        message: {type: integer, format: int64}
+        notices: {type: string, description: One on each line.}
+        failure: {type: string, description: 'Its cause and a hint, or "stopped".'}
+    Held:
+      type: object
+      additionalProperties: false
+      required: [id, path, time, conversation, instruction, link, diff]
+      properties:
+        id: {type: integer}
+        path: {type: string}
+        time: *time
+        conversation: {type: string}
+        instruction: {type: boolean, description: "It is in place, and is not obeyed."}
+        link: {type: boolean, description: It is a symlink.}
+        diff: {type: string, description: What restoring it would change.}
+    Job:
+      type: object
+      required: [id, command, conversation, from, workspace, started]
+      properties:
+        id: {type: integer}
+        command: {type: string}
+        conversation: {type: string}
+        from: {type: string}
+        workspace: {type: string}
+        started: *time
+        output: {type: string, description: "The last 4 KiB, if this gateway runs the job."}
     Turn:
       type: object
       additionalProperties: false
@@ -593,6 +749,7 @@ components:
         id: {type: integer, format: int64}
         conversation: {type: string}
         state: {type: string, enum: [waiting, running, done]}
+        message: {type: integer, format: int64, description: The ID under which the conversation has taken its message. Events have it once the turn is done.}
         result:
           type: object
           additionalProperties: false
@@ -618,7 +775,7 @@ components:
       additionalProperties: false
       required: [kind, text]
       properties:
-        kind: {type: string, enum: [text, call, result, notice]}
+        kind: {type: string, enum: [text, call, output, result, notice]}
         text: {type: string}
         call_id: {type: string}
         tool: {type: string}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,7 +17,9 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 
 	"baihu/e2e/harness"
+	"baihu/internal/authority"
 	"baihu/internal/inbox"
+	"baihu/internal/llm"
 	"baihu/internal/modeltest"
 	"baihu/internal/store"
 )
@@ -150,6 +153,7 @@ func TestListsAndBadRequests(t *testing.T) {
 		"conversations/a/messages?parsed=true&after=3": `"kind":"strong"`, "conversations/a/messages/1/images/0": "GIF89a",
 		"search?search=tigers": "**tiger**", "audit?outcome=approved&since=2020-01-01T00:00:00Z": "touch a", "status": `"level":"supervised"`,
 		"spending?days=2": `"day"`, "notes": "Tea", "notes?search=milk": "Tea", "schedules": "Stretch", "grants": "touch",
+		"jobs": "[]", "held": "[]", "push": "key", "notes?state=forgotten": "[]", "search?search=tig": "**tiger**",
 	} {
 		d.Do("GET", "/api/"+path, "").Want(200, want)
 	}
@@ -173,5 +177,85 @@ func TestListsAndBadRequests(t *testing.T) {
 		d.Do("DELETE", "/api/"+list+"/1", "").Want(200)
 		d.Do("DELETE", "/api/"+list+"/1", "").Want(404)
 	}
-	d.Do("DELETE", "/api/clients/none", "").Want(404)
+	for _, path := range []string{"clients/none", "jobs/1", "held/1"} {
+		d.Do("DELETE", "/api/"+path, "").Want(404)
+	}
+	// No question is open, so nothing would be sent to one that was taken.
+	for _, endpoint := range []string{"", "http://push.example/a", "https://127.0.0.1:1/a"} {
+		d.Do("POST", "/api/push", fmt.Sprintf(`{"endpoint":%q}`, endpoint)).Want(400)
+	}
+}
+
+func TestF1F2S6DownloadsKeepToWhatMayBeReadAndNeverRun(t *testing.T) {
+	owner, d := serve(t)
+	owner.Write("page.html", "<script>")
+	decoy := filepath.Join(filepath.Dir(owner.Workspace), "decoy")
+	must(t, os.WriteFile(decoy, []byte("decoy"), 0o600))
+	must(t, os.Symlink(decoy, filepath.Join(owner.Workspace, "link")))
+	got := d.Do("GET", "/api/file?path=page.html", "").Want(200, "<script>").Header
+	if got.Get("Content-Type") != "application/octet-stream" || got.Get("Content-Disposition") != "attachment" {
+		t.Errorf("a browser might run it: %v", got)
+	}
+	for _, path := range []string{"../decoy", decoy, "link", "a\x00"} {
+		d.Do("GET", "/api/file?path="+url.QueryEscape(path), "").Want(403, "refused")
+	}
+	d.Do("GET", "/api/file?path=none", "").Want(404, "not in the workspace")
+	d.Do("GET", "/api/file?path=.", "").Want(400)
+}
+
+func TestConversationsArePagedRenamedAndDeleted(t *testing.T) {
+	owner, d := serve(t, modeltest.Calls(modeltest.Call("shell", `{"command":"touch a"}`)))
+	for _, name := range []string{"old", "middle", "new"} {
+		addConversation(owner, name, 2)
+	}
+	first := owner.Run("conversations", "-n", "2").Want(0)
+	harness.WantText(t, first.Stderr, "--page 2")
+	if second := owner.Run("conversations", "-n", "2", "--page", "2").Want(0); strings.Contains(first.Stdout, "old") || !strings.Contains(second.Stdout, "old") {
+		t.Errorf("the pages are\n%s\nand\n%s", first.Stdout, second.Stdout)
+	}
+	owner.Run("conversations", "rename", "old", "My", "own title").Want(0)
+	owner.Run("conversations", "rename", "none", "A").Want(1)
+	d.Do("PATCH", "/api/conversations/middle", `{"title":"On message n0 and more"}`).Want(200)
+	d.Do("PATCH", "/api/conversations/none", `{"title":"A"}`).Want(404)
+	// An erased note leaves a title that the owner gave, less the note's own text.
+	owner.Run("memory", "add", "message n0 and more").Want(0)
+	d.Do("DELETE", "/api/notes/1", "").Want(200)
+	d.Do("GET", "/api/conversations", "").Want(200, `"My own title"`, `"On *****`)
+
+	d.Do("POST", "/api/conversations/new/messages", `{"text":"go"}`).Want(202)
+	harness.Eventually(t, "a question is open", func() bool { return strings.Contains(d.Do("GET", "/api/approvals", "").Body, "touch") })
+	d.Do("DELETE", "/api/conversations/new", "").Want(409, "conversation_busy")
+	d.Do("DELETE", "/api/conversations/middle", "").Want(200)
+	d.Do("DELETE", "/api/conversations/middle", "").Want(404)
+	owner.Run("conversations", "delete", "old").Want(0)
+	d.Do("GET", "/api/conversations/old/messages", "").Want(200, `"messages":[]`)
+	d.Do("GET", "/api/audit?tool=conversation", "").Want(200, "delete old", "delete middle")
+}
+
+func TestN6RetryGivesNobodyElsesWordsTheOwnersAuthority(t *testing.T) {
+	owner, d := serve(t, modeltest.Text("Yes."))
+	said := store.Message{Message: llm.Message{Role: llm.User, Text: "see example.com"}, Typed: 15, Typist: "telegram:2"}
+	must(t, openStore(owner).Append(&store.Conversation{Name: "g", Audience: authority.Group, Place: store.Public}, llm.Usage{}, said))
+	d.Do("POST", "/api/conversations/g/retry", "").Want(202)
+	awaitTurn(t, d, 1)
+	d.Do("GET", "/api/conversations/g/messages?parsed=true&after=1", "").Want(200, `"attached":"see example.com"`)
+	d.Do("POST", "/api/conversations/none/retry", "").Want(404)
+}
+
+func TestCursorWorksOnceAndOnlyForItsClient(t *testing.T) {
+	owner, d := serve(t)
+	poll := func(cursor string, headers ...string) (startsAnew bool, next string) {
+		var answer struct{ Cursor string }
+		response := d.Do("GET", "/api/poll?wait=false&cursor="+cursor, "", headers...).Want(200)
+		response.Decode(&answer)
+		return strings.Contains(response.Body, `"ready"`), answer.Cursor
+	}
+	var other struct{ Token string }
+	d.Do("POST", "/pair", "", "X-Pairing-Code", owner.NewCode()).Want(200).Decode(&other)
+	_, cursor := poll("")
+	byOther, _ := poll(cursor, "Authorization", "Bearer "+other.Token)
+	first, _ := poll(cursor)
+	if second, _ := poll(cursor); !byOther || first || !second {
+		t.Errorf("the events start anew for another client: %v, at the first use: %v, at the second: %v", byOther, first, second)
+	}
 }

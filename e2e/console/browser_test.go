@@ -11,29 +11,43 @@ import (
 	"baihu/internal/store"
 )
 
-func TestPairChatApproveUndoReloadAndRevoke(t *testing.T) {
-	browse(harness.NewOwner(t), "journey.cjs")
-}
+func TestPairChatApproveUndoReloadAndRevoke(t *testing.T) { everywhere(t, "journey.cjs", nil) }
 
-func TestN7HostileTextStaysInert(t *testing.T) { browse(harness.NewOwner(t), "inert.cjs") }
+func TestN7HostileTextStaysInert(t *testing.T) { everywhere(t, "inert.cjs", nil) }
 
-func TestDroppedConnectionsTabsAndLockout(t *testing.T) { browse(harness.NewOwner(t), "trouble.cjs") }
+func TestDroppedConnectionsTabsAndLockout(t *testing.T) { everywhere(t, "trouble.cjs", nil) }
+
+func TestNothingTypedIsLost(t *testing.T) { everywhere(t, "unsent.cjs", nil) }
+
+// BAIHU_TEST_SEED picks another mix.
+func TestEachMessageRunsOnceOrComesBackWhole(t *testing.T) { everywhere(t, "mix.cjs", nil) }
+
+func TestViewsKeepUp(t *testing.T) { everywhere(t, "current.cjs", nil) }
+
+func TestJobsOutputHeldFilesAndDownloads(t *testing.T) { everywhere(t, "work.cjs", nil) }
+
+// It speaks to the browser in Chromium's own protocol.
+func TestInstallsAndNotifies(t *testing.T) { chromium.browse(harness.NewOwner(t), "notify.cjs") }
 
 // With BAIHU_TEST_SCREENSHOTS naming a folder, it saves a picture of each view there.
 func TestEveryViewIsAccessible(t *testing.T) {
-	owner := harness.NewOwner(t)
-	openStore(owner)
-	for day := 1; day < 30; day++ {
-		execute(owner, "INSERT INTO spending VALUES (?, 1, 1, 0, ?)", time.Now().AddDate(0, 0, -day).Format(time.DateOnly), day*day*37%23*61_000)
-	}
-	browse(owner, "views.cjs")
+	everywhere(t, "views.cjs", func(owner *harness.Owner) {
+		openStore(owner)
+		for day := 1; day < 30; day++ {
+			execute(owner, "INSERT INTO spending VALUES (?, 1, 1, 0, ?)", time.Now().AddDate(0, 0, -day).Format(time.DateOnly), day*day*37%23*61_000)
+		}
+	})
 }
 
 func TestLargeThingsArePaged(t *testing.T) {
-	owner := harness.NewOwner(t)
-	addConversation(owner, "large", 400)
-	addRecords(owner, 120)
-	browse(owner, "paging.cjs")
+	everywhere(t, "paging.cjs", func(owner *harness.Owner) {
+		for i := range 60 {
+			addConversation(owner, fmt.Sprint("small", i), 1)
+		}
+		execute(owner, "UPDATE conversations SET title = name")
+		addConversation(owner, "large", 400)
+		addRecords(owner, 120)
+	})
 }
 
 func BenchmarkInChromium(b *testing.B) {
@@ -42,12 +56,12 @@ func BenchmarkInChromium(b *testing.B) {
 			owner := harness.NewOwner(b)
 			addConversation(owner, "large", size.messages)
 			addRecords(owner, size.records)
-			b.Log("\n" + browse(owner, "opening.cjs"))
+			b.Log("\n" + chromium.browse(owner, "opening.cjs"))
 			b.ReportMetric(0, "ns/op")
 		})
 	}
 	b.Run("streaming", func(b *testing.B) {
-		b.Log("\n" + browse(harness.NewOwner(b), "streaming.cjs"))
+		b.Log("\n" + chromium.browse(harness.NewOwner(b), "streaming.cjs"))
 		b.ReportMetric(0, "ns/op")
 	})
 }

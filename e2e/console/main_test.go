@@ -14,17 +14,39 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// browse runs a script of testdata, which plays the owner in Chromium and the model too, so that it can
-// hold a reply at any word. It returns what the script printed.
-func browse(owner *harness.Owner, script string) string {
+// setting is a browser, and how it reaches the gateway.
+type setting struct {
+	name, browser string
+	// buffered puts a proxy between them that passes on only whole responses.
+	buffered bool
+}
+
+var chromium = setting{name: "Chromium", browser: "chromium"}
+
+// everywhere runs a script in each setting. prepare may be nil.
+func everywhere(t *testing.T, script string, prepare func(*harness.Owner)) {
+	for _, s := range []setting{chromium, {"Firefox behind a buffering proxy", "firefox-esr", true}} {
+		t.Run(s.name, func(t *testing.T) {
+			owner := harness.NewOwner(t)
+			if prepare != nil {
+				prepare(owner)
+			}
+			s.browse(owner, script)
+		})
+	}
+}
+
+// browse runs a script of testdata, which plays the owner and the model too, so that it can hold a reply at
+// any word. It returns what the script printed.
+func (s setting) browse(owner *harness.Owner, script string) string {
 	t := owner.T
 	t.Helper()
 	node := exec.CommandContext(t.Context(), testenv.Program(t, "node"), filepath.Join("testdata", script))
-	setting, _ := json.Marshal(map[string]any{
+	encoded, _ := json.Marshal(map[string]any{
 		"binary": harness.Binary, "env": owner.Env, "state": owner.State, "workspace": owner.Workspace,
-		"chromium": testenv.Program(t, "chromium"), "patience": harness.Patience.Milliseconds(),
+		"browser": testenv.Program(t, s.browser), "buffered": s.buffered, "patience": harness.Patience.Milliseconds(),
 	})
-	node.Env = append(os.Environ(), "SETTING="+string(setting), "NODE_PATH="+filepath.Join(testenv.NodePackages(t), "..", "node-console", "node_modules"))
+	node.Env = append(os.Environ(), "SETTING="+string(encoded), "NODE_PATH="+filepath.Join(testenv.NodePackages(t), "..", "node-console", "node_modules"))
 	output, err := node.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)

@@ -111,6 +111,11 @@ func standIn(text string) store.Message {
 	return store.Message{Message: llm.Message{Role: llm.Assistant, Text: text}}
 }
 
+// IsStandIn reports whether a message is baihu's own word to the model, in place of an answer.
+func IsStandIn(m llm.Message) bool {
+	return m.Role == llm.Assistant && len(m.Calls) == 0 && (m.Text == noAnswer || m.Text == stoppedHere)
+}
+
 // closeStopped keeps a later turn from carrying out what was stopped.
 func (t *turn) closeStopped() error {
 	if err := t.sync(); err != nil || t.message == 0 {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"baihu/internal/store"
 )
 
 // File is a document that came with a message.
@@ -19,7 +21,7 @@ func (t *turn) saveAttachments(ctx context.Context, in *Input) error {
 		if err != nil {
 			return fmt.Errorf("the attachment %.100q was not saved: %w", file.Name, err)
 		}
-		in.Attached = strings.TrimLeft(in.Attached+fmt.Sprintf("\n[attached file, saved as %s (%d bytes)]", path, len(file.Data)), "\n")
+		in.Attached = strings.TrimLeft(in.Attached+fmt.Sprintf("\n%s%s (%d bytes)]", store.AttachedFile, path, len(file.Data)), "\n")
 	}
 	return nil
 }

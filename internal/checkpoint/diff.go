@@ -81,7 +81,8 @@ func (d *differ) describe(change difference) (FileDiff, error) {
 		if e == nil || !e.Mode.IsRegular() {
 			continue
 		}
-		if e.Closed || e.Size > min(maxPatchFileBytes, d.budget) {
+		if why := d.whyNoPatch(e); why != "" {
+			diff.Summary += ", " + why
 			return diff, nil
 		}
 		d.budget -= e.Size
@@ -96,6 +97,18 @@ func (d *differ) describe(change difference) (FileDiff, error) {
 	}
 	diff.Patch = udiff.Unified("a/"+change.path, "b/"+change.path, d.redact(texts[0]), d.redact(texts[1]))
 	return diff, nil
+}
+
+func (d *differ) whyNoPatch(e *entry) string {
+	switch {
+	case e.Size > maxPatchFileBytes:
+		return fmt.Sprintf("no diff of a file over %d MiB", maxPatchFileBytes>>20)
+	case e.Closed:
+		return "no diff, since no copy was kept"
+	case e.Size > d.budget:
+		return fmt.Sprintf("no diff after the turn's first %d MiB", maxPatchBytes>>20)
+	}
+	return ""
 }
 
 func summary(before, after *entry) string {

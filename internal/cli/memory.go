@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,10 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"baihu/internal/config"
-	"baihu/internal/hint"
 	"baihu/internal/memory"
 	"baihu/internal/store"
-	"baihu/internal/workspace"
 )
 
 func (s *session) memoryCommand() *cobra.Command {
@@ -203,7 +200,7 @@ func (s *session) memoryForgetCommand() *cobra.Command {
 			notes[i], err = m.Find(args[i])
 		}
 		if err == nil && *conversation != "" {
-			err = s.eraseConversation(*conversation)
+			err = s.eraseConversation(command.Context(), *conversation)
 		}
 		if err != nil || len(notes) == 0 {
 			return err
@@ -224,16 +221,4 @@ func (s *session) memoryForgetCommand() *cobra.Command {
 		return nil
 	}
 	return command
-}
-
-func (s *session) eraseConversation(name string) error {
-	home, err := config.HomeDir(os.Getenv)
-	if err != nil {
-		return err
-	}
-	found, err := memory.Memory{Store: s.store}.EraseConversation(name, func() error { return workspace.EraseOutputs(home, name) })
-	if err == nil && !found {
-		return hint.With(fmt.Errorf("there is no conversation %q", name), "baihu conversations shows the names")
-	}
-	return err
 }

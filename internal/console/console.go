@@ -18,10 +18,10 @@ var web embed.FS
 // Page is the name of the file that loads the others.
 const Page = "index.html"
 
-// Policy is the content security policy. With Trusted Types required and no policy allowed to make
-// one, the browser refuses every string that a script would have it parse as markup.
-const Policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+// Policy is the content security policy. With Trusted Types required, the browser refuses every string that a
+// script would have it parse as markup. The one policy that is allowed gives only the worker's address.
+const Policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; manifest-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types worker"
 
 // File is one of the page's files. Nothing is kept between requests, so a closed console takes no memory.
 type File struct {
@@ -33,8 +33,11 @@ type File struct {
 func Open(name string) (_ File, found bool) {
 	content, err := web.ReadFile("web/" + name)
 	// Package mime would read the machine's own table, which on Windows can call a script plain text.
-	mediaType := map[string]string{".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}[path.Ext(name)]
-	return File{content, mediaType + "; charset=utf-8"}, err == nil
+	const utf8 = "; charset=utf-8"
+	return File{content, map[string]string{
+		".html": "text/html" + utf8, ".css": "text/css" + utf8, ".js": "text/javascript" + utf8, ".svg": "image/svg+xml" + utf8,
+		".png": "image/png", ".webmanifest": "application/manifest+json",
+	}[path.Ext(name)]}, err == nil
 }
 
 // ETag is weak, since it stands for the compressed form too.

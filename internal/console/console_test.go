@@ -21,11 +21,11 @@ func TestFilesAreUnder100KBCompressed(t *testing.T) {
 	plain, compressed := 0, 0
 	for _, entry := range entries {
 		file, found := Open(entry.Name())
-		if !found || strings.HasPrefix(file.MediaType, ";") {
+		if !found || file.MediaType == "" {
 			t.Errorf("%s cannot be served", entry.Name())
 		}
 		// A module that the page does not name is found only a round trip later.
-		if entry.Name() != Page && !strings.Contains(string(page.Content), `"console/`+entry.Name()+`"`) {
+		if entry.Name() != Page && entry.Name() != "worker.js" && !strings.Contains(string(page.Content), `"console/`+entry.Name()+`"`) {
 			t.Errorf("%s does not name %s", Page, entry.Name())
 		}
 		plain, compressed = plain+len(file.Content), compressed+len(file.Gzip())

@@ -9,10 +9,11 @@ interface Passage { id: number; conversation: string; time: string; text: string
 interface ToolCall { id: string; name: string; arguments: string }
 interface Message {
   id: number; time: string; role: string; text: string; attached?: string; blocks?: MarkdownNode[];
-  images?: number; calls?: ToolCall[]; call_id?: string; failed?: boolean;
+  images?: number; calls?: ToolCall[]; call_id?: string; failed?: boolean; ending?: Ending; keys?: string[];
 }
+interface Ending { message: number; notices?: string; failure?: string }
 interface Turn {
-  id: number; conversation: string; state: "waiting" | "running" | "done";
+  id: number; conversation: string; state: "waiting" | "running" | "done"; message?: number;
   result?: { failure?: { code: string; message: string; hint?: string } };
 }
 interface Progress { text: string; call_id: string; diff?: string }
@@ -24,7 +25,7 @@ interface AuditRecord {
   id: number; time: string; turn: string; conversation: string; from: string; tool: string; target: string;
   outcome: string; rule: string; reason: string; tokens: number; micro_usd: number; name?: string; allowed_by?: string; approver?: string;
 }
-interface Change { turn: string; time: string; conversation: string; from: string; files: number; undoes?: string; undone: boolean }
+interface Change { turn: string; time: string; conversation: string; from: string; files: number; request?: string; undoes?: string; undone: boolean }
 interface FileDiff { path: string; summary: string; patch?: string }
 interface UndoReport { restored: number; kept?: string[]; uncovered?: string[]; lost?: string[]; spared?: string[] }
 interface Status {
@@ -32,18 +33,26 @@ interface Status {
   actions_last_hour: number; max_actions_per_hour: number; today: Spending; max_cost_per_day_cents: number; max_tokens_per_day: number;
   parts: { name: string; healthy: boolean; detail: string; since: string }[];
 }
-interface Note { id: number; version: number; key?: string; text: string; time: string; author: string }
+interface Note { id: number; version: number; key?: string; text: string; time: string; author: string; state: string }
 interface Schedule {
   id: number; kind: string; text: string; when: string; next: string; author: string; to?: { channel: string; chat: string };
   last_run?: { started: string; outcome: string; output: string; delivery_error?: string };
 }
+interface Job { id: number; command: string; conversation: string; started: string; output?: string }
+interface Held { id: number; path: string; time: string; conversation: string; instruction: boolean; link: boolean; diff: string }
 interface Grant { id: number; allows: string; workspace: string; time: string }
 interface PairedClient { id: string; name: string; paired?: string; current: boolean }
 
+// What the browser keeps. A withdrawn message is to go back to its box, for that reason, unless it has begun.
+interface KeptFile { id: string; name: string; type: string; size: number }
+interface Piece { key?: string; time: number; text: string; files: KeptFile[]; reason?: string }
+interface Sent { key: string; conversation: string; time: number; text: string; files: KeptFile[]; turn?: number; withdrawn?: string }
+
 // What the page's parts tell each other.
 interface Happenings {
-  ready: object; message: Message; text: Progress; call: Progress; result: Progress; notice: Progress;
+  ready: object; message: Message; text: Progress; call: Progress; result: Progress; notice: Progress; output: Progress; ending: Ending;
   turn: Turn; approval: Approval; connected: boolean; approvals: Approval[];
+  caughtUp: null; stale: null; readdressed: null; uploading: string; returned: Sent; deleted: string;
 }
 
 // The part of the address after #/. The signal aborts when the owner leaves the view.

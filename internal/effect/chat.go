@@ -35,8 +35,10 @@ func (e SendFile) prepare(_ context.Context, t *Turn, tool string) (gate.Request
 		return sending, nil, nil
 	}
 	data, err := t.sendable(decision.Path)
-	if text, _ := safetext.Decode(data); t.holdsSecret(string(data)) || t.holdsSecret(text) {
-		sending.Effect = policy.Refuse("S6", "the file holds one of baihu's credentials; send a copy without it")
+	if refusal, refused := errors.AsType[policy.Refusal](err); refused {
+		sending.Effect, err = refusal, nil
+	} else if err == nil && len(data) == 0 {
+		err = errors.New("the file is empty, and chats take no empty files")
 	}
 	return sending, func(context.Context, gate.Permit) (Sent, error) {
 		content := store.Content{Text: t.m.Redactor.Redact(e.Caption), FileName: filepath.Base(decision.Path)}
@@ -54,10 +56,11 @@ func (t *Turn) sendable(resolved string) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) == 0:
-		return nil, errors.New("the file is empty, and chats take no empty files")
 	case len(data) > maxSentBytes:
 		return nil, fmt.Errorf("the file is larger than the %d MiB that can be sent", maxSentBytes>>20)
+	}
+	if text, _ := safetext.Decode(data); t.holdsSecret(string(data)) || t.holdsSecret(text) {
+		return nil, policy.Refuse("S6", "the file holds one of baihu's credentials; send a copy without it")
 	}
 	return data, nil
 }

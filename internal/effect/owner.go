@@ -31,6 +31,18 @@ func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (checkpoint.R
 	return report, err
 }
 
+// Download gives the owner a file that could be sent to their chat.
+func (t *Turn) Download(path string) ([]byte, error) {
+	if err := t.mayAdminister(); err != nil {
+		return nil, err
+	}
+	decision := t.gate.Judge(request(path, policy.ReadPath{Path: path})).Decision()
+	if decision.Verdict != policy.Allow {
+		return nil, policy.Refusal{Decision: decision}
+	}
+	return t.sendable(decision.Path)
+}
+
 // GrantProgram approves a program from now on, for the owner.
 func (t *Turn) GrantProgram(name string) (policy.Grant, error) {
 	grant := policy.Grant{Kind: policy.RunProgram, Subject: name}

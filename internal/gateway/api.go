@@ -1,63 +1,21 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"math"
 	"net/http"
 	"strings"
-	"time"
 
 	"baihu/internal/agent"
 	"baihu/internal/authority"
-	"baihu/internal/console"
 	"baihu/internal/inbox"
-	"baihu/internal/llm"
-	"baihu/internal/store"
 )
 
 const usualPage, largestPage = 50, 500
 
 const maxFiles = 100
-
-// apiMessage is a stored message without what only the model's service understands.
-type apiMessage struct {
-	ID     int64          `json:"id"`
-	Time   time.Time      `json:"time"`
-	Role   llm.Role       `json:"role"`
-	Text   string         `json:"text"`
-	Images int            `json:"images,omitempty"`
-	Calls  []llm.ToolCall `json:"calls,omitempty"`
-	CallID string         `json:"call_id,omitempty"`
-	Failed bool           `json:"failed,omitempty"`
-	// These are for a client that asks for messages parsed.
-	Blocks   []console.Node `json:"blocks,omitempty"`
-	Attached string         `json:"attached,omitempty"`
-}
-
-func (x *exchange) message(m store.Message) apiMessage {
-	message := apiMessage{ID: m.ID, Time: m.Time, Role: m.Role, Text: m.Text, Images: len(m.Images), Calls: m.Calls, CallID: m.CallID, Failed: m.Failed}
-	if parsed := x.r.URL.Query().Get("parsed") == "true"; parsed && m.Role == llm.Assistant {
-		message.Blocks = console.Parse(m.Text).Blocks
-	} else if parsed && m.Role == llm.User {
-		typed := min(m.Typed, len(m.Text))
-		message.Text, message.Attached = m.Text[:typed], strings.TrimSpace(m.Text[typed:])
-	}
-	return message
-}
-
-func (g *Gateway) listConversations(x *exchange) error {
-	if names := x.r.URL.Query()["name"]; names != nil {
-		conversations, err := g.store.ConversationsNamed(names)
-		return sendList(x, "conversations", conversations, err)
-	}
-	skip, limit, err := x.page()
-	if err != nil {
-		return err
-	}
-	conversations, err := g.store.Conversations(skip, limit)
-	return sendList(x, "conversations", conversations, err)
-}
 
 func (g *Gateway) listMessages(x *exchange) error {
 	before, beforeErr := x.number("before", math.MaxInt64, math.MaxInt64)
@@ -73,10 +31,10 @@ func (g *Gateway) listMessages(x *exchange) error {
 		read, from = g.store.MessagesAfter, after
 	}
 	stored, err := read(x.r.PathValue("name"), from, int(limit))
-	messages := make([]apiMessage, len(stored))
-	for i, m := range stored {
-		messages[i] = x.message(m)
+	if err != nil {
+		return err
 	}
+	messages, err := x.describe(g.store, x.r.PathValue("name"), stored)
 	return sendList(x, "messages", messages, err)
 }
 
@@ -116,11 +74,50 @@ func (g *Gateway) sendMessage(x *exchange) error {
 	if strings.TrimSpace(in.Typed+in.Attached) == "" && len(in.Images)+len(in.Files) == 0 {
 		return badRequest(`"text" is missing or empty`)
 	}
-	id, _, err := g.submit(x, inbox.Request{Input: in, CanAsk: true, Steers: request.Steer}, body)
+	return g.accept(x, in, request.Steer, body)
+}
+
+func (g *Gateway) accept(x *exchange, in agent.Input, steers bool, body []byte) error {
+	id, _, err := g.submit(x, inbox.Request{Input: in, CanAsk: true, Steers: steers}, body)
 	if err != nil {
 		return err
 	}
 	return g.sendTurn(x, http.StatusAccepted, id)
+}
+
+// retry sends the last message again if nothing came of it. Otherwise that could repeat its actions, so the
+// model is asked to go on.
+func (g *Gateway) retry(x *exchange) error {
+	in := agent.Input{Conversation: x.r.PathValue("name"), Origin: x.origin(authority.API), Typed: "Continue."}
+	last, unanswered, lastErr := g.store.LastQuestion(in.Conversation)
+	audience, _, audienceErr := g.store.AudienceOf(in.Conversation)
+	switch err := errors.Join(lastErr, audienceErr); {
+	case err != nil || last.ID == 0:
+		return cmp.Or(err, missing("message"))
+	case unanswered && audience == authority.Owner:
+		in.Typed, in.Attached = typedAndAttached(last)
+		in.Images = last.Images
+	case unanswered: // Somebody else may have typed it (N6).
+		in.Typed, in.Attached, in.Images = "", last.Text, last.Images
+	}
+	return g.accept(x, in, true, nil)
+}
+
+// settle says what became of a message whose response was lost. One that has not arrived never will.
+func (g *Gateway) settle(x *exchange) error {
+	var request struct {
+		Key string `json:"key"`
+	}
+	if _, err := g.readJSON(x, &request); err != nil {
+		return err
+	} else if request.Key == "" || len(request.Key) > maxNameBytes {
+		return badRequest(`"key" is the Idempotency-Key of a message`)
+	}
+	id, err := g.store.CloseKey(x.messageKeys(x.r.PathValue("name")) + request.Key)
+	if err != nil {
+		return err
+	}
+	return g.sendTurn(x, http.StatusOK, id)
 }
 
 func (g *Gateway) getTurn(x *exchange) error {
@@ -139,7 +136,11 @@ func (g *Gateway) sendTurn(x *exchange, status int, id int64) error {
 }
 
 func (g *Gateway) stop(x *exchange) error {
-	return x.send(http.StatusOK, map[string]int{"stopped": g.inbox.Stop(x.r.PathValue("name"), 0)})
+	only, err := x.number("turn", 0, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	return x.send(http.StatusOK, map[string]int{"stopped": g.inbox.Stop(x.r.PathValue("name"), only)})
 }
 
 func (g *Gateway) listApprovals(x *exchange) error {

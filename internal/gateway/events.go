@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -56,35 +57,54 @@ func (g *Gateway) streamAllEvents(x *exchange) error {
 	return err
 }
 
-// streamFrom loses nothing across a reconnection or a restart, because it replays from the database:
+func (g *Gateway) streamFrom(x *exchange, name string, subscribe func(string) *inbox.Subscription) error {
+	s := &eventStream{x: x, store: g.store, name: name, send: x.event}
+	defer s.close()
+	if err := g.start(s, subscribe); err != nil {
+		return err
+	}
+	if err := x.control.Flush(); err != nil {
+		return err
+	}
+	return g.follow(x, s.events, s.forward)
+}
+
+// eventStream loses nothing across a reconnection or a restart, because it replays from the database:
 // the only event IDs are those of stored messages, and a reply that is not stored yet is sent again
 // from its start.
-func (g *Gateway) streamFrom(x *exchange, name string, subscribe func(string) *inbox.Subscription) error {
-	after, err := x.number("after", -1, math.MaxInt64)
-	if header := x.r.Header.Get("Last-Event-ID"); header != "" {
-		if after, err = strconv.ParseInt(header, 10, 64); err != nil {
+type eventStream struct {
+	// x is the request that started it.
+	x      *exchange
+	store  *store.Store
+	name   string
+	events *inbox.Subscription
+	send   func(name, id string, value any) error
+	// after is the last message that the client has, reply the last of the model's that it was sent.
+	after, reply int64
+	// done is the last turn that the replay said had ended, and unfinished the earlier ones that had not.
+	done       int64
+	unfinished []int64
+}
+
+func (s *eventStream) close() {
+	if s.events != nil {
+		s.events.Close()
+	}
+}
+
+// start subscribes, and replays what the client lacks.
+func (g *Gateway) start(s *eventStream, subscribe func(string) *inbox.Subscription) (err error) {
+	s.after, err = s.x.number("after", -1, math.MaxInt64)
+	if header := s.x.r.Header.Get("Last-Event-ID"); header != "" {
+		if s.after, err = strconv.ParseInt(header, 10, 64); err != nil {
 			err = badRequest("Last-Event-ID must be the ID of a message")
 		}
 	}
 	if err != nil {
 		return err
 	}
-	events := subscribe(name)
-	defer events.Close()
-	s := &eventStream{x: x, store: g.store, name: name, after: after}
-	if err := g.replay(s); err != nil {
-		return err
-	}
-	return g.follow(x, events, s.forward)
-}
-
-type eventStream struct {
-	x     *exchange
-	store *store.Store
-	name  string
-	// after is the last message that the client has, reply the last of the model's that it was sent, and
-	// done the last turn that it knows has ended.
-	after, reply, done int64
+	s.events = subscribe(s.name)
+	return g.replay(s)
 }
 
 func (g *Gateway) replay(s *eventStream) error {
@@ -101,35 +121,52 @@ func (g *Gateway) replay(s *eventStream) error {
 			s.after = latest[0].ID
 		}
 	}
-	if err := s.x.event("ready", strconv.FormatInt(s.after, 10), struct{}{}); err != nil {
+	if err := s.send("ready", strconv.FormatInt(s.after, 10), struct{}{}); err != nil {
 		return err
 	}
-	if err := s.messagesUpTo(math.MaxInt64); err != nil {
+	if err := cmp.Or(s.ending(), s.messagesUpTo(math.MaxInt64)); err != nil {
 		return err
 	}
 	for _, turn := range turns {
 		if err := s.turn(turn); err != nil {
 			return err
+		} else if turn.State == inbox.Done {
+			s.done = turn.ID
+		} else {
+			s.unfinished = append(s.unfinished, turn.ID)
 		}
 	}
-	return s.x.control.Flush()
+	return nil
+}
+
+// ending sends that of the client's last message, which may have been stored later than the message.
+func (s *eventStream) ending() error {
+	if !s.x.wantsParsed() {
+		return nil
+	}
+	endings, err := s.store.Endings(s.name, s.after, s.after)
+	if len(endings) == 0 {
+		return err
+	}
+	return s.send("ending", "", endings[0])
 }
 
 // messagesUpTo reads the database even for a live event, since another process may have added messages.
 func (s *eventStream) messagesUpTo(last int64) error {
 	for s.after < last {
-		messages, err := s.store.MessagesAfter(s.name, s.after, usualPage)
-		if err != nil || len(messages) == 0 {
+		stored, err := s.store.MessagesAfter(s.name, s.after, usualPage)
+		if stored = slices.DeleteFunc(stored, func(m store.Message) bool { return m.ID > last }); err != nil || len(stored) == 0 {
+			return err
+		}
+		messages, err := s.x.describe(s.store, s.name, stored)
+		if err != nil {
 			return err
 		}
 		for _, m := range messages {
-			if m.ID > last {
-				return nil
-			}
 			if s.after = m.ID; m.Role == llm.Assistant {
 				s.reply = m.ID
 			}
-			if err := s.x.event("message", strconv.FormatInt(m.ID, 10), s.x.message(m)); err != nil {
+			if err := s.send("message", strconv.FormatInt(m.ID, 10), m); err != nil {
 				return err
 			}
 		}
@@ -138,13 +175,17 @@ func (s *eventStream) messagesUpTo(last int64) error {
 }
 
 func (s *eventStream) turn(turn inbox.Turn) error {
-	if turn.ID <= s.done {
+	if turn.ID <= s.done && !slices.Contains(s.unfinished, turn.ID) {
 		return nil
 	}
 	if turn.State == inbox.Done {
-		s.done = turn.ID
+		stored, _, err := s.store.InboxItem(turn.ID)
+		if err := cmp.Or(err, s.ending()); err != nil {
+			return err
+		}
+		turn.Message = stored.Message
 	}
-	return s.x.event("turn", "", turn)
+	return s.send("turn", "", turn)
 }
 
 func (s *eventStream) forward(events []inbox.Event) (err error) {
@@ -153,15 +194,15 @@ func (s *eventStream) forward(events []inbox.Event) (err error) {
 		case event.Message != nil:
 			err = s.messagesUpTo(event.Message.ID)
 		case event.Approval != nil:
-			err = s.x.event("approval", "", event.Approval)
+			err = s.send("approval", "", event.Approval)
 		case event.Turn.Conversation != s.name:
 			event.Turn.Result = nil // It may be long, and is not on the screen.
-			err = s.x.event("turn", "", event.Turn)
+			err = s.send("turn", "", event.Turn)
 		case event.Progress == nil:
 			err = s.turn(event.Turn)
 		case event.Progress.Kind != agent.TextEvent || event.After >= s.reply:
 			// Older text is part of a message that the replay has sent whole.
-			err = s.x.event(string(event.Progress.Kind), "", event.Progress)
+			err = s.send(string(event.Progress.Kind), "", event.Progress)
 		}
 		if err != nil {
 			return err

@@ -156,6 +156,14 @@ func (x *exchange) removed(err error) error {
 	return x.send(http.StatusOK, map[string]bool{"removed": true})
 }
 
+// done answers a change that has nothing to report, unless it failed.
+func (x *exchange) done(err error) error {
+	if err != nil {
+		return err
+	}
+	return x.send(http.StatusOK, struct{}{})
+}
+
 func (x *exchange) begin(status int, contentType string) {
 	x.w.Header().Set("Content-Type", contentType)
 	x.w.WriteHeader(status)

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -57,6 +58,8 @@ type Gateway struct {
 	lockedUntil atomic.Pointer[pairing.LockedError]
 	bodyBytes   atomic.Int64
 	threads     threads
+	polls       polls
+	pushing     sync.Once
 	// responses counts answers by the first digit of their status.
 	responses [6]atomic.Int64
 }
@@ -82,10 +85,14 @@ func Routes(channels []channel.Kind) []Route {
 		{post, "/v1/chat/completions", false, (*Gateway).chatCompletion},
 		{get, "/metrics", false, (*Gateway).metrics},
 		{get, "/api/conversations", false, (*Gateway).listConversations},
+		{http.MethodPatch, "/api/conversations/{name}", false, (*Gateway).renameConversation},
+		{http.MethodDelete, "/api/conversations/{name}", false, (*Gateway).deleteConversation},
 		{get, "/api/conversations/{name}/messages", false, (*Gateway).listMessages},
 		{post, "/api/conversations/{name}/messages", false, (*Gateway).sendMessage},
 		{get, "/api/conversations/{name}/events", false, (*Gateway).streamEvents},
 		{post, "/api/conversations/{name}/stop", false, (*Gateway).stop},
+		{post, "/api/conversations/{name}/retry", false, (*Gateway).retry},
+		{post, "/api/conversations/{name}/settle", false, (*Gateway).settle},
 		{get, "/api/turns/{id}", false, (*Gateway).getTurn},
 		{get, "/api/approvals", false, (*Gateway).listApprovals},
 		{post, "/api/approvals/{id}", false, (*Gateway).answerApproval},
@@ -108,6 +115,9 @@ func New(daemon Daemon, channels []channel.Kind, db *store.Store, in *inbox.Inbo
 		g.mux.Handle(route.Method+" "+route.Path, g.handler(route))
 	}
 	g.mux.Handle("/", g.handler(Route{handle: (*Gateway).notFound}))
+	if clients, err := g.subscribedClients(); len(clients) > 0 || err != nil {
+		g.startPushing()
+	}
 	return g
 }
 
@@ -186,7 +196,7 @@ var errNoRoute = problem{http.StatusNotFound, "not_found", "there is no such rou
 
 func (g *Gateway) notFound(x *exchange) error {
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
 		other := *x.r
 		other.Method = method
 		if _, pattern := g.mux.Handler(&other); pattern != "/" {

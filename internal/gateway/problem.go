@@ -60,6 +60,7 @@ func problemOf(err error) (_ problem, known bool) {
 		{inbox.ErrNoApproval, http.StatusNotFound, "not_found"},
 		{checkpoint.ErrNoChange, http.StatusNotFound, "not_found"},
 		{checkpoint.ErrBusy, http.StatusConflict, "workspace_busy"},
+		{store.ErrBadTitle, http.StatusBadRequest, "invalid_request"},
 		{inbox.ErrBadAnswer, http.StatusBadRequest, "invalid_request"},
 	} {
 		if errors.Is(err, kind.err) {
@@ -117,13 +118,16 @@ func (g *Gateway) fail(x *exchange, err error) {
 // shouldRetry is the header by which OpenAI's clients are told not to send a request again.
 const shouldRetry = "X-Should-Retry"
 
+// keyPrefix keeps the idempotency keys of each client and route apart.
+func (x *exchange) keyPrefix(path string) string { return "http " + x.client + " " + path + " " }
+
 // submit stores a message. From then on a retry would run it twice, so clients are told not to.
 func (g *Gateway) submit(x *exchange, request inbox.Request, body []byte) (id int64, repeat bool, err error) {
 	var key inbox.Key
 	if name := x.r.Header.Get("Idempotency-Key"); len(name) > maxNameBytes {
 		return 0, false, badRequest("Idempotency-Key is longer than %d bytes", maxNameBytes)
 	} else if name != "" {
-		key = inbox.Key{Name: "http " + x.client + " " + x.r.URL.Path + " " + name, Content: body}
+		key = inbox.Key{Name: x.keyPrefix(x.r.URL.Path) + name, Content: body}
 	}
 	if id, repeat, err = g.inbox.Submit(request, key); err == nil {
 		x.w.Header().Set(shouldRetry, "false")

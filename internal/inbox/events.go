@@ -71,6 +71,9 @@ func (in *Inbox) subscribe(list, conversation string) *Subscription {
 		turn := Turn{ID: q.items[0].ID, Conversation: conversation, State: Running}
 		s.add(Event{Turn: turn, After: q.after, Progress: &agent.Event{Kind: agent.TextEvent, Text: string(q.partial)}})
 	}
+	if q := in.queues[conversation]; q != nil && q.output.shown.Progress != nil {
+		s.add(q.output.shown)
+	}
 	for _, open := range in.approvals {
 		if s.wants(open.event) {
 			s.add(open.event)
@@ -182,6 +185,9 @@ func (p progress) observe(happened agent.Event) {
 	defer p.in.mu.Unlock()
 	if happened.Kind == agent.TextEvent {
 		p.queue.partial = append(p.queue.partial, happened.Text...)
+	}
+	if happened.Kind == agent.ResultEvent {
+		p.queue.output.reset()
 	}
 	p.event.Progress, p.event.After = &happened, p.queue.after
 	p.in.publish(p.event)

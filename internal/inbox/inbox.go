@@ -89,6 +89,7 @@ type queue struct {
 	// partial is the text of the reply that is streaming, which follows the stored message after.
 	partial []byte
 	after   int64
+	output  output
 	// quiet, which may be nil, is ended by interrupt when a message comes that steers the running turn.
 	quiet     context.Context
 	interrupt context.CancelFunc
@@ -239,16 +240,14 @@ func (in *Inbox) Turn(id int64) (_ Turn, found bool, _ error) {
 
 // LatestTurns returns a conversation's unfinished turns and the last one that finished, oldest first.
 func (in *Inbox) LatestTurns(conversation string) ([]Turn, error) {
-	items, err := in.Store.LatestInboxItems(conversation, MaxPerConversation+1)
+	items, err := in.Store.LatestInboxItems(conversation)
 	var turns []Turn
 	for _, stored := range items {
 		turn, err := turnOf(stored)
 		if err != nil {
 			return nil, err
 		}
-		if turns = append([]Turn{turn}, turns...); turn.State == Done {
-			break
-		}
+		turns = append(turns, turn)
 	}
 	return turns, err
 }

@@ -37,6 +37,8 @@ type Turn struct {
 	ID           int64  `json:"id"`
 	Conversation string `json:"conversation"`
 	State        State  `json:"state"`
+	// Message is the ID under which the conversation has taken the message. An [Event] leaves it out.
+	Message int64 `json:"message,omitempty"`
 	// Result is set once it is done.
 	Result *Result `json:"result,omitempty"`
 }
@@ -111,7 +113,7 @@ func failureCode(err error) FailureCode {
 }
 
 func turnOf(stored store.InboxItem) (Turn, error) {
-	turn := Turn{ID: stored.ID, Conversation: stored.Conversation, State: Waiting}
+	turn := Turn{ID: stored.ID, Conversation: stored.Conversation, State: Waiting, Message: stored.Message}
 	if stored.Message != 0 {
 		turn.State = Running
 	}
@@ -213,7 +215,7 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 	input := it.request.Input
 	input.Inbox, input.Resume, input.Asking = it.ID, it.Message, it.Asking
 	progress := progress{in, q, it.cancel, Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Running}, ReplyTo: it.request.ReplyTo, Unsent: it.request.Unsent}}
-	input.Observe, input.Stored = progress.observe, progress.stored
+	input.Observe, input.Stored, input.Live = progress.observe, progress.stored, progress
 	input.Complete = func(answer agent.Answer) *store.Completion { return it.complete(resultOf(answer)) }
 	if it.request.CanAsk {
 		input.Approver = progress
@@ -240,7 +242,7 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 
 // complete puts the result and the reply together, so that a crash gives both or neither.
 func (it *item) complete(result *Result) *store.Completion {
-	it.completion = &store.Completion{Item: it.ID}
+	it.completion = &store.Completion{Item: it.ID, Ending: result.ending()}
 	it.completion.Result, _ = json.Marshal(result)
 	if to := it.request.ReplyTo; to.Channel != "" && !it.request.Unsent {
 		it.completion.Reply = &store.Delivery{To: to, Content: store.Content{Text: result.text(it.request.Guest)}}
@@ -281,6 +283,16 @@ func (in *Inbox) finish(it *item) {
 	}
 	announce()
 	in.Finished(it.doneTurn(), completion.Reply)
+}
+
+func (r *Result) ending() store.Ending {
+	ending := store.Ending{Notices: strings.Join(r.Notices, "\n")}
+	if r.Failure != nil && r.Failure.Code == Stopped {
+		ending.Failure = string(Stopped)
+	} else if r.Failure != nil {
+		ending.Failure = strings.TrimSpace(r.Failure.Message + "\n" + r.Failure.Hint)
+	}
+	return ending
 }
 
 // text is the result as a chat message.

@@ -144,9 +144,16 @@ func (j *Job) Await(ctx context.Context, begin func(), patience time.Duration, l
 		case <-time.After(portInterval):
 		}
 	}
+	return j.state(ctx, 1)
+}
+
+// Peek returns the state for somebody who will not report it to the model.
+func (j *Job) Peek(ctx context.Context) State { return j.state(ctx, 0) }
+
+func (j *Job) state(ctx context.Context, doneWaiting int) State {
 	ports := j.ports(ctx)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.awaited--
+	j.awaited -= doneWaiting
 	return State{Info: j.Info, Outcome: j.outcome, Failed: j.failed, Ports: ports, Output: string(j.output), Dropped: j.dropped}
 }

@@ -82,7 +82,7 @@ func (m Memory) SearchConversations(ctx context.Context, query string, shown fun
 		search.filter = " AND " + anyMark(places)
 	}
 	terms := queryTerms(query, true)
-	scores, err := search.scores(terms)
+	scores, err := search.scores(m.withPrefixes(terms))
 	if err != nil {
 		return nil, err
 	}

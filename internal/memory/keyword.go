@@ -48,6 +48,9 @@ func (k keywordSearch) scores(terms []term) (map[int64]float64, error) {
 	highest := 0.0
 	for _, t := range terms {
 		p := &posting{quoted: `"` + t.word + `"`}
+		if t.prefix {
+			p.quoted += "*"
+		}
 		var err error
 		if p.rows, err = k.match(p.quoted); err != nil {
 			return nil, err

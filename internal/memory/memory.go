@@ -23,6 +23,8 @@ type Memory struct {
 	Store *store.Store
 	// Embedder is nil if no embedding model is set.
 	Embedder *Embedder
+	// AsTyped lets a word of a query find the longer ones that start with it.
+	AsTyped bool
 	// audiences is nil for the owner's own commands, which see everybody's.
 	audiences []authority.Audience
 }
@@ -147,7 +149,7 @@ func (m Memory) Search(ctx context.Context, q Query) ([]store.Note, error) {
 	if newest == 0 || q.Limit <= 0 || strings.TrimSpace(q.Text) == "" {
 		return nil, err
 	}
-	scores, err := keywordSearch{store: m.Store, index: store.NoteWords, newest: newest, filter: m.noteFilter()}.scores(queryTerms(q.Text, !q.Unasked))
+	scores, err := keywordSearch{store: m.Store, index: store.NoteWords, newest: newest, filter: m.noteFilter()}.scores(m.withPrefixes(queryTerms(q.Text, !q.Unasked)))
 	if err != nil {
 		return nil, err
 	}

@@ -101,6 +101,24 @@ func indexWords(text string) string {
 type term struct {
 	word   string
 	weight float64
+	prefix bool
+}
+
+// shortestPrefix, in bytes, keeps a search from merging the rows of a large part of all words.
+const shortestPrefix = 2
+
+// withPrefixes finds words by their start too, and ranks the whole word higher.
+func (m Memory) withPrefixes(terms []term) (all []term) {
+	if !m.AsTyped {
+		return terms
+	}
+	for _, t := range terms {
+		if first, _ := utf8.DecodeRuneInString(t.word); t.weight == 1 && len(t.word) >= shortestPrefix && !isUnspaced(first) {
+			all, t.weight = append(all, term{t.word, 1, true}), weak
+		}
+		all = append(all, t)
+	}
+	return all
 }
 
 const (
@@ -125,7 +143,7 @@ func queryTerms(query string, orFillers bool) []term {
 			to = &filling
 		}
 		if word != "" && len(*to) < maxTerms && !slices.ContainsFunc(*to, func(t term) bool { return t.word == word }) {
-			*to = append(*to, term{word, weight})
+			*to = append(*to, term{word: word, weight: weight})
 		}
 	}
 	eachRun(query[:min(len(query), maxQueryBytes)], func(run string, unspaced bool) {

@@ -143,6 +143,15 @@ func (s *Store) WithdrawFrom(c *Conversation, message int64) error {
 	return s.exec("UPDATE messages SET withdrawn = 1 WHERE conversation = ? AND id >= ?", c.id, message)
 }
 
+// LastQuestion returns a conversation's last message that is not the model's or a tool's. unanswered is set if the
+// model knows of nothing after it.
+func (s *Store) LastQuestion(conversation string) (m Message, unanswered bool, err error) {
+	_, err = s.get(append(messageColumns(&m), &unanswered), "SELECT id, time, body, typed, recalled, "+
+		"NOT EXISTS (SELECT 1 FROM messages WHERE conversation = m.conversation AND id > m.id AND NOT withdrawn) "+
+		"FROM messages m WHERE conversation = "+namedConversation+` AND body LIKE '{"role":"user"%' ORDER BY id DESC LIMIT 1`, conversation)
+	return m, unanswered, err
+}
+
 // FollowsWithdrawn reports whether the message of c before this one was withdrawn.
 func (s *Store) FollowsWithdrawn(c *Conversation, message int64) (withdrawn bool, err error) {
 	_, err = s.get(columns{&withdrawn}, "SELECT withdrawn FROM messages WHERE conversation = ? AND id < ? ORDER BY id DESC LIMIT 1", c.id, message)
@@ -167,8 +176,6 @@ func (s *Store) RequestOf(conversation, turn string, when time.Time) (string, er
 	}
 	return title([]Message{{Message: llm.Message{Text: text}}}), err
 }
-
-const maxTitleRunes = 80
 
 // Append adds messages to c and to the database, and counts the usage of the model call that made them.
 func (s *Store) Append(c *Conversation, usage llm.Usage, messages ...Message) error {
@@ -235,14 +242,6 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 	}
 }
 
-func title(messages []Message) string {
-	if len(messages) == 0 {
-		return ""
-	}
-	start := []rune(messages[0].Text[:min(len(messages[0].Text), 4*maxTitleRunes)])
-	return strings.Join(strings.Fields(string(start[:min(len(start), maxTitleRunes)])), " ")
-}
-
 // Summarise lets summary stand in for the first count messages of c. They stay in the database.
 func (s *Store) Summarise(c *Conversation, count int, summary string) error {
 	var last int64
@@ -264,11 +263,11 @@ type ConversationInfo struct {
 	Spending
 }
 
-// Conversations lists conversations, the most recently used first, leaving out the first skip.
+// Conversations lists those that a person has written in, the most recently used first, leaving out the first skip.
 func (s *Store) Conversations(skip, limit int) ([]ConversationInfo, error) {
 	return list(s, func(c *ConversationInfo) columns {
 		return append(columns{&c.Name, &c.Title, timeColumn{&c.Updated}}, c.columns()...)
-	}, "SELECT name, title, updated, "+spendingColumns+" FROM conversations ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?", limit, skip)
+	}, "SELECT name, title, updated, "+spendingColumns+" FROM conversations WHERE unattended = 0 ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?", limit, skip)
 }
 
 const selectMessages = "SELECT id, time, body, typed, recalled FROM messages WHERE conversation = (SELECT id FROM conversations WHERE name = ?) "

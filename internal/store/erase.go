@@ -41,6 +41,9 @@ func (s *Store) EraseNotes(ids []int64, scrubber func([]Note) Scrubber, words fu
 		scrub := scrubber(versions)
 		err = errors.Join(s.scrubMessages(scrub, words), s.unindexOrphans(scrub.Words()),
 			s.scrubColumn(scrub, "conversations", "summary", "summary = ?"),
+			s.scrubColumn(scrub, "conversations", "title", "title = ?"),
+			s.scrubColumn(scrub, "messages", "notices", "notices = ?"),
+			s.scrubColumn(scrub, "messages", "failure", "failure = ?"),
 			s.scrubColumn(scrub, "runs", "output", "output = ?"),
 			s.scrubColumn(scrub, "inbox", "result ->> 'response'", "result = json_set(result, '$.response', ?)"),
 			s.scrubColumn(scrub, "outbox", "content ->> 'text'", "content = json_set(content, '$.text', ?)"))
@@ -70,15 +73,16 @@ func (s *Store) scrubMessages(scrub Scrubber, words func(Passage) string) error 
 		}
 		err = eachInSlices(s, copies, func(t *tx, id int64) error {
 			var m Message // It is read again, since another erasure may have changed it.
-			if found, err := t.row(messageColumns(&m), selectAll+"WHERE id = ?", id); !found || !scrub.Message(&m) {
+			found, err := t.row(messageColumns(&m), selectAll+"WHERE id = ?", id)
+			oldTitle := title([]Message{m})
+			if !found || !scrub.Message(&m) {
 				return err
 			}
 			body, _ := json.Marshal(m.Message) // It was read from JSON.
 			return t.withoutMessage(id, words, func() error {
 				return t.steps(
 					step{"UPDATE messages SET body = ?, recalled = ? WHERE id = ?", []any{string(body), m.Recalled, id}},
-					step{"UPDATE conversations SET title = ?1 WHERE id = (SELECT conversation FROM messages WHERE id = ?2) " +
-						"AND ?2 = (SELECT min(id) FROM messages WHERE conversation = conversations.id)", []any{title([]Message{m}), id}})
+					step{"UPDATE conversations SET title = ? WHERE id = (SELECT conversation FROM messages WHERE id = ?) AND title = ?", []any{title([]Message{m}), id, oldTitle}})
 			})
 		})
 		if err != nil {

@@ -59,6 +59,18 @@ func (s *Store) Accept(item *InboxItem, request []byte) (finish func() (repeat b
 	}
 }
 
+// CloseKey returns the ID of the item that has a key. If there is none, it sees to it that none ever runs, and returns 0.
+func (s *Store) CloseKey(key string) (id int64, _ error) {
+	err := s.write(func(t *tx) error {
+		if found, err := t.row(columns{&id}, "SELECT iif(conversation = '', 0, id) FROM inbox WHERE key = ?", key); found || err != nil {
+			return err
+		}
+		// No message has this digest, so one that comes late is turned away as another message with the same key.
+		return t.exec("INSERT INTO inbox (time, conversation, key, digest, request, result) VALUES (?, '', ?, '', '', '{}')", time.Now().UnixMilli(), key)
+	})
+	return id, err
+}
+
 // InboxRequest returns the request of an unfinished item.
 func (s *Store) InboxRequest(id int64, into any) error {
 	_, err := s.get(columns{jsonColumn{into}}, "SELECT request FROM inbox WHERE id = ?", id)
@@ -71,9 +83,11 @@ func (s *Store) InboxItem(id int64) (item InboxItem, found bool, err error) {
 	return item, found, err
 }
 
-// LatestInboxItems returns a conversation's last items, newest first.
-func (s *Store) LatestInboxItems(conversation string, limit int) ([]InboxItem, error) {
-	return list(s, (*InboxItem).columns, selectInbox+"WHERE conversation = ? ORDER BY id DESC LIMIT ?", conversation, limit)
+// LatestInboxItems returns a conversation's unfinished items and the last finished one, oldest first. That may be
+// the newer, if it has joined an earlier one's turn.
+func (s *Store) LatestInboxItems(conversation string) ([]InboxItem, error) {
+	return list(s, (*InboxItem).columns, selectInbox+"WHERE id IN (SELECT id FROM inbox INDEXED BY inbox_unfinished WHERE result IS NULL AND conversation = ?1 "+
+		"UNION SELECT * FROM (SELECT id FROM inbox WHERE conversation = ?1 AND result IS NOT NULL ORDER BY id DESC LIMIT 1)) ORDER BY id", conversation)
 }
 
 // RestartInbox returns the unfinished items, oldest first, and counts a restart against those begun.
@@ -100,6 +114,7 @@ type Completion struct {
 	Item   int64
 	Result []byte
 	Reply  *Delivery
+	Ending Ending
 }
 
 // Finish stores a completion, whole or not at all.
@@ -114,6 +129,9 @@ func (t *tx) finish(c *Completion) error {
 			return err
 		}
 		replyID = c.Reply.ID
+	}
+	if err := t.end(c.Item, c.Ending); err != nil {
+		return err
 	}
 	return t.exec("UPDATE inbox SET result = ?, reply = ?, request = '' WHERE id = ?", string(c.Result), replyID, c.Item)
 }

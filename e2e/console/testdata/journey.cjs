@@ -11,7 +11,7 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open
   await page.keyboard.press("Enter");
   const asked = await model.reply("", ["file_write", { path: "plan.txt", content: "one\nthree\n" }], ["shell", { command: "touch made.txt" }]);
   assert.match(asked, /data:image\/png;base64/);
-  assert.equal(read(await page.locator(".question .chip .name").innerText()), "白虎");
+  assert.equal(read(await page.locator(".log .chip .name").innerText()), "白虎");
   await until("the image shows", () => page.locator(".question img").evaluate((image) => image.naturalWidth === 20));
 
   // The question is in the conversation, and in the list of all.

@@ -1,5 +1,12 @@
 require("./scene.cjs")(async ({ assert, page, model, pair, say, see, open, button, count, until }) => {
   await pair();
+  // The list keeps its place, and the pages that have been read, from one pick to the next.
+  await button("Show more").click();
+  await open(/^small3 /);
+  await see("small3", "h1");
+  await count(".conversation-list li", 61);
+  assert((await page.locator(".conversations").evaluate((list) => list.scrollTop)) > 1000);
+
   await open("message n0");
   await see("message n399");
   assert((await page.locator(".log > *").count()) <= 50);

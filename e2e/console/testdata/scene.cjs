@@ -1,4 +1,4 @@
-// A daemon, a model that the script speaks for, and Chromium.
+// A daemon, a model that the script speaks for, and a browser that reaches the daemon through a proxy.
 const assert = require("node:assert/strict");
 const { execFileSync, spawn } = require("node:child_process");
 const { once } = require("node:events");
@@ -6,7 +6,7 @@ const fs = require("node:fs");
 const http = require("node:http");
 const path = require("node:path");
 const readline = require("node:readline");
-const { chromium } = require("playwright-core");
+const { chromium, firefox } = require("playwright-core");
 
 const setting = JSON.parse(process.env.SETTING);
 const env = Object.fromEntries(setting.env.map((pair) => pair.split(/=(.*)/s, 2)));
@@ -19,16 +19,18 @@ async function until(what, done) {
 
 /** Speaks OpenAI's protocol. Each request waits until the script takes it with next(). */
 async function startModel() {
-  const asked = [];
+  const asked = [], others = [];
   const server = http.createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString();
     if (request.method === "POST" && request.url.endsWith("/chat/completions")) asked.push({ body, response });
-    else response.writeHead(404).end();
+    else (others.push({ url: request.url, headers: request.headers, body }), response.writeHead(404).end());
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   let calls = 0;
   const model = {
     address: `127.0.0.1:${server.address().port}`,
+    others,
+    waiting: () => asked.length,
     async next() {
       await until("the model is asked", () => asked.length > 0);
       const { body, response } = asked.shift();
@@ -36,6 +38,7 @@ async function startModel() {
       const send = (delta, finish_reason, usage) => response.write(`data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }], usage })}\n\n`);
       return {
         body,
+        isAbandoned: () => response.destroyed,
         write: (content) => send({ content }),
         fail: (message) => response.writeHead(400).end(JSON.stringify({ error: { message } })),
         end(content, ...tools) {
@@ -55,6 +58,47 @@ async function startModel() {
   return model;
 }
 
+/** Stands for the network. A trouble is a function that may take a request over, and says so. */
+async function startProxy(port) {
+  const troubles = new Set(), sockets = new Set();
+  let isDown = false;
+  const server = http.createServer(async (request, response) => {
+    const cut = () => request.socket.destroy(), body = await request.toArray().then(Buffer.concat, cut);
+    if (isDown || !Buffer.isBuffer(body)) return cut();
+    /** Resolves when the gateway has answered. */
+    const forward = () => new Promise((resolve) => {
+      const onward = http.request({ host: "127.0.0.1", port, method: request.method, path: request.url, headers: request.headers, agent: false }, resolve);
+      response.on("close", () => onward.destroy());
+      onward.on("error", cut).end(body);
+    });
+    for (const trouble of troubles) if (await trouble({ request, response, body, forward, cut })) return;
+    const answer = await forward(), whole = setting.buffered && (await answer.toArray().catch(cut));
+    response.writeHead(answer.statusCode, answer.headers);
+    if (Array.isArray(whole)) response.end(Buffer.concat(whole));
+    else answer.on("error", cut).pipe(response);
+  });
+  server.on("connection", (socket) => sockets.add(socket.on("close", () => sockets.delete(socket))));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    /** Handles the requests that match, such as "POST .*messages", until the returned function is called. */
+    spoil(pattern, handle) {
+      const trouble = async (exchange) => new RegExp(`^${pattern}`).test(`${exchange.request.method} ${exchange.request.url}`) && (await handle(exchange)) !== "pass";
+      troubles.add(trouble);
+      return () => troubles.delete(trouble);
+    },
+    down: () => ((isDown = true), sockets.forEach((socket) => socket.destroy())),
+    up: () => (isDown = false),
+  };
+}
+
+const isFirefox = setting.browser.includes("firefox");
+
+/** Neither can reach anything but this machine. Firefox is driven over WebDriver BiDi. */
+const launch = () => isFirefox
+  ? firefox.launch({ channel: "moz-firefox", executablePath: setting.browser, firefoxUserPrefs: { "network.dns.disabled": true, "ui.primaryPointerCapabilities": 6, "ui.prefersReducedMotion": 1 } })
+  : chromium.launch({ executablePath: setting.browser, args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] });
+
 module.exports = async function scene(script) {
   let daemon, browser, page;
   try {
@@ -65,15 +109,15 @@ api_url = "http://${model.address}"\ncontext_window = 4000000\ninput_price = 20.
       daemon = spawn(setting.binary, ["daemon", "--port", port], { env, stdio: ["ignore", "pipe", "inherit"] });
       for await (const line of readline.createInterface(daemon.stdout)) return line.replace("listening on ", "");
     }
-    const url = await startDaemon("0");
-    browser = await chromium.launch({ executablePath: setting.chromium, args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] });
+    const { port } = new URL(await startDaemon("0")), network = await startProxy(port), { url } = network;
+    browser = await launch();
     const context = await browser.newContext({ baseURL: url, viewport: { width: 1280, height: 800 }, locale: "en-GB" });
     context.setDefaultTimeout(setting.patience);
 
     const faults = [], expected = [];
     context.on("console", (message) => ["error", "warning"].includes(message.type()) && faults.push(message.text()));
     context.on("weberror", (error) => faults.push(error.error().stack));
-    context.on("dialog", (dialog) => (faults.push(`a dialog: ${dialog.message()}`), dialog.dismiss()));
+    context.on("dialog", (dialog) => (dialog.type() === "beforeunload" ? dialog.accept() : (faults.push(`a dialog: ${dialog.message()}`), dialog.dismiss())));
     context.on("request", (request) => new URL(request.url()).origin === url || faults.push(`a request for ${request.url()}`));
     page = await context.newPage();
 
@@ -81,8 +125,9 @@ api_url = "http://${model.address}"\ncontext_window = 4000000\ninput_price = 20.
     const newCode = () => baihu("pair", "new").match(/\d{6}/)[0];
     const file = (name) => path.join(setting.workspace, name);
     const button = (name) => page.getByRole("button", { name, exact: true });
+    const box = page.getByRole("textbox", { name: "Message" });
     await script({
-      assert, page, context, model, baihu, newCode, until, pause, button,
+      assert, page, context, model, network, isFirefox, box, baihu, newCode, until, pause, button,
       /** Allows an error in the browser's console, which logs each request that fails. */
       expect: (pattern) => expected.push(pattern),
       read: (name) => (fs.existsSync(file(name)) ? fs.readFileSync(file(name), "utf8") : undefined),
@@ -96,16 +141,19 @@ api_url = "http://${model.address}"\ncontext_window = 4000000\ninput_price = 20.
         await page.getByText("What shall we do?").waitFor();
       },
       async say(text) {
-        const input = page.getByRole("textbox", { name: "Message" });
-        await input.fill(text);
+        await box.fill(text);
         await button("Send").click();
-        await until("the message is sent", async () => (await input.inputValue()) === "" || (await page.getByRole("alert").count()) > 0);
       },
+      /** Each file holds its own name. */
+      attach: (...names) => page.locator("[type=file]").setInputFiles(names.map((name) => ({ name, mimeType: "text/plain", buffer: Buffer.from(name) }))),
+      confirm: (name) => page.getByRole("dialog").getByRole("button", { name }).click(),
+      /** Nothing tells the page of a change from the terminal, but the owner comes back to it. */
+      comeBack: () => page.evaluate(() => dispatchEvent(new Event("focus"))),
       async crash(meanwhile) {
         daemon.kill("SIGKILL");
         await once(daemon, "exit");
         await meanwhile();
-        await startDaemon(new URL(url).port);
+        await startDaemon(port);
       },
     });
     assert.deepEqual(faults.filter((fault) => !expected.some((pattern) => pattern.test(fault))), []);

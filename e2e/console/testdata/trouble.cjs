@@ -1,30 +1,48 @@
-require("./scene.cjs")(async ({ assert, page, context, model, baihu, newCode, pair, say, see, open, button, count, read, write, crash, expect, until }) => {
+require("./scene.cjs")(async ({ assert, page, context, model, network, baihu, newCode, pair, say, see, open, button, count, read, write, crash, expect, until }) => {
   expect(/Failed to load resource/);
   await pair();
 
-  // The daemon dies in mid-reply. The half reply goes, and a message that could not be sent stays.
+  // The daemon dies in mid-reply. The half reply goes, and a message that could not be sent goes by itself.
   await say("First");
   (await model.next()).write("A false start");
   await see("A false start");
   await crash(async () => {
     await see("connection to baihu is lost");
+    await count(".working", 0);
     await say("Second");
     await see("cannot be reached");
   });
   await model.reply("A whole answer");
   await see("A whole answer", ".answer");
   await count(".offline p, .draft", 0);
-  await button("Send").click();
   (await model.next()).fail("no such model");
-  await see("no such model", ".turns");
+  await see("no such model", ".ending");
   assert.deepEqual(await page.locator(".bubble").allTextContents(), ["First", "Second"]);
 
-  // A message that the conversation never took comes back to be edited.
-  await page.getByRole("textbox", { name: "Message" }).fill("Too long");
-  await page.route("**/messages", (route) => route.continue({ postData: JSON.stringify({ text: "Too long", attached: "a".repeat(20e6) }) }), { times: 1 });
-  await button("Send").click();
-  await see("the message is about", ".turns");
-  await until("the text is back", async () => (await page.getByRole("textbox", { name: "Message" }).inputValue()) === "Too long");
+  // The error outlasts a reload and later messages, and only the last can be tried again.
+  await page.reload();
+  await see("no such model", ".ending");
+  await button("Retry").click();
+  const again = await model.next();
+  assert.equal(JSON.parse(again.body).messages.at(-1).content.match(/Second/g).length, 1);
+  again.end("", ["file_list", { path: "." }]);
+  (await model.next()).end("");
+  (await model.next()).end("");
+  await count(".ending .callout", 2);
+  await button("Retry").click();
+  assert.match(JSON.parse(await model.reply("Done at last")).messages.at(-1).content, /Continue\./);
+  await see("Done at last", ".answer");
+  await count(".retry", 0);
+  await see("no such model", ".ending");
+
+  // A conversation that is opened while the daemon is down comes by itself.
+  await open("Overview");
+  await crash(async () => {
+    await open("Chat");
+    await see("cannot be reached", ".transcript");
+  });
+  await see("Done at last", ".answer");
+  await count(".transcript .list-foot .callout", 0);
 
   // Undo asks before it overwrites a later edit, and can itself be taken back.
   await say("Write");
@@ -39,7 +57,7 @@ require("./scene.cjs")(async ({ assert, page, context, model, baihu, newCode, pa
   await see("1 path restored");
   assert.equal(read("a.txt"), undefined);
   await open("Changes");
-  await page.locator("li", { hasText: "An undo" }).getByRole("link").click();
+  await page.locator("li", { hasText: "An undo" }).getByRole("link", { name: "Review" }).click();
   await button("Take this undo back").click();
   await until("the edit is back", () => read("a.txt") === "the owner's");
 
@@ -55,6 +73,16 @@ require("./scene.cjs")(async ({ assert, page, context, model, baihu, newCode, pa
   await model.reply("", ["shell", { command: "touch b" }]);
   for (const tab of [page, ...tabs]) await tab.locator(".approval").waitFor();
   for (const tab of tabs) await tab.close();
+
+  // Questions that cannot be read are asked for again, and the page says so meanwhile.
+  await open("Approvals");
+  const mend = network.spoil("GET /api/approvals", ({ response }) => response.writeHead(502).end());
+  await page.reload();
+  await see("could not be read");
+  await button("Try again").waitFor();
+  mend();
+  await see("touch b", ".approval");
+  await count(".callout", 0);
 
   // Revoking from the terminal ends a page whose stream is open.
   await page.reload();

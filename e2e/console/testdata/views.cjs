@@ -1,6 +1,6 @@
 const axe = require("axe-core");
 
-require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open, button, write, expect }) => {
+require("./scene.cjs")(async ({ assert, page, model, network, baihu, pair, say, see, open, button, write, expect }) => {
   const violations = [], folder = process.env.BAIHU_TEST_SCREENSHOTS;
   const sizes = { desktop: { width: 1280, height: 800 }, phone: { width: 375, height: 740 } };
   async function inspect(view, widths = ["phone", "desktop"]) {
@@ -13,6 +13,10 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open
         const found = await page.evaluate(async () => [
           ...(await axe.run({ preload: false, resultTypes: ["violations"] })).violations.map(({ id, impact, nodes }) => `${impact}: ${id} at ${nodes.map((node) => node.target)}`),
           ...[...document.querySelectorAll("html, main, .transcript")].filter((e) => e.scrollWidth > e.clientWidth).map((e) => `${e.tagName} scrolls sideways`),
+          ...[...document.querySelectorAll("button:not(.skip), .button, summary, select, input:not([type=checkbox]), nav a")].filter((e) => {
+            const { width, height } = e.getBoundingClientRect();
+            return innerWidth < 400 && width > 0 && Math.min(width, height) < 43.9;
+          }).map((e) => `${e.outerHTML.slice(0, 80)} is too small for a finger`),
         ]);
         violations.push(...found.map((text) => `${name}: ${text}`));
         if (folder) await page.screenshot({ path: `${folder}/${name}.png` });
@@ -112,5 +116,47 @@ The cache is rebuilt when it is needed, so nothing is lost. See [rsync's manual]
   await page.reload();
   await button("Revoke").click();
   await inspect("dialog");
+  await button("Cancel").click();
+
+  baihu("grants", "add", "bash");
+  await open("Approvals");
+  await button("Refuse").click();
+  await model.reply("", ["shell", { command: "echo 'export NAS=hall' > .envrc" }]);
+  await see(".envrc", ".approval");
+  await page.locator(".approvals:not([aria-disabled])").waitFor();
+  await button("Refuse").click();
+  await model.reply("", ["shell", { command: "echo Watching photos; sleep 600", background: true }], ["memory_forget", { key: "backups" }]);
+  (await model.next()).fail("the service is over its quota");
+  await open("Chat");
+  await open("Why is the photo backup");
+  await see("Watching photos", ".running pre");
+  await inspect("failed");
+  await say("שוב, בבקשה!");
+  await model.reply("- ניסיון שני עם `rsync`.\n- זה ייקח זמן.", ["shell", { command: "seq 3; sleep 600" }]);
+  await see("3", ".log .output");
+  await page.locator("[type=file]").setInputFiles({ name: "tonight.log", mimeType: "text/plain", buffer: Buffer.from("a") });
+  const mend = network.spoil("POST .*/messages", () => new Promise(() => {}));
+  await say("Here is the log");
+  await inspect("working");
+  await button("Stop").click();
+  mend();
+  await see("Not sent");
+  await see("Stopped.");
+  await inspect("returned");
+  await button("Rename").click();
+  await inspect("rename");
+  for (const [address, text, view] of [["running", "Watching photos", "running"], ["held", "NAS=hall", "held"]]) {
+    await page.goto(`/#/${address}`);
+    await see(text, "main");
+    await inspect(view);
+  }
+  await open("Manage");
+  await page.getByText("Forgotten by the model").click();
+  await inspect("forgotten");
+  await page.goto("/#/changes");
+  await page.locator("li", { hasText: "Why is the photo backup" }).last().getByRole("link", { name: "Review" }).click();
+  await button("Open").click();
+  await see("rsync", "dialog");
+  await inspect("file");
   assert.deepEqual(violations, []);
 });

@@ -1,19 +1,25 @@
+import { forgetEverything } from "./kept.js";
+
 export const tokenKey = "baihu.token";
 export const token = localStorage.getItem(tokenKey);
 
 export class ApiError extends Error {
   name = "ApiError";
   /** @param {string} message @param {string} code */
-  constructor(message, code, retryAfter = 0) {
+  constructor(message, code, status = 0, retryAfter = 0) {
     super(message);
     this.code = code;
+    this.status = status;
     this.retryAfter = retryAfter;
   }
 }
 
 /** Returns to pairing. The reload leaves nothing of what the page had shown. */
 export function unpair() {
-  if (localStorage.getItem(tokenKey) === token) localStorage.removeItem(tokenKey);
+  if (localStorage.getItem(tokenKey) === token) {
+    localStorage.removeItem(tokenKey);
+    forgetEverything();
+  }
   sessionStorage.clear();
   sessionStorage.setItem("revoked", "true");
   location.reload();
@@ -25,14 +31,44 @@ export function unpair() {
  */
 export async function request(method, path, { body, headers, signal } = {}) {
   const response = await fetch(path, {
-    method, signal, body: body === undefined ? undefined : JSON.stringify(body),
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }), ...headers },
+    method, signal, body: body === undefined ? undefined : JSON.stringify(body), headers: { ...usualHeaders, ...headers },
   }).catch(unreachable);
   if (response.ok) return response;
-  // Without baihu's own error, the answer is a proxy's, and says nothing of the token.
-  const { error } = await response.json().catch(() => ({}));
-  if (error?.code === "invalid_api_key" && token) unpair();
-  throw new ApiError(error?.message ?? `The server answered with status ${response.status}.`, error?.code, Number(response.headers.get("Retry-After")));
+  throw refusal(response.status, await response.json().catch(() => null), Number(response.headers.get("Retry-After")));
+}
+
+const usualHeaders = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
+
+/** Without baihu's own error, the answer is a proxy's, and says nothing of the token. @param {number} status @param {any} body */
+function refusal(status, body, retryAfter = 0) {
+  if (body?.error?.code === "invalid_api_key" && token) unpair();
+  return new ApiError(body?.error?.message ?? `The server answered with status ${status}.`, body?.error?.code, status, retryAfter);
+}
+
+// The gateway answers within 15 seconds, so a longer silence is a connection that has died unnoticed.
+export const longestSilence = 40000;
+
+/**
+ * A POST that tells how much of it has gone, which fetch cannot.
+ * @param {string} path @param {unknown} body @param {string} key
+ * @param {(share: number) => void} progress @param {AbortSignal} signal @returns {Promise<any>}
+ */
+export async function upload(path, body, key, progress, signal) {
+  const post = new XMLHttpRequest(), abort = () => post.abort();
+  let silence = setTimeout(abort, longestSilence);
+  post.open("POST", path);
+  post.responseType = "json";
+  for (const [name, value] of Object.entries({ ...usualHeaders, "Idempotency-Key": key })) post.setRequestHeader(name, value);
+  post.upload.onprogress = ({ loaded, total }) => {
+    clearTimeout(silence);
+    silence = setTimeout(abort, longestSilence);
+    progress(loaded / total);
+  };
+  signal.addEventListener("abort", abort);
+  if (!signal.aborted) await new Promise((ended) => ((post.onloadend = ended), post.send(JSON.stringify(body))));
+  clearTimeout(silence);
+  if (post.status >= 400) throw refusal(post.status, post.response);
+  return post.response ?? unreachable();
 }
 
 /** @returns {never} */
@@ -52,5 +88,7 @@ export function get(path, query = {}, signal) {
 /** @param {string} name */
 export const conversationPath = (name) => `api/conversations/${encodeURIComponent(name)}`;
 
-/** crypto.randomUUID is missing from a page that is served over plain HTTP on a LAN. */
-export const randomName = () => Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+/** Turns a 404 into undefined. @param {unknown} error */
+export function unlessMissing(error) {
+  if (!(error instanceof ApiError && error.code === "not_found")) throw error;
+}

@@ -1,22 +1,33 @@
 import { call, get } from "./api.js";
-import { h, oneAtATime } from "./dom.js";
+import { fill, h, oneAtATime, removeKeepingFocus } from "./dom.js";
 import { clock, counted } from "./format.js";
 import { diffLines } from "./listing.js";
-import { emit, on } from "./live.js";
+import { emit, isConnected, on } from "./live.js";
+import { notifySwitch } from "./notify.js";
 import { conversationLink } from "./titles.js";
-import { action, badge, empty, facts, page, removeKeepingFocus } from "./widgets.js";
+import { action, badge, empty, facts, failure, messageOf, page } from "./widgets.js";
 
 /** @type {Approval[] | undefined} */
 let open;
+/** Why they could not be read. */
+let fault = "", timer = 0;
+// A question expires, so this does not wait for the owner to try again.
+const betweenTries = 3000;
 
 const refresh = oneAtATime(async () => {
-  open = (await get("api/approvals")).approvals;
-  emit("approvals", open);
+  clearTimeout(timer);
+  try {
+    [open, fault] = [(await get("api/approvals")).approvals, ""];
+  } catch (error) {
+    [fault, timer] = [messageOf(error), setTimeout(refresh, betweenTries)];
+  }
+  emit("approvals", open ?? []);
 });
 
 export function watchApprovals() {
   on("ready", refresh);
   on("approval", refresh);
+  refresh();
 }
 
 /** Nothing of an item is folded or cut short (A4). @param {Approval} approval @param {boolean} named */
@@ -28,10 +39,10 @@ function card({ id, conversation, summary, items, once, for_conversation, always
       h("h2", {}, items.length > 1 ? `Allow these ${counted(items.length, "action")}?` : "Allow this action?"),
       facts(named && conversationLink(conversation), `Expires at ${clock(expires)}`)),
     h("p", {}, `${summary}.`),
-    items.map(({ tool, target, diff, rule, reason }) => h("div", "item",
+    items.map(({ tool, target, diff, reason }) => h("div", "item",
       h("div", "exact", badge(tool), h("code", {}, target)),
       diff && h("pre", "listing", diffLines(diff)),
-      h("p", {}, h("strong", {}, "Why baihu asks: "), reason, " ", h("span", "muted", `(${rule})`)))),
+      h("p", {}, h("strong", {}, "Why baihu asks: "), reason))),
     for_conversation && h("p", "muted", h("strong", {}, "“This conversation” allows until it ends: "), for_conversation),
     always && h("p", "muted", h("strong", {}, "“Always” allows from now on: "), always),
     bash && h("p", "muted", h("strong", {}, "“Any command” allows from now on: "), bash),
@@ -45,10 +56,13 @@ const settleTime = 600;
 
 /** The open questions, of one conversation or of all. @param {AbortSignal} signal @param {string} [conversation] */
 export function approvalCards(signal, conversation) {
-  const cards = h("div", "approvals");
-  let timer = 0;
+  const cards = h("div", "approvals"), problem = h("div");
+  let settling = 0, shownFault = "";
   /** @param {Approval[]} all */
   function show(all) {
+    // In a conversation, the page's banner already says that the connection is lost.
+    const said = conversation && !isConnected() ? "" : fault;
+    if (shownFault !== (shownFault = said)) fill(problem, said && failure(`The open questions could not be read. ${said}`, refresh));
     const wanted = all.filter((approval) => !conversation || approval.conversation === conversation);
     const shown = /** @type {HTMLElement[]} */ ([...cards.children]);
     const gone = shown.filter((element) => !wanted.some(({ id }) => id === element.dataset.id));
@@ -57,18 +71,19 @@ export function approvalCards(signal, conversation) {
     gone.forEach(removeKeepingFocus);
     cards.append(...fresh.map((approval) => card(approval, !conversation)));
     cards.setAttribute("aria-disabled", "true");
-    clearTimeout(timer);
-    timer = setTimeout(() => cards.removeAttribute("aria-disabled"), settleTime);
+    clearTimeout(settling);
+    settling = setTimeout(() => cards.removeAttribute("aria-disabled"), settleTime);
   }
   on("approvals", show, signal);
   show(open ?? []);
-  return cards;
+  return h("div", "questions", problem, cards);
 }
 
 /** @param {Visit} visit */
 export function approvalsView({ signal }) {
   const nothing = empty("approvals", "Nothing is waiting for you", "When an action in any conversation needs your approval, it appears here.");
-  nothing.hidden = open?.length !== 0;
-  on("approvals", (all) => (nothing.hidden = all.length > 0), signal);
-  return page("Approvals", "A question that is not answered in time counts as refused.", approvalCards(signal), nothing);
+  const show = () => (nothing.hidden = open?.length !== 0 || fault !== "");
+  on("approvals", show, signal);
+  show();
+  return page("Approvals", "A question that is not answered in time counts as refused.", approvalCards(signal), nothing, notifySwitch());
 }

@@ -2,15 +2,18 @@ import { ApiError, call, get } from "./api.js";
 import { fill, h, href, icon } from "./dom.js";
 import { counted, time, visible } from "./format.js";
 import { diffLines, hunksOf, listing } from "./listing.js";
+import { whenStale } from "./live.js";
 import { activityPage } from "./timeline.js";
 import { conversationLink, titleOf } from "./titles.js";
+import { viewButton } from "./viewer.js";
 import { action, ask, badge, empty, facts, fold, messageOf, pageSize, pagedList, sliceOf } from "./widgets.js";
 
-/** @param {Change} change @param {(name: string) => Node} named */
-const headline = (change, named) => (change.undoes ? "An undo" : change.conversation ? named(change.conversation) : "Outside a conversation");
+/** @param {Change} change */
+const headline = ({ undoes, request, conversation }) =>
+  undoes ? "An undo" : request ? h("bdi", {}, request) : conversation ? titleOf(conversation) : "Outside a conversation";
 
 /** @param {Change} change */
-const changeFacts = (change) => facts(counted(change.files, "path"), time(change.time), visible(change.from));
+const changeFacts = ({ files, time: when, from, conversation }) => facts(counted(files, "path"), time(when), conversation ? conversationLink(conversation) : visible(from));
 
 /** @param {Visit} visit */
 export function changesView({ path, signal }) {
@@ -18,9 +21,10 @@ export function changesView({ path, signal }) {
   return activityPage("changes", pagedList({
     read: async (shown) => sliceOf(/** @type {Change[]} */ ((await get("api/changes", {}, signal)).changes), shown),
     row: (change) => h("li", {},
-      h("div", {}, h("p", "clipped", headline(change, titleOf)), changeFacts(change)),
+      h("div", {}, h("p", "clipped", headline(change)), changeFacts(change)),
       change.undone && badge("undone"), h("a", { class: "button", href: href(["changes", change.turn]) }, "Review")),
     nothing: () => empty("undo", "No turn has changed the workspace", "When one does, you can read its diff here and take it back."),
+    signal,
   }).element);
 }
 
@@ -41,28 +45,42 @@ function diffView(turn, signal) {
         kept && `\nKept as they are, since they have changed again: ${some(kept)}.`, uncovered && `\nNot covered by undo: ${some(uncovered)}.`,
         lost && `\nNot covered by undo, and so not brought back: ${some(lost)}.`, spared && `\nNot removed, since they may be a last copy: ${some(spared)}.`));
       outcome.focus();
-      await files.reload();
+      await refreshHeader();
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "changed_since")) throw error;
-      const choice = await ask("There are later edits", visible(messageOf(error)), "Undo only the rest", "Overwrite them");
+      const choice = await ask({ title: "There are later edits", text: visible(messageOf(error)) }, "Undo only the rest", "Overwrite them");
       if (choice) await undo(choice === "Overwrite them" ? "overwrite" : "keep");
     }
   }
+
+  let shownHeader = "", opened = 0;
+  /** @param {Change} change */
+  function showHeader(change) {
+    if (shownHeader === (shownHeader = JSON.stringify(change))) return;
+    fill(header, h("div", {}, h("h2", "clipped", headline(change)), changeFacts(change)),
+      change.undone ? badge("undone") : action([icon("undo"), change.undoes ? "Take this undo back" : "Undo this turn"], () => undo(""), "primary"));
+  }
+  // The diff is worked out again only if the turn has gone on, or if it could not be read.
+  const refreshHeader = whenStale(async () => {
+    /** @type {Change | undefined} */
+    const change = (await get("api/changes", {}, signal)).changes.find((/** @type {Change} */ other) => other.turn === turn);
+    if (change && JSON.stringify(change) !== shownHeader) await files.refresh();
+  }, signal);
 
   const files = pagedList({
     read: async (shown) => {
       /** @type {{change: Change, diffs: FileDiff[], total: number}} */
       const { change, diffs, total } = await get(path, { skip: shown.length, limit: pageSize }, signal);
-      fill(header, h("div", {}, h("h2", "clipped", headline(change, conversationLink)), changeFacts(change)),
-        change.undone ? badge("undone") : action([icon("undo"), change.undoes ? "Take this undo back" : "Undo this turn"], () => undo(""), "primary"));
+      showHeader(change);
       return [diffs, shown.length + diffs.length < total];
     },
-    row: ({ path, summary, patch }, list) => {
+    row: ({ path, summary, patch }) => {
       const label = [h("code", {}, visible(path)), h("span", "muted", visible(summary))];
-      if (!patch) return h("li", "card", h("p", "file-head", label));
+      const open = /^(added file|changed|mode)|replaced by file/.test(summary) && viewButton(path, "quiet");
+      if (!patch) return h("li", "card", h("p", "file-head", label), open);
       const { element } = fold("file", label, () => [listing(hunksOf(patch), diffLines)]);
-      element.open = list.children.length < openFiles;
-      return h("li", "card", element);
+      element.open = opened++ < openFiles;
+      return h("li", "card", element, open);
     },
     nothing: () => h("p", "muted", "The turn left the workspace as it found it."),
   }, "diffs");

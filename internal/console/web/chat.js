@@ -1,48 +1,53 @@
-import { get, randomName } from "./api.js";
+import { call, conversationPath, get, unlessMissing } from "./api.js";
 import { approvalCards } from "./approvals.js";
 import { composer } from "./composer.js";
-import { conversationList } from "./conversations.js";
-import { fill, h, href, icon, iconButton, oneAtATime } from "./dom.js";
+import { arrange, fill, go, h, href, icon, iconButton, memo } from "./dom.js";
+import { draftOf, setDraft } from "./drafts.js";
 import { counted } from "./format.js";
-import { on } from "./live.js";
+import { dropFile, randomName } from "./kept.js";
+import { emit, on, readdress, whenStale } from "./live.js";
+import { send, stop } from "./outbox.js";
+import { runningIn } from "./running.js";
 import { titleOf } from "./titles.js";
 import { transcript } from "./transcript.js";
-import { empty, failure } from "./widgets.js";
+import { turnState } from "./turns.js";
+import { ask, edit, empty, messageOf, toast } from "./widgets.js";
 
-/** The name that the next new conversation gets. It lasts through a reload, and so does its draft. */
-function unusedName() {
-  const name = sessionStorage.getItem("unused") ?? `console-${randomName()}`;
-  sessionStorage.setItem("unused", name);
-  return name;
-}
-
-/** @param {Visit} visit */
-export function chatView({ path, query, signal }) {
-  const name = path[1] || unusedName();
-  const title = h("h1", { tabindex: -1 }, path[1] ? titleOf(name) : "New conversation");
-  const entry = composer(name, (turn, text) => {
-    state.sent(turn, text);
-    if (!path[1]) {
-      sessionStorage.removeItem("unused");
-      history.replaceState(null, "", href(["chat", (path[1] = name)]));
-      fill(title, text.slice(0, 80) || name);
-    }
-    if (messages.isFollowing()) messages.showEnd();
-    else location.hash = href(["chat", name]);
-  });
-  const state = turnState(name, entry, signal);
+/** @param {Visit} visit @param {ReturnType<typeof import("./conversations.js").conversationList>} list */
+export function chatView({ path, query, signal }, list) {
+  let isNew = !path[1];
+  const name = path[1] || `console-${randomName()}`;
+  const title = h("h1", { tabindex: -1 }, isNew ? "New conversation" : titleOf(name, "New conversation"));
+  const tools = h("div", { class: "tools", hidden: isNew },
+    iconButton("edit", "Rename", () => rename(name, title.innerText)), iconButton("remove", "Delete", () => remove(name, title.innerText)),
+    h("a", { class: "button quiet", href: href(["timeline"], { conversation: name }) }, "Activity"));
+  const entry = composer({
+    draftName: () => (isNew ? "" : name),
+    stop: () => stop(name),
+    send(text, files) {
+      if (isNew) {
+        tools.hidden = isNew = false;
+        readdress(href(["chat", name]));
+        fill(title, titleOf(name, text.slice(0, 80) || files[0].name));
+      }
+      send(name, text, files);
+      if (query.has("at") && !messages.isFollowing()) queueMicrotask(() => go(href(["chat", name])));
+      else messages.showEnd();
+    },
+  }, signal);
   const welcome = empty("chat", "What shall we do?", "baihu works in its workspace, asks before anything unusual, and lets you undo what it changes there.");
-  const messages = transcript(name, Number(query.get("at")), signal, [welcome, approvalCards(signal, name), state.element, changesLink(name, signal)]);
+  const messages = transcript(name, query, signal,
+    [welcome, approvalCards(signal, name), turnState(name, entry.setBusy, signal), runningIn(name, signal), changesLink(name, signal)]);
 
-  const list = conversationList(name, signal);
-  /** @param {boolean} shown */
-  const showList = (shown) => toggle.setAttribute("aria-expanded", String(view.classList.toggle("listing-conversations", shown)));
-  const toggle = iconButton("list", "Conversations", () => showList(!view.classList.contains("listing-conversations")), "narrow-only");
-  list.addEventListener("click", ({ target }) => target instanceof Element && target.closest("a") && showList(false));
-  const view = h("div", "chat",
-    h("header", {}, toggle, title, h("a", { class: "button quiet", href: href(["timeline"], { conversation: name }) }, "Activity")),
-    list, messages.element, entry.element);
-  showList(false);
+  // The list that covers a narrow screen has a place in the history, so that Back closes it.
+  const toggle = iconButton("list", "Conversations", () => (history.state?.listing ? history.back() : (history.pushState({ listing: true }, ""), showList())), "narrow-only");
+  const showList = () => toggle.setAttribute("aria-expanded", String(Boolean(history.state?.listing)));
+  addEventListener("popstate", showList, { signal });
+  showList();
+  list.setCurrent(name);
+  on("deleted", (gone) => gone === name && go(location.hash), signal);
+
+  const view = h("div", "conversation", h("header", {}, toggle, title, tools), messages.element, entry.element);
   view.ondragover = (event) => void (event.dataTransfer?.types.includes("Files") && event.preventDefault());
   view.ondrop = (event) => entry.attach(event, event.dataTransfer?.files);
   // On a phone the keyboard would cover the conversation.
@@ -50,63 +55,36 @@ export function chatView({ path, query, signal }) {
   return view;
 }
 
-/**
- * Shows how the turns stand: running, waiting or failed.
- * @param {string} name @param {ReturnType<typeof composer>} entry @param {AbortSignal} signal
- */
-function turnState(name, entry, signal) {
-  const element = h("div", { class: "turns", role: "status" }), storageKey = `sent ${name}`;
-  /** @type {Map<number, Turn>} */
-  const turns = new Map();
-  /** The conversation has a message only once its turn begins, so until then the page keeps the text. @type {Map<number, string>} */
-  const unseen = new Map(JSON.parse(sessionStorage.getItem(storageKey) ?? "[]"));
-  /** The turns whose message the conversation has. */
-  const taken = new Set();
+/** @param {string} name @param {string} value */
+async function rename(name, value) {
+  await edit("Rename the conversation", [{ label: "Title", value }], ([title]) => call("PATCH", conversationPath(name), { body: { title } }));
+  emit("stale");
+}
 
-  function show() {
-    const all = [...turns.values()].sort((a, b) => a.id - b.id), waiting = all.filter(({ state }) => state === "waiting");
-    const running = all.some(({ state }) => state === "running"), failed = all.at(-1)?.result?.failure;
-    for (const [id, text] of unseen) {
-      const turn = turns.get(id);
-      if (turn?.result?.failure && !taken.has(id)) entry.restore(text);
-      if (taken.has(id) || turn?.state === "done") unseen.delete(id);
-    }
-    fill(element,
-      running && h("p", "working", "Working…"),
-      waiting.map(({ id }) => h("div", "question", unseen.get(id) && h("p", "bubble", unseen.get(id)), h("p", "notice", "A message is waiting its turn"))),
-      failed && (failed.code === "stopped" ? h("p", "notice", "Stopped.") : failure([failed.message, failed.hint].filter(Boolean).join("\n"))));
-    entry.setBusy(running || waiting.length > 0);
-    sessionStorage.setItem(storageKey, JSON.stringify([...unseen].filter(([, text]) => text.length < 1e5)));
+/** @param {string} name @param {string} subject */
+async function remove(name, subject) {
+  const text = "Its messages are erased for good. The files that it made, its notes and its records under Activity stay.";
+  if (!(await ask({ title: "Delete this conversation?", subject, text }, "Delete"))) return;
+  try {
+    await call("DELETE", conversationPath(name)).catch(unlessMissing);
+  } catch (error) {
+    return toast(messageOf(error));
   }
-
-  on("ready", () => turns.clear(), signal);
-  on("turn", (turn) => turn.conversation === name && (turns.set(turn.id, turn), show()), signal);
-  on("message", ({ role }) => {
-    if (role !== "user") return;
-    for (const { id, state } of turns.values()) if (state === "running") taken.add(id);
-    show();
-  }, signal);
-  return {
-    element,
-    /** @param {Turn} turn @param {string} text */
-    sent(turn, text) {
-      // The stream may be ahead of the answer to the request.
-      if (!turns.has(turn.id)) turns.set(turn.id, turn);
-      unseen.set(turn.id, text);
-      show();
-    },
-  };
+  draftOf(name).files.forEach(({ id }) => dropFile(id));
+  setDraft(name, "", []);
+  toast("The conversation is gone.");
+  if (location.hash.split("?")[0] === href(["chat", name])) go(href(["chat"]), true);
+  emit("stale");
 }
 
 /** Leads to the conversation's latest change of the workspace. @param {string} name @param {AbortSignal} signal */
 function changesLink(name, signal) {
-  const element = h("div", "changed");
-  const refresh = oneAtATime(async () => {
+  const element = h("div", "changed"), links = memo();
+  whenStale(async () => {
     /** @type {Change[]} */
     const changes = (await get("api/changes", {}, signal)).changes;
-    const latest = changes.find((change) => change.conversation === name && !change.undone);
-    fill(element, latest && h("a", { class: "button", href: href(["changes", latest.turn]) }, icon("undo"), `Review the last change (${counted(latest.files, "path")})`));
-  });
-  on("turn", ({ conversation, state }) => conversation === name && (state === "done" ? refresh() : fill(element)), signal);
+    arrange(element, links(changes.filter((change) => change.conversation === name && !change.undone).slice(0, 1), ({ turn, files }) =>
+      h("a", { class: "button", href: href(["changes", turn]) }, icon("undo"), `Review the last change (${counted(files, "path")})`)));
+  }, signal);
   return element;
 }

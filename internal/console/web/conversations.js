@@ -1,51 +1,52 @@
 import { get } from "./api.js";
-import { h, href, icon, oneAtATime, pause } from "./dom.js";
+import { arrange, h, href, icon, memo } from "./dom.js";
+import { draftOf, drafted } from "./drafts.js";
+import { excerpt } from "./found.js";
 import { time } from "./format.js";
-import { on } from "./live.js";
+import { whenKept } from "./kept.js";
+import { sentTo } from "./outbox.js";
 import { learnTitle, titleOf } from "./titles.js";
-import { pageOf, pageSize, pagedList, searchBox } from "./widgets.js";
+import { badge, bestOf, pageOf, pageSize, pagedList, searchBox } from "./widgets.js";
 
-// The search outlasts the view, which is made anew for each conversation.
-let search = "";
+/** One list serves every conversation that is opened from it, and so keeps its place and its search. @param {AbortSignal} signal */
+export function conversationList(signal) {
+  let search = "", current = "";
 
-/** @param {string} current @param {AbortSignal} signal */
-export function conversationList(current, signal) {
   /** @param {Conversation | Passage} item */
   function row(item) {
     if ("text" in item) {
-      return h("li", {}, h("a", { href: href(["chat", item.conversation], { at: String(item.id) }) },
-        h("span", "title", titleOf(item.conversation)), h("span", "excerpt", excerpt(item.text)), time(item.time)));
+      return h("li", {}, h("a", { href: href(["chat", item.conversation], { at: String(item.id), find: search }) },
+        h("span", "title", titleOf(item.conversation)), h("span", { class: "excerpt", dir: "auto" }, excerpt(item.text, search)), time(item.time)));
     }
     learnTitle(item);
-    return h("li", {}, h("a", { href: href(["chat", item.name]), "aria-current": item.name === current && "page" },
-      h("span", "title", titleOf(item.name)), time(item.updated)));
+    return h("li", {}, h("a", { href: href(["chat", item.name]), "data-name": item.name },
+      h("bdi", "title", item.title || "Untitled"), time(item.updated)));
   }
   const list = pagedList({
     read: async (shown) => search
-      ? [(await get("api/search", { search }, signal)).passages, false]
+      ? bestOf((await get("api/search", { search, limit: pageSize }, signal)).passages)
       : pageOf((await get("api/conversations", { skip: shown.length, limit: pageSize }, signal)).conversations),
-    row,
+    row, drawn: mark, signal,
     nothing: () => h("p", "muted", search ? "No message has those words." : "No conversations yet."),
   }, "conversation-list");
 
-  const refresh = oneAtATime(async () => {
-    if (!search && list.isOnFirstPage() && !list.element.contains(document.activeElement)) await list.reload();
-    await pause(1000);
-  });
-  on("turn", ({ state }) => state === "done" && refresh(), signal);
-  on("message", ({ role }) => role === "user" && refresh(), signal);
-  return h("nav", { class: "conversations", "aria-label": "Conversations" },
-    h("a", { class: "button", href: href(["chat"]) }, icon("plus"), "New conversation"),
-    searchBox("Search messages", (text) => ((search = text), list.reload()), search),
-    list.element);
-}
+  // What has not been sent may belong to a conversation that is further down, or that never began.
+  const unlisted = h("ul", "conversation-list"), unlistedRows = memo();
+  function mark() {
+    const unsent = new Map(sentTo().flatMap(({ conversation, text, turn }) => (turn ? [] : [[conversation, text]])));
+    for (const name of drafted()) if (name) unsent.set(name, draftOf(name).text);
+    unsent.delete(current);
+    for (const link of /** @type {NodeListOf<HTMLElement>} */ (list.element.querySelectorAll("[data-name]"))) {
+      link.classList.toggle("unsent", unsent.delete(link.dataset.name ?? ""));
+      link.ariaCurrent = link.dataset.name === current ? "page" : null;
+    }
+    arrange(unlisted, unlistedRows(search ? [] : [...unsent], ([name, text]) =>
+      h("li", {}, h("a", { href: href(["chat", name]) }, h("span", "title", titleOf(name, text.slice(0, 80) || "Files")), h("span", {}, badge("not sent", "warn"))))));
+  }
+  whenKept(mark, signal);
 
-/** Starts near the first word of the search that the text has, and marks it. @param {string} text */
-function excerpt(text) {
-  const lower = text.toLowerCase();
-  const word = search.toLowerCase().split(/\s+/).find((candidate) => lower.includes(candidate));
-  if (!word) return [text];
-  const at = lower.indexOf(word), start = text.lastIndexOf(" ", Math.max(at - 24, 0)) + 1;
-  const from = at - start > 60 ? at : start;
-  return [(from > 0 ? "…" : "") + text.slice(from, at), h("mark", {}, text.slice(at, at + word.length)), text.slice(at + word.length)];
+  const element = h("nav", { class: "conversations", "aria-label": "Conversations" },
+    h("a", { class: "button", href: href(["chat"]) }, icon("plus"), "New conversation"),
+    searchBox("Search messages", (text) => ((search = text), list.reload())), h("div", {}, unlisted, list.element));
+  return { element, setCurrent: (/** @type {string} */ name) => ((current = name), mark()) };
 }

@@ -37,6 +37,9 @@ const drawings = {
   close: "M6 6l12 12M18 6L6 18",
   undo: "M9 5L4 10l5 5M4 10h11a5 5 0 0 1 0 10h-3",
   clock: "M12 4a8 8 0 1 0 0 16 8 8 0 0 0 0-16M12 8v4l3 2",
+  edit: "M5 19l1-4L16 5l3 3L9 18zM14 7l3 3",
+  remove: "M5 7h14M10 7V4h4v3M7 7l1 13h8l1-13",
+  bell: "M6 17v-6a6 6 0 0 1 12 0v6l1.5 1.5h-15zM10 21h4",
   search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14M16 16l4 4",
 };
 
@@ -78,4 +81,47 @@ export function oneAtATime(work) {
     }
     running = false;
   };
+}
+
+/** Makes these an element's children, and leaves alone those that are in place. @param {Element} parent @param {Element[]} children */
+export function arrange(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) removeKeepingFocus(child);
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+/** Returns a map function that draws an item again only if it differs from each of the last call's. */
+export function memo() {
+  /** @type {Map<string, HTMLElement>} */
+  let drawn = new Map();
+  /** @template T @param {T[]} items @param {(item: T) => HTMLElement} draw */
+  return (items, draw) => {
+    const before = drawn;
+    drawn = new Map();
+    for (const item of items) {
+      const key = JSON.stringify(item);
+      drawn.set(key, before.get(key) ?? draw(item));
+    }
+    return [...drawn.values()];
+  };
+}
+
+/** Keeps the keyboard's place in the page when the element that had it goes. @param {Element} element */
+export function removeKeepingFocus(element) {
+  const parent = element.parentElement;
+  if (parent && element.contains(document.activeElement)) {
+    parent.tabIndex = -1;
+    parent.focus({ preventScroll: true });
+  }
+  element.remove();
+}
+
+/** Opens a view at once. A link's own way takes a moment, in which keys go to the old one. @param {string} address */
+export function go(address, replace = false) {
+  history[replace || address === location.hash ? "replaceState" : "pushState"](null, "", address);
+  dispatchEvent(new PopStateEvent("popstate"));
 }

@@ -1,6 +1,5 @@
-import { h } from "./dom.js";
+import { h, removeKeepingFocus } from "./dom.js";
 import { visible } from "./format.js";
-import { removeKeepingFocus } from "./widgets.js";
 
 /** @param {string} text */
 export const plainLines = (text) => [h("span", {}, visible(text))];

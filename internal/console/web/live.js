@@ -1,5 +1,7 @@
-// The page's one event stream. EventSource cannot send a token, so this reads the stream itself.
-import { request, unpair } from "./api.js";
+// The page's one source of events. It asks again and again for those that have come, since a proxy may hold a
+// stream back until it ends, as Cloudflare's quick tunnels do.
+import { get, longestSilence } from "./api.js";
+import { oneAtATime, pause } from "./dom.js";
 
 const happenings = new EventTarget();
 
@@ -8,38 +10,51 @@ export function on(name, listener, signal) {
   happenings.addEventListener(name, (event) => listener(/** @type {CustomEvent} */ (event).detail), { signal });
 }
 
-/** @param {string} name @param {unknown} detail */
+/** @param {string} name @param {unknown} [detail] */
 export const emit = (name, detail) => happenings.dispatchEvent(new CustomEvent(name, { detail }));
 
-// A browser has six connections to a host for all its tabs. Only the visible tabs that were used last
-// hold one; the others connect for a moment, catch up, and let go.
-const holders = 3, glance = 500, betweenGlances = 3000, betweenHiddenGlances = 20000;
-// The gateway writes every 15 seconds, so a longer silence is a connection that has died unnoticed.
-const longestSilence = 40000;
+/** Gives the view that is open another address. @param {string} address */
+export function readdress(address) {
+  history.replaceState(history.state, "", address);
+  emit("readdressed");
+}
+
+/** Runs work whenever what the page shows may be out of date, but not in a burst. @param {() => Promise<unknown>} work @param {AbortSignal} [signal] */
+export function whenStale(work, signal) {
+  const refresh = oneAtATime(async () => signal?.aborted || work().finally(() => pause(300)));
+  on("stale", refresh, signal);
+  return refresh;
+}
+
+// A browser has six connections to a host for all its tabs. Only the tabs that were used last wait on one.
+const holders = 3, betweenGlances = 3000, betweenPolls = 30;
+// No event tells of what is changed from a terminal.
+const staleAfter = 15000;
 
 const tabs = new BroadcastChannel("baihu.tabs"), thisTab = Math.random();
 const usedSince = new Set();
-const mayHold = () => !document.hidden && usedSince.size < holders;
+const mayHold = () => usedSince.size < holders;
 
-let conversation = "", after = 0, failures = 0, timer = 0;
+let conversation = "", after = 0, failures = 0;
 let connection = new AbortController();
+
+export const isConnected = () => failures < 2;
 
 export function startStream() {
   tabs.onmessage = ({ data }) => {
     if (!usedSince.has(data) && usedSince.add(data).size === holders) connect();
   };
   const claim = () => {
-    const held = mayHold();
     usedSince.clear();
     tabs.postMessage(thisTab);
-    if (!held || failures > 0) connect();
+    if (failures > 0) connect();
+    emit("stale");
   };
   addEventListener("focus", claim);
   addEventListener("online", connect);
-  document.addEventListener("visibilitychange", () => {
-    if (!document.hidden) claim();
-    connect();
-  });
+  // A phone has frozen the page meanwhile, and may have cut its connection without a word.
+  document.addEventListener("visibilitychange", () => document.hidden || (connect(), claim()));
+  setInterval(() => document.hidden || emit("stale"), staleAfter);
   tabs.postMessage(thisTab);
   connect();
 }
@@ -58,56 +73,29 @@ export function follow(name, lastID, signal) {
 async function connect() {
   connection.abort();
   const own = (connection = new AbortController());
-  /** @param {number} delay */
-  const reconnectIn = (delay) => {
-    clearTimeout(timer);
-    timer = setTimeout(connect, delay);
-  };
-  reconnectIn(longestSilence);
-  try {
-    const query = new URLSearchParams({ conversation, after: String(after), parsed: "true" });
-    const response = await request("GET", `api/events?${query}`, { signal: own.signal });
-    failures = 0;
-    emit("connected", true);
-    let letGo = 0;
-    for await (const lines of linesOf(response)) {
-      if (own.signal.aborted) return;
-      reconnectIn(longestSilence);
-      lines.forEach(take);
-      if (mayHold() || letGo) continue;
-      letGo = setTimeout(() => {
-        if (own.signal.aborted) return;
-        own.abort();
-        reconnectIn(document.hidden ? betweenHiddenGlances : betweenGlances);
-      }, glance);
-    }
-  } catch {
-    // However it ended, the next stream replays what this one missed.
-  }
-  if (own.signal.aborted) return;
-  if (++failures > 1) emit("connected", false);
-  reconnectIn(Math.min(250 * 2 ** failures, 5000));
-}
-
-/** Yields the whole lines of each piece that arrives. @param {Response} response */
-async function* linesOf(response) {
-  const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", piece; !(piece = await reader.read()).done; ) {
-    const lines = piece.value.split("\n");
-    lines[0] = rest + lines[0];
-    rest = lines.pop() ?? "";
-    yield lines;
+  for (let cursor = ""; !own.signal.aborted; ) {
+    const query = { conversation, after, cursor, parsed: "true", wait: String(mayHold()) };
+    const silence = setTimeout(connect, longestSilence);
+    const answer = await get("api/poll", query, own.signal).catch(() => undefined);
+    clearTimeout(silence);
+    if (own.signal.aborted) return;
+    const wasConnected = isConnected();
+    // Without a cursor, the next answer replays what a lost one had.
+    [cursor, failures] = answer ? [answer.cursor, 0] : ["", failures + 1];
+    if (isConnected() !== wasConnected) emit("connected", isConnected());
+    if (answer) take(answer.events, own.signal);
+    await pause(failures > 0 ? Math.min(125 * 2 ** failures, 3000) : mayHold() ? betweenPolls : betweenGlances);
   }
 }
 
-let eventName = "";
-
-/** @param {string} line */
-function take(line) {
-  if (line.startsWith("event: ")) eventName = line.slice(7);
-  if (!line.startsWith("data: ")) return;
-  if (eventName === "revoked") return unpair();
-  const data = JSON.parse(line.slice(6));
-  if (eventName === "message") after = data.id;
-  emit(eventName, data);
+/** @param {{name: string, data: any}[]} events @param {AbortSignal} signal */
+function take(events, signal) {
+  for (const { name, data } of events) {
+    if (signal.aborted) return;
+    if (name === "message") after = data.id;
+    emit(name, data);
+  }
+  const changesLists = events.some(({ name, data }) => ["ready", "result", "approval"].includes(name) || data.state === "done" || data.role === "user");
+  if (events.length > 0) emit("caughtUp");
+  if (changesLists) emit("stale");
 }

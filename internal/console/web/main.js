@@ -2,23 +2,40 @@ import { token, tokenKey } from "./api.js";
 import { approvalsView, watchApprovals } from "./approvals.js";
 import { changesView } from "./changes.js";
 import { chatView } from "./chat.js";
-import { fill, h, href, icon, iconButton } from "./dom.js";
+import { conversationList } from "./conversations.js";
+import { arrange, fill, go, h, href, icon, iconButton } from "./dom.js";
 import { capitalised, counted } from "./format.js";
+import { heldView } from "./held.js";
 import { on, startStream } from "./live.js";
 import { clientsView, grantsView, memoryView, schedulesView } from "./manage.js";
+import { watchForNotifying } from "./notify.js";
+import { watchOutbox } from "./outbox.js";
 import { overviewView } from "./overview.js";
 import { pairView } from "./pair.js";
+import { runningView } from "./running.js";
 import { timelineView } from "./timeline.js";
+import { watchTitles } from "./titles.js";
 import { empty, page, toast } from "./widgets.js";
 
 /** Each section opens with its first view. @type {[import("./dom.js").IconName, Record<string, (visit: Visit) => HTMLElement>][]} */
 const sections = [
-  ["chat", { chat: chatView }],
+  ["chat", { chat: chatSection }],
   ["approvals", { approvals: approvalsView }],
-  ["activity", { timeline: timelineView, changes: changesView }],
+  ["activity", { timeline: timelineView, changes: changesView, running: runningView, held: heldView }],
   ["overview", { overview: overviewView }],
   ["manage", { memory: memoryView, schedules: schedulesView, grants: grantsView, clients: clientsView }],
 ];
+
+/** The frame that stays from one conversation to the next. @type {{frame: HTMLElement, list: ReturnType<typeof conversationList>, life: AbortController} | undefined} */
+let chat;
+
+/** @param {Visit} visit */
+function chatSection(visit) {
+  const life = chat?.life ?? new AbortController();
+  chat ??= { frame: h("div", "chat"), list: conversationList(life.signal), life };
+  arrange(chat.frame, [chat.list.element, chatView(visit, chat.list)]);
+  return chat.frame;
+}
 
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("baihu.theme") ?? "";
@@ -49,17 +66,19 @@ function start() {
       h("img", { src: "console/icon.svg", alt: "baihu", width: 32, height: 32 }), links, iconButton("theme", "Switch the theme", switchTheme)),
     offline, main, announcer);
 
-  let visit = new AbortController(), waiting = 0, title = "";
+  let visit = new AbortController(), waiting = 0, title = "", shown = "";
   const setTitle = () => (document.title = `${waiting ? `(${waiting}) ` : ""}${title} · baihu`);
   function route() {
     visit.abort();
+    shown = location.hash;
     visit = new AbortController();
     const { path, query } = readAddress();
     const index = sections.findIndex(([, views]) => Object.hasOwn(views, path[0]));
     links.forEach((link, i) => (i === index ? link.setAttribute("aria-current", "page") : link.removeAttribute("aria-current")));
-    fill(main, index < 0
+    if (index !== 0) chat = void chat?.life.abort();
+    arrange(main, [index < 0
       ? page("Not found", "", empty("search", "There is no such page", "Pick one from the menu."))
-      : sections[index][1][path[0]]({ path, query, signal: visit.signal }));
+      : sections[index][1][path[0]]({ path, query, signal: visit.signal })]);
     main.scrollTop = 0;
     title = index < 0 ? "Not found" : capitalised(path[0]);
     setTitle();
@@ -72,12 +91,21 @@ function start() {
     setTitle();
   });
   on("connected", (connected) => fill(offline, !connected && h("p", {}, "The connection to baihu is lost. Trying again…")));
-  addEventListener("hashchange", ({ oldURL }) => {
+  on("returned", ({ conversation }) => readAddress().path[1] === conversation || toast("A message was not sent. It is back in its conversation’s box."));
+  on("readdressed", () => (shown = location.hash));
+  addEventListener("popstate", ({ isTrusted }) => {
+    // Back has only closed the list of conversations.
+    if (isTrusted && location.hash === shown) return;
     // From another section, Chat leads back to the conversation that was open.
-    const left = new URL(oldURL).hash.split("?")[0];
     if (readAddress().path[0] === "chat") links[0].hash = href(["chat"]);
-    else if (left.startsWith("#/chat")) links[0].hash = left;
+    else if (shown.startsWith("#/chat")) links[0].hash = shown.split("?")[0];
     route();
+  });
+  addEventListener("click", (event) => {
+    const address = event.target instanceof Element && event.target.closest("a")?.getAttribute("href");
+    if (!address || !address.startsWith("#/") || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    go(address, history.state?.listing);
   });
   addEventListener("keydown", (event) => {
     const search = /** @type {HTMLElement | null} */ (main.querySelector("[type=search]"));
@@ -86,6 +114,9 @@ function start() {
     search.focus();
   });
   watchApprovals();
+  watchForNotifying();
+  watchOutbox();
+  watchTitles();
   startStream();
   route();
 }

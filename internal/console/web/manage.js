@@ -1,7 +1,8 @@
-import { call, get, unpair } from "./api.js";
+import { call, get, unlessMissing, unpair } from "./api.js";
 import { h } from "./dom.js";
 import { time, visible } from "./format.js";
-import { action, ask, badge, empty, facts, page, pageOf, pageSize, pagedList, removeKeepingFocus, searchBox, sliceOf, tabs, toast } from "./widgets.js";
+import { emit } from "./live.js";
+import { action, ask, badge, bestOf, empty, facts, page, pageOf, pageSize, pagedList, searchBox, sliceOf, tabs, toast } from "./widgets.js";
 
 /** @param {string} tab @param {...Child} content */
 const managePage = (tab, ...content) =>
@@ -9,57 +10,54 @@ const managePage = (tab, ...content) =>
 
 /**
  * A row that can be removed, after a question.
- * @param {{verb: string, noun: string, consequence: string, path: string, emptied: () => void, removed?: () => void}} removal
+ * @param {{verb: string, noun: string, subject: string, consequence: string, path: string, removed?: () => void, others?: Child[]}} removal
  * @param {...Child} content
  */
-function removable({ verb, noun, consequence, path, emptied, removed }, ...content) {
-  const row = h("li", {}, h("div", {}, content));
-  row.append(action(verb, async () => {
-    if (!(await ask(`${verb} this ${noun}?`, consequence, verb))) return;
-    await call("DELETE", path);
+function removable({ verb, noun, subject, consequence, path, removed, others }, ...content) {
+  return h("li", {}, h("div", {}, content), h("span", "buttons", others, action(verb, async () => {
+    if (!(await ask({ title: `${verb} this ${noun}?`, subject, text: consequence }, verb))) return;
+    await call("DELETE", path).catch(unlessMissing);
     if (removed) return removed();
-    const wasLast = row.parentElement?.children.length === 1;
-    removeKeepingFocus(row);
     toast(`The ${noun} is gone.`);
-    if (wasLast) emptied();
-  }));
-  return row;
+    emit("stale");
+  })));
 }
 
 /** A list that the gateway sends whole. @param {string} name @param {AbortSignal} signal */
-const whole = (name, signal) => async (/** @type {any[]} */ shown) =>
-  sliceOf((await get(`api/${name}`, {}, signal))[name].filter((/** @type {{id: unknown}} */ { id }) => !shown.some((item) => item.id === id)), []);
+const whole = (name, signal) => async (/** @type {any[]} */ shown) => sliceOf((await get(`api/${name}`, {}, signal))[name], shown);
 
 /** @param {string} author */
 const byline = (author) => (author === "owner" ? "By you" : `By the ${author}`);
 
+/** @param {Note} note */
+const noteRow = ({ id, key, text, author, time: when, state }) => removable({
+  verb: "Erase", noun: "note", subject: text, consequence: "Every version of it is erased for good. This cannot be undone.", path: `api/notes/${id}`,
+  others: [state === "forgotten" && action("Restore", () => call("POST", `api/notes/${id}/restore`).then(() => emit("stale")))],
+}, h("p", { dir: "auto" }, text), facts(key && h("code", {}, key), byline(author), time(when)));
+
 /** @param {Visit} visit */
 export function memoryView({ signal }) {
   let search = "";
+  /** @param {Record<string, string>} query @param {Note[]} shown @returns {Promise<Note[]>} */
+  const notes = async (query, shown) => (await get("api/notes", { ...query, before: shown.at(-1)?.version, limit: pageSize }, signal)).notes;
   const list = pagedList({
-    read: async (shown) => {
-      /** @type {Note[]} */
-      const notes = (await get("api/notes", { search, before: shown.at(-1)?.version, limit: pageSize }, signal)).notes;
-      return search ? [notes, false] : pageOf(notes);
-    },
-    /** @returns {Child} */
-    row: (/** @type {Note} */ note) => removable(
-      { verb: "Erase", noun: "note", consequence: "Every version of it is erased for good. This cannot be undone.", path: `api/notes/${note.id}`, emptied: list.reload },
-      h("p", {}, note.text), facts(note.key && h("code", {}, note.key), byline(note.author), time(note.time))),
+    read: async (/** @type {Note[]} */ shown) => (search ? bestOf(await notes({ search }, [])) : pageOf(await notes({}, shown))),
+    row: noteRow, signal,
     nothing: () => search
       ? empty("search", "No note has those words", "Try other words.")
       : empty("manage", "Nothing is remembered yet", "Ask baihu to remember something, or run `baihu memory add`."),
   });
-  return managePage("memory", searchBox("Search the notes", (text) => ((search = text), list.reload())), list.element);
+  const forgotten = pagedList({ read: async (/** @type {Note[]} */ shown) => pageOf(await notes({ state: "forgotten" }, shown)), row: noteRow, signal, nothing: () => undefined });
+  return managePage("memory", searchBox("Search the notes", (text) => ((search = text), list.reload())),
+    h("details", "forgotten", h("summary", {}, "Forgotten by the model, and still stored"), forgotten.element), list.element);
 }
 
 /** @param {Visit} visit */
 export function schedulesView({ signal }) {
   const list = pagedList({
-    read: whole("schedules", signal),
-    /** @returns {Child} */
+    read: whole("schedules", signal), signal,
     row: (/** @type {Schedule} */ { id, kind, text, when, next, to, author, last_run: run }) => removable(
-      { verb: "Remove", noun: "schedule", consequence: "It will not run again. A run that is under way goes on.", path: `api/schedules/${id}`, emptied: list.reload },
+      { verb: "Remove", noun: "schedule", subject: `${visible(text)} (${when})`, consequence: "It will not run again. A run that is under way goes on.", path: `api/schedules/${id}` },
       h("p", {}, badge(kind), " ", kind === "command" ? h("code", {}, visible(text)) : text),
       facts(when, h("span", {}, "Next ", time(next)), to && `To ${to.channel} ${to.chat}`, byline(author)),
       run && facts(h("span", {}, "Last run ", time(run.started), `: ${run.outcome}`), run.delivery_error && `Not delivered: ${run.delivery_error}`, run.output.slice(0, 200))),
@@ -71,10 +69,9 @@ export function schedulesView({ signal }) {
 /** @param {Visit} visit */
 export function grantsView({ signal }) {
   const list = pagedList({
-    read: whole("grants", signal),
-    /** @returns {Child} */
+    read: whole("grants", signal), signal,
     row: (/** @type {Grant} */ grant) => removable(
-      { verb: "Revoke", noun: "grant", consequence: `baihu will ask again before this: ${visible(grant.allows)}`, path: `api/grants/${grant.id}`, emptied: list.reload },
+      { verb: "Revoke", noun: "grant", subject: visible(grant.allows), consequence: "baihu will ask again before it does that.", path: `api/grants/${grant.id}` },
       h("p", {}, visible(grant.allows)), facts(h("span", {}, "Since ", time(grant.time)), `In ${grant.workspace}`)),
     nothing: () => empty("approvals", "No standing approvals", "What you answer with “Always” is listed here, and can be revoked."),
   });
@@ -84,10 +81,9 @@ export function grantsView({ signal }) {
 /** @param {Visit} visit */
 export function clientsView({ signal }) {
   const list = pagedList({
-    read: whole("clients", signal),
-    /** @returns {Child} */
+    read: whole("clients", signal), signal,
     row: (/** @type {PairedClient} */ { id, name, paired, current }) => removable({
-      verb: "Revoke", noun: "client", path: `api/clients/${id}`, emptied: list.reload,
+      verb: "Revoke", noun: "client", subject: `${name || "From config.toml"} (${id})`, path: `api/clients/${id}`,
       consequence: current ? "This is the browser that you are using. You will need a new code to come back." : "It loses access at once, and needs a new code to come back.",
       removed: current ? unpair : undefined,
     },

@@ -4,8 +4,15 @@ import { action, toast } from "./widgets.js";
 
 const plainKinds = new Set(["p", "blockquote", "hr", "ul", "strong", "em", "del", "code", "thead", "tbody", "tr"]);
 
+/** Each block runs in the direction of its own script. @param {MarkdownNode} node */
+export function renderBlock(node) {
+  const block = render(node);
+  if (typeof block !== "string" && node.kind !== "pre") block.dir = "auto";
+  return block;
+}
+
 /** @param {MarkdownNode} node @returns {HTMLElement | string} */
-export function render({ kind = "", text = "", detail = "", children }) {
+function render({ kind = "", text = "", detail = "", children }) {
   const content = children?.map(render) ?? [text];
   if (plainKinds.has(kind)) return h(/** @type {"p"} */ (kind), {}, content);
   // The page's own headings come first in the outline.
@@ -72,7 +79,7 @@ export class Draft {
     const { blocks, settled_blocks, settled_lines } = await call("POST", "api/markdown", { body: { text } });
     let settled = 0;
     for (let line = 0; line < settled_lines; line++) settled = text.indexOf("\n", settled) + 1;
-    const drawn = blocks.map(render);
+    const drawn = blocks.map(renderBlock);
     this.#open.replaceChildren(...drawn.splice(settled_blocks));
     if (drawn.length > 0) this.#open.before(h("div", {}, drawn));
     [this.#tail, this.#parsed, this.#unparsed] = [this.#tail.slice(settled), text.length - settled, undefined];

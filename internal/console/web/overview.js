@@ -1,8 +1,9 @@
 import { get } from "./api.js";
-import { fill, h, oneAtATime, pause } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { capitalised, counted, dollars, shortDay, time } from "./format.js";
-import { on } from "./live.js";
-import { badge, facts, failure, page, withCommands } from "./widgets.js";
+import { whenStale } from "./live.js";
+import { badge, facts, failure, page } from "./widgets.js";
+import { plainly, withCommands } from "./wording.js";
 
 /** @type {Record<string, string>} */
 const meanings = {
@@ -73,7 +74,7 @@ function overview(status, days) {
   const unpriced = status.today.unpriced_tokens;
   const unhealthy = status.parts.filter(({ healthy }) => !healthy);
   return [
-    ...unhealthy.map(({ name, detail }) => h("p", "callout bad", `${capitalised(name)}: ${detail}`)),
+    ...unhealthy.map(({ name, detail }) => h("p", "callout bad", h("span", {}, plainly(`${name}: ${detail}`)))),
     h("div", "tiles",
       tile("Autonomy", capitalised(status.level), h("p", "muted", meanings[status.level])),
       tile("Sandbox", capitalised(status.sandbox), status.unconfined
@@ -86,7 +87,7 @@ function overview(status, days) {
     plot(days),
     h("h2", {}, "Health"),
     h("ul", "rows", status.parts.map(({ name, healthy, detail, since }) => h("li", {},
-      h("div", {}, h("p", {}, capitalised(name)), facts(detail, h("span", {}, "since ", time(since)))),
+      h("div", {}, h("p", {}, capitalised(name)), facts(detail && h("span", {}, plainly(detail)), h("span", {}, "since ", time(since)))),
       healthy ? badge("healthy", "good") : badge("unhealthy", "bad")))),
     h("p", "muted", "The workspace is ", h("code", {}, status.workspace), ". Settings are changed in ", h("code", {}, status.config), ", never from here."),
   ];
@@ -96,7 +97,7 @@ function overview(status, days) {
 export function overviewView({ signal }) {
   const content = h("div", "stack", h("p", "loading", "Loading…"));
   let shown = "";
-  const refresh = oneAtATime(async () => {
+  const refresh = whenStale(async () => {
     try {
       const [status, { days }] = await Promise.all([get("api/status", {}, signal), get("api/spending", {}, signal)]);
       // Drawing it again would take the keyboard's place in the plot.
@@ -105,11 +106,7 @@ export function overviewView({ signal }) {
       shown = "";
       fill(content, failure(error, refresh));
     }
-    await pause(1000);
-  });
-  const timer = setInterval(() => document.hidden || refresh(), 15000);
-  signal.addEventListener("abort", () => clearInterval(timer));
-  on("turn", ({ state }) => state === "done" && refresh(), signal);
+  }, signal);
   refresh();
   return page("Overview", "What is in force, and what has been used.", content);
 }

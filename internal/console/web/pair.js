@@ -1,6 +1,7 @@
 import { ApiError, call, tokenKey } from "./api.js";
 import { fill, h } from "./dom.js";
-import { messageOf, withCommands } from "./widgets.js";
+import { messageOf } from "./widgets.js";
+import { withCommands } from "./wording.js";
 
 /** What the list of clients calls this browser. */
 function browserName() {
@@ -57,7 +58,7 @@ export function pairView() {
         input.setAttribute("aria-invalid", "true");
         input.focus();
       } else {
-        fill(problem, messageOf(error));
+        fill(problem, withCommands(messageOf(error)));
       }
     }
   };

@@ -1,31 +1,53 @@
 import { call } from "./api.js";
 import { h, href } from "./dom.js";
+import { emit, whenStale } from "./live.js";
 
-/** @type {Map<string, string>} */
+/** A conversation that does not exist has null. @type {Map<string, string | null>} */
 const known = new Map();
-/** @type {[name: string, shown: Text][]} */
-let wanted = [];
+let fetching = false;
 
 /** @param {Conversation} conversation */
-export function learnTitle({ name, title }) {
-  known.set(name, title || name);
+export const learnTitle = ({ name, title }) => void known.set(name, title);
+
+/** @param {HTMLElement} element */
+function draw(element) {
+  const { conversation = "", otherwise } = element.dataset, title = known.get(conversation);
+  const text = title || otherwise || (title === undefined ? "…" : title === null ? "A deleted conversation" : "Untitled");
+  if (element.textContent !== text) element.textContent = text;
 }
 
-/** A conversation's title. Its name stands in until one request has fetched all that the page lacks. @param {string} name */
-export function titleOf(name) {
-  const shown = new Text(known.get(name) ?? name);
-  if (!known.has(name) && wanted.push([name, shown]) === 1) queueMicrotask(fetchWanted);
-  return shown;
+/** A conversation's title, which stays up to date. One request fetches all that the page lacks. @param {string} name */
+export function titleOf(name, otherwise = "") {
+  const element = h("bdi", { "data-conversation": name, "data-otherwise": otherwise });
+  draw(element);
+  if (!known.has(name) && !fetching) {
+    fetching = true;
+    setTimeout(() => ((fetching = false), refreshTitles().catch(() => {})));
+  }
+  return element;
 }
 
-async function fetchWanted() {
-  const batch = wanted;
-  wanted = [];
-  const query = new URLSearchParams([...new Set(batch.map(([name]) => name))].map((name) => ["name", name]));
-  const { conversations } = await call("GET", `api/conversations?${query}`).catch(() => ({ conversations: [] }));
-  conversations.forEach(learnTitle);
-  for (const [name, shown] of batch) shown.data = known.get(name) ?? name;
+// An address has room for this many names.
+const namesAtOnce = 20;
+
+async function refreshTitles() {
+  const shown = () => /** @type {HTMLElement[]} */ ([...document.querySelectorAll("[data-conversation]")]);
+  const names = [...new Set(shown().map(({ dataset }) => dataset.conversation ?? ""))];
+  for (const name of known.keys()) if (!names.includes(name)) known.delete(name);
+  while (names.length > 0) {
+    const batch = names.splice(0, namesAtOnce);
+    /** @type {Conversation[]} */
+    const found = (await call("GET", `api/conversations?${new URLSearchParams(batch.map((name) => ["name", name]))}`)).conversations;
+    for (const name of batch) {
+      const existed = typeof known.get(name) === "string";
+      known.set(name, found.find((conversation) => conversation.name === name)?.title ?? null);
+      if (existed && known.get(name) === null) emit("deleted", name);
+    }
+  }
+  shown().filter(({ dataset }) => known.has(dataset.conversation ?? "")).forEach(draw);
 }
+
+export const watchTitles = () => void whenStale(refreshTitles);
 
 /** @param {string} name */
 export const conversationLink = (name) => h("a", { href: href(["chat", name]) }, titleOf(name));

@@ -1,16 +1,21 @@
-import { conversationPath, get } from "./api.js";
+import { call, conversationPath, get } from "./api.js";
 import { fill, h } from "./dom.js";
-import { follow, on } from "./live.js";
+import { markIn } from "./found.js";
+import { randomName } from "./kept.js";
+import { follow, on, whenStale } from "./live.js";
 import { Draft } from "./markdown.js";
-import { Thread } from "./messages.js";
+import { Thread, endingOf } from "./messages.js";
+import { taken } from "./outbox.js";
 import { action, failure, pageSize } from "./widgets.js";
+import { plainly } from "./wording.js";
 
 /**
  * A conversation's messages, a page at a time, and then live.
- * @param {string} name @param {number} at the ID of a message to open at, or 0 for the end
+ * @param {string} name @param {URLSearchParams} query may have the ID of a message to open at, and words to find there
  * @param {AbortSignal} signal @param {Child[]} below
  */
-export function transcript(name, at, signal, below) {
+export function transcript(name, query, signal, below) {
+  const at = Number(query.get("at"));
   const earlier = h("div", "list-foot"), later = h("div", "list-foot"), log = h("div", { class: "log", role: "log", "aria-label": "Messages" });
   const content = h("div", "column", earlier, log, later, below);
   const element = h("div", { class: "transcript loading-messages", tabindex: 0, role: "region", "aria-label": "Conversation" }, content);
@@ -36,8 +41,20 @@ export function transcript(name, at, signal, below) {
 
   /** @param {Message} message */
   function add(message) {
-    log.append(newest.draw(message) ?? "");
+    log.append(...newest.draw(message));
+    message.keys?.forEach(taken);
     lastID = message.id;
+    if (message.ending) offerRetry(message.ending);
+    else retry.remove();
+  }
+
+  let retryKey = "";
+  const retry = action("Retry", () => call("POST", `${conversationPath(name)}/retry`, { headers: { "Idempotency-Key": retryKey } }).then(() => (retryKey = randomName())), "retry");
+  /** Only the end of a conversation can be tried again. @param {Ending} ending */
+  function offerRetry({ message }) {
+    retryKey = randomName();
+    retry.remove();
+    log.querySelector(`[data-after="${message}"] .callout`)?.append(retry);
   }
 
   /** @param {Message[]} messages the oldest page so far */
@@ -51,7 +68,7 @@ export function transcript(name, at, signal, below) {
   async function loadEarlier() {
     const messages = await read({ before: firstID }), thread = new Thread(name);
     const fromEnd = element.scrollHeight - element.scrollTop;
-    log.prepend(...[...messages, ...oldest.orphans].flatMap((message) => thread.draw(message) ?? []));
+    log.prepend(...[...messages, ...oldest.orphans].flatMap((message) => thread.draw(message)));
     oldest = thread;
     offerEarlier(messages);
     element.scrollTop = element.scrollHeight - fromEnd;
@@ -76,11 +93,23 @@ export function transcript(name, at, signal, below) {
     }, signal);
     on("message", (message) => (dropDraft(), add(message)), signal);
     on("result", ({ call_id, diff }) => diff && newest.calls.get(call_id)?.setDiff(diff), signal);
-    on("notice", ({ text }) => log.append(h("p", "notice", text)), signal);
+    on("output", ({ text }) => newest.showOutput(text), signal);
+    on("notice", ({ text }) => log.append(h("p", "notice passing", plainly(text))), signal);
+    on("ending", (ending) => {
+      dropDraft();
+      const drawn = log.querySelector(`[data-after="${ending.message}"]`), fresh = endingOf(ending);
+      // The notices have also come one by one.
+      for (const notice of log.querySelectorAll(".passing")) if (fresh.textContent?.includes(notice.textContent ?? "")) notice.remove();
+      if (drawn) return;
+      log.append(fresh);
+      offerRetry(ending);
+    }, signal);
     follow(name, lastID, signal);
   }
 
-  async function open() {
+  let isOpen = false;
+  const open = whenStale(async () => {
+    if (isOpen) return;
     try {
       const messages = await read({ before: at ? at + 1 : undefined });
       log.replaceChildren();
@@ -92,11 +121,12 @@ export function transcript(name, at, signal, below) {
       element.classList.remove("loading-messages");
       const found = log.querySelector(`[data-id="${at}"]`);
       found?.classList.add("found");
-      found?.scrollIntoView({ block: "center" });
+      if (found) (markIn(found, query.get("find") ?? "") ?? found).scrollIntoView({ block: "center" });
+      isOpen = true;
     } catch (error) {
       fill(earlier, failure(error, open));
     }
-  }
+  }, signal);
   open();
   return { element, isFollowing: () => following, showEnd: () => ((pinned = true), toEnd()) };
 }

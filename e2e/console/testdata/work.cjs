@@ -1,0 +1,58 @@
+const fs = require("node:fs");
+
+require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open, button, confirm, count, read, write, until, expect }) => {
+  baihu("grants", "add", "bash");
+  await pair();
+
+  // A command's output shows as it comes, also after a reload, and without a credential that it prints in two parts.
+  await say("Build it");
+  await model.reply("", ["shell", { command: "printf 'step %s sk-test-01234' $((1+1)); sleep .4; echo 56789abcdef end; until [ -e go ]; do sleep .05; done" }]);
+  await see("step 2", ".output");
+  assert.doesNotMatch(await page.locator(".output").innerText(), /sk-test/);
+  await page.reload();
+  await see("step 2 [redacted] end", ".output");
+  write("go", "");
+  await count(".log .output", 0);
+
+  // A job shows with its output until it is stopped.
+  await model.reply("", ["shell", { command: "echo serving $((2+2)); sleep 600", background: true }]);
+  await model.reply("It runs");
+  await see("serving 4", ".running");
+  await open("Activity");
+  await open("Running");
+  await button("Stop the job").click();
+  await see("Nothing runs in the background");
+  assert.deepEqual(JSON.parse(baihu("jobs", "list", "--json")), []);
+
+  // What baihu says under an answer is there once, and after a reload too.
+  await open("Chat");
+  await say("Plant");
+  await model.reply("", ["shell", { command: "echo 'export A=1' > .envrc; echo '<script>alert(1)</script>' > page.html; echo sk-'test'-0123456789abcdef > key.txt" }]);
+  await button("Refuse").click();
+  await model.reply("Planted");
+  for (let load = 0; load < 2; load++) {
+    await see(".envrc", ".ending");
+    await count(".notice:has-text('.envrc')", 1);
+    await page.reload();
+  }
+
+  // What it made can be read and saved, and never runs.
+  await open("Review the last change");
+  await page.locator("li", { hasText: "page.html" }).getByRole("button", { name: "Open" }).click();
+  await see("<script>alert(1)</script>", "dialog");
+  const [download] = await Promise.all([page.waitForEvent("download"), open("Download")]);
+  assert.deepEqual([download.suggestedFilename(), fs.readFileSync(await download.path(), "utf8")], ["page.html", read("page.html")]);
+  await button("Close").click();
+  expect(/status of 403/);
+  await page.locator("li", { hasText: "key.txt" }).getByRole("button", { name: "Open" }).click();
+  await see("holds one of baihu's credentials");
+
+  await open("Held");
+  await see("+export A=1", ".approval");
+  assert.equal(read(".envrc"), undefined);
+  await button("Restore").click();
+  await see(".envrc", "dialog");
+  await confirm("Restore");
+  await see("Nothing is held");
+  assert.equal(read(".envrc"), "export A=1\n");
+});
