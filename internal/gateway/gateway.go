@@ -115,9 +115,6 @@ func New(daemon Daemon, channels []channel.Kind, db *store.Store, in *inbox.Inbo
 		g.mux.Handle(route.Method+" "+route.Path, g.handler(route))
 	}
 	g.mux.Handle("/", g.handler(Route{handle: (*Gateway).notFound}))
-	if clients, err := g.subscribedClients(); len(clients) > 0 || err != nil {
-		g.startPushing()
-	}
 	return g
 }
 

@@ -26,9 +26,11 @@ func subscriptionOf(client string) store.MarkKey {
 	return store.MarkKey{Channel: "console", Kind: "push", Name: client}
 }
 
-func (g *Gateway) subscribedClients() ([]string, error) {
+func (g *Gateway) resumePushing() {
 	all := subscriptionOf("")
-	return g.store.MarkNames(all.Channel, all.Kind)
+	if clients, err := g.store.MarkNames(all.Channel, all.Kind); len(clients) > 0 || err != nil {
+		g.startPushing()
+	}
 }
 
 func (*Gateway) getPushKey(x *exchange) error {

@@ -75,6 +75,7 @@ func Listen(cfg *config.Config, host string, port int) (*Server, error) {
 // Serve starts answering requests with g.
 func (s *Server) Serve(g *Gateway) {
 	s.gateway = g
+	g.resumePushing()
 	g.public.Store(!s.address.IsLoopback())
 	s.bound = s.serve(s.first)
 }

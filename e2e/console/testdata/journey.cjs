@@ -1,4 +1,4 @@
-require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open, button, count, read, write, until }) => {
+require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open, button, count, read, write, until, expect }) => {
   write("plan.txt", "one\ntwo\n");
   baihu("memory", "add", "The cat is called Miso");
   baihu("cron", "add", "--every", "2h", "--reminder", "Stretch", "--to", "none");
@@ -84,6 +84,7 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open
     assert(!baihu(listing, "list").includes(text));
   }
 
+  expect(/status of 401/);
   await open("Clients");
   await see("this browser");
   await button("Revoke").click();

@@ -158,7 +158,7 @@ api_url = "http://${model.address}"\ncontext_window = 4000000\ninput_price = 20.
     });
     assert.deepEqual(faults.filter((fault) => !expected.some((pattern) => pattern.test(fault))), []);
   } catch (error) {
-    console.error(error, "\nThe page says:\n", await page?.evaluate(() => document.body.innerText.slice(0, 3000)).catch(String));
+    console.error(error, "\nThe page says:\n", await page?.evaluate(() => document.body.innerText.slice(-1500)).catch(String));
     process.exitCode = 1;
   }
   daemon?.kill("SIGKILL");

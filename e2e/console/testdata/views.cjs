@@ -126,7 +126,7 @@ The cache is rebuilt when it is needed, so nothing is lost. See [rsync's manual]
   await page.locator(".approvals:not([aria-disabled])").waitFor();
   await button("Refuse").click();
   await model.reply("", ["shell", { command: "echo Watching photos; sleep 600", background: true }], ["memory_forget", { key: "backups" }]);
-  (await model.next()).fail("the service is over its quota");
+  (await model.next()).fail("no such model");
   await open("Chat");
   await open("Why is the photo backup");
   await see("Watching photos", ".running pre");

@@ -86,7 +86,7 @@ function start() {
   }
 
   on("approvals", ({ length }) => {
-    if (length > waiting) fill(announcer, `${counted(length, "question")} for you under Approvals.`);
+    if (length !== waiting) fill(announcer, length > waiting && `${counted(length, "question")} for you under Approvals.`);
     fill(count, (waiting = length) > 0 && String(length));
     setTitle();
   });
