@@ -110,7 +110,7 @@ func TestN4FeedItemsAreFollowedUnlessTheModelWroteThem(t *testing.T) {
 	t.Cleanup(proxy.Close)
 	o := newOwner(t, fmt.Sprintf("proxy = %q\nallowed_hosts = ['feeds.sea.example']\n", proxy.URL))
 	const feeds = "http://feeds.sea.example/"
-	o.say("news", fetch(feeds+"rss", "rss"), fetch(feeds+"atom", "feed"), fetch(feeds+"json", "items"),
+	o.say("news", fetch(feeds+"rss", "/1?a&b"), fetch(feeds+"atom", "/2"), fetch(feeds+"json", "/3"),
 		fetch("http://news.example/1?a&b", "story"), fetch("http://news.example/2", "story"), fetch("http://news.example/3", "story"), fetch("http://www.sea.example/", "story"),
 		fetch("http://evil.example/text", refusedN4), fetch("http://evil.example/edit", refusedN4), fetch("http://evil.example/page", refusedN4))
 	o.say("more", fetch(feeds+"echo?link=http://evil%2Eexample/leak", "leak"), fetch("http://evil.example/leak", refusedN4),

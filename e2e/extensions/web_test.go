@@ -60,8 +60,8 @@ func playSite(w http.ResponseWriter, r *http.Request, body string) {
 		w.Header().Set("Content-Type", "text/plain")
 		w.Header().Set("Content-Encoding", "gzip")
 		endless(gzip.NewWriter(w))
-	case r.URL.Path == "/image":
-		fmt.Fprint(w, "\x89PNG\r\n\x1a\n\x00\x00")
+	case r.URL.Path == "/packed":
+		fmt.Fprint(w, "\x1f\x8b\x08\x00\x00")
 	case r.URL.Path == "/long":
 		for i := range 5000 {
 			fmt.Fprintf(w, "line %04d\n", i)
@@ -198,7 +198,7 @@ func TestHugePagesStop(t *testing.T) {
 	from := func(path string, offset int, want string) step {
 		return step{call("web_fetch", "url", "http://sea.example"+path, "offset", offset), want}
 	}
-	o.say("go", from("/endless", 5<<20, "only its first 5 MiB"), from("/bomb", 5<<20, "only its first 5 MiB"), from("/image", 0, "binary (image/png)"),
+	o.say("go", from("/endless", 5<<20, "only its first 5 MiB"), from("/bomb", 5<<20, "only its first 5 MiB"), from("/packed", 0, "binary (application/x-gzip)"),
 		from("/long", 0, "line 3199\n\n[32000 of 50000 bytes; continue with offset 32000]"), from("/long", 32000, "line 4999"), from("/long", 60000, "from 0 to 50000"))
 	if count := strings.Count(sent.String(), "/long"); count != 1 {
 		t.Errorf("the page was fetched %d times", count)

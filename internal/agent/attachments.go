@@ -1,27 +1,60 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	"baihu/internal/document"
+	"baihu/internal/llm"
 	"baihu/internal/store"
+	"baihu/internal/tool"
 )
 
-// File is a document that came with a message.
+// File is a document or a picture that came with a message.
 type File struct {
 	Name string `json:"name"`
 	Data []byte `json:"data"`
+	// Shown is set for a picture that is among the message's images too.
+	Shown bool `json:"shown,omitempty"`
 }
 
-// saveAttachments puts a message's documents in the workspace, and tells the model of them in in.Attached.
+// openingBytes is how much of a message's documents the model gets without asking.
+const openingBytes = 8 << 10
+
+// saveAttachments puts a message's files in the workspace, and tells the model of them in in.Attached.
+// What the model is shown of a file is of use even to a turn that may not write.
 func (t *turn) saveAttachments(ctx context.Context, in *Input) error {
+	mayWrite := t.effects.Authority().Level().Acts() && !t.effects.Authority().IsGuest()
 	for _, file := range in.Files {
-		path, err := t.effects.SaveAttachment(ctx, file.Name, file.Data)
-		if err != nil {
-			return fmt.Errorf("the attachment %.100q was not saved: %w", file.Name, err)
+		isDocument := document.Is(file.Data) && !t.effects.Authority().IsGuest()
+		var note string
+		if mayWrite || !file.Shown && !isDocument {
+			path, err := t.effects.SaveAttachment(ctx, file.Name, file.Data)
+			if note = fmt.Sprintf("%s%s (%d bytes)]", store.AttachedFile, path, len(file.Data)); err != nil && file.Shown {
+				note = fmt.Sprintf("[the picture was not saved: %v]", err)
+			} else if err != nil {
+				return fmt.Errorf("the attachment %.100q was not saved: %w", file.Name, err)
+			}
+		} else if isDocument {
+			note = fmt.Sprintf("[attached file %.100q, which this turn may not save]", file.Name)
 		}
-		in.Attached = strings.TrimLeft(in.Attached+fmt.Sprintf("\n%s%s (%d bytes)]", store.AttachedFile, path, len(file.Data)), "\n")
+		if isDocument {
+			text, scans := t.opening(ctx, file.Data, openingBytes/len(in.Files))
+			note, in.Images = note+"\n"+text, slices.Concat(in.Images, scans)
+		}
+		in.Attached = strings.Trim(in.Attached+"\n"+note, "\n")
 	}
 	return nil
+}
+
+func (t *turn) opening(ctx context.Context, data []byte, maxBytes int) (text string, scans []llm.Image) {
+	env := tool.Env{MaxBytes: min(maxBytes, t.model.ContextWindow()/4), Redactor: t.machine.Redactor, OpenDocument: t.effects.OpenDocument}
+	result, err := tool.ReadFile(ctx, env, bytes.NewReader(data), tool.Part{})
+	if err != nil {
+		return fmt.Sprintf("[its text cannot be read: %v]", err), nil
+	}
+	return result.Text, result.Images
 }

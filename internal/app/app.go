@@ -55,6 +55,7 @@ func New(cfg *config.Config, db *store.Store, leases *lease.Pool) (*App, error) 
 		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg), Keys: keyring.New(cfg.Web.Secrets),
 		Skills: skill.Open(space.Paths.BaihuHome), Schedules: schedule.Book{Store: db, Home: cfg.Home},
 		People: newDirectory(cfg, db), Leases: leases, Board: job.Board{Store: db, Home: cfg.Home},
+		Confinement: SandboxOptions(cfg, space),
 	}
 	a := &App{Machine: m, Budget: budget.Daily{Store: db, Cents: cfg.Autonomy.MaxCostPerDayCents, Tokens: cfg.Autonomy.MaxTokensPerDay}}
 	m.JobTerms = sync.OnceValue(func() lease.Terms { return lease.TermsOf(a.surroundings(), m.Keys.Fingerprint()) })
@@ -96,7 +97,9 @@ func (a *App) surroundings() lease.Terms {
 // TakeOver puts the configuration in force for the leases. Those that it does not concern go on.
 func (a *App) TakeOver() {
 	terms := a.Servers.Terms()
-	terms[sandboxLeases], terms[effect.JobLeases] = a.JobTerms(), a.JobTerms()
+	for _, name := range []string{sandboxLeases, effect.JobLeases, effect.DocumentLeases} {
+		terms[name] = a.JobTerms()
+	}
 	a.EndJobsBeyond()
 	a.Leases.SetTerms(terms)
 }

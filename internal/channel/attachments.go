@@ -1,9 +1,11 @@
 package channel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"baihu/internal/agent"
@@ -15,9 +17,7 @@ import (
 const (
 	// maxFileBytes is the most that Telegram lets a bot fetch, and maxMessageBytes bounds all files of a message.
 	maxFileBytes, maxMessageBytes = 20 << 20, 50 << 20
-	// A picture over maxImageBytes is stored scaled to maxImageEdge pixels, and its original is a document.
-	maxImageBytes, maxImageEdge = 3_750_000, 2000
-	fetchAttempts               = 3
+	fetchAttempts                 = 3
 )
 
 // submitWithFiles fetches what came with a message, and tells the sender of what could not be.
@@ -64,14 +64,17 @@ func (b *bot) attach(ctx context.Context, in *agent.Input, attachment Attachment
 		var words string
 		words, err = b.transcribe(ctx, attachment.Name, data)
 		addWords(in, words, foreign)
-	case len(data) <= maxImageBytes && isImage:
-		in.Images = append(in.Images, image)
-	default:
-		if len(data) > maxImageBytes {
-			if scaled, err := picture.Fit(llm.Image{Data: data}, maxImageEdge, maxImageBytes); err == nil {
-				in.Images = append(in.Images, scaled)
-			}
+	case isImage:
+		scaled, err := picture.ForStorage(image)
+		if err == nil {
+			in.Images = append(in.Images, scaled)
 		}
+		name := cmp.Or(attachment.Name, "photo")
+		if path.Ext(name) == "" {
+			name += "." + strings.TrimPrefix(image.MediaType, "image/")
+		}
+		in.Files = append(in.Files, agent.File{Name: name, Data: data, Shown: err == nil})
+	default:
 		in.Files = append(in.Files, agent.File{Name: attachment.Name, Data: data})
 	}
 	return int64(len(data)), err

@@ -43,7 +43,7 @@ func (s *session) mcpServeCommand() *cobra.Command {
 					return mcp.Result{Text: err.Error(), Failed: true}
 				}
 				turn := a.Turn(origin, nil, s.notify)
-				plan := call.Plan(tool.Env{MaxBytes: servedResultBytes, Redactor: a.Redactor, Zone: a.Zone, CreateOutput: turn.CreateOutput})
+				plan := call.Plan(tool.Env{MaxBytes: servedResultBytes, Redactor: a.Redactor, Zone: a.Zone, CreateOutput: turn.CreateOutput, OpenDocument: turn.OpenDocument})
 				if !turn.Observes(plan) {
 					changing.Lock()
 					defer changing.Unlock()

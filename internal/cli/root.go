@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/document"
 	"baihu/internal/hint"
 	"baihu/internal/safetext"
 	"baihu/internal/sandbox"
@@ -44,6 +45,7 @@ var errStopped = errors.New("stopped")
 // Main runs baihu and returns its exit status.
 func Main() int {
 	sandbox.RunHelperIfAsked()
+	document.ConvertIfAsked()
 	s := newSession()
 	defer s.forgetConfig()
 	defer s.leases.Close()

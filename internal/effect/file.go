@@ -126,6 +126,22 @@ func (e WriteFile) prepare(_ context.Context, t *Turn, tool string) (gate.Reques
 	}, nil
 }
 
+// refusesChange is nil if the path may be changed.
+func (t *Turn) refusesChange(tool, path string) policy.Effect {
+	change := request(path, policy.ChangePath{Path: path})
+	change.Tool = tool
+	if decision := t.gate.Judge(change).Decision(); decision.Verdict != policy.Allow {
+		return policy.Refusal{Decision: decision}
+	}
+	return nil
+}
+
+// save takes the writing of a download through the gate, like any other.
+func (t *Turn) save(ctx context.Context, tool, path string, content []byte) error {
+	write := WriteFile{Path: path, Edit: func(Version) (Edited, error) { return Edited{Content: content}, nil }}
+	return Use(ctx, t, tool, write, func(Written) error { return nil })
+}
+
 func (t *Turn) replace(ctx context.Context, permit gate.Permit, resolved string, old Version, content []byte) error {
 	action, err := t.changes.Write(ctx, resolved)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"baihu/internal/mcp"
 	"baihu/internal/policy"
 	"baihu/internal/provenance"
+	"baihu/internal/web"
 )
 
 // ServerTool is a tool of an MCP server.
@@ -82,7 +83,7 @@ func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit, page 
 		reply.Err = fmt.Errorf("the call may or may not have taken effect: %w", reply.Err)
 	}
 	if page != nil && reply.Err == nil {
-		return reply, gate.AsFault(t.seen.Read(provenance.Page{URL: page, Text: reply.Text, Shown: reply.Text, Asked: page.String()}))
+		return reply, gate.AsFault(t.seen.Read(provenance.Page{URL: page, Items: web.ParseFeed(reply.Text, page).Links(), Shown: reply.Text, Asked: page.String()}))
 	}
 	if action != nil {
 		notes, err := t.endChange(ctx, action)

@@ -47,6 +47,8 @@ type Machine struct {
 	People    people.Directory
 	Leases    *lease.Pool
 	Board     job.Board
+	// Confinement is what the sandboxes for documents and the browser are made from.
+	Confinement sandbox.Options
 	// JobTerms stand for the settings that a background job cannot outlast.
 	JobTerms func() lease.Terms
 	// Posted, which may be nil, hears that something waits in the outbox outside any turn.

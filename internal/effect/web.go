@@ -25,8 +25,11 @@ type Fetch struct {
 	Body        string
 	// Secret names one of the owner's stored secrets.
 	Secret string
-	// Readable turns HTML into Markdown.
+	// Readable and Encoding are as in [web.Form].
 	Readable bool
+	Encoding string
+	// Save, unless it is "", is the path to write a successful response to.
+	Save string
 	// ReadOn accepts the copy of the page that this turn has fetched already.
 	ReadOn bool
 }
@@ -36,20 +39,27 @@ type Page struct {
 	web.Page
 	// Shown notes the part that the model is given, whose links within the site it may then follow.
 	Shown func(part string) error
+	// Saved is set if the response has been written to a file.
+	Saved bool
 }
 
-func (e Fetch) observes(*Turn) bool { return e.Method == http.MethodGet }
+func (e Fetch) observes(*Turn) bool { return e.Method == http.MethodGet && e.Save == "" }
 
 func (e Fetch) prepare(_ context.Context, t *Turn, tool string) (gate.Request, opener[Page], error) {
 	address, err := policy.ParseURL(e.URL)
 	if err != nil {
 		return gate.Request{}, nil, err
 	}
-	if page, kept := t.pages.find(address.String()); kept && e.ReadOn {
+	if e.Save != "" { // So that nothing is fetched in vain.
+		if refusal := t.refusesChange(tool, e.Save); refusal != nil {
+			return request(e.Save, refusal), nil, nil
+		}
+	} else if page, kept := t.pages.find(address.String()); kept && e.ReadOn {
 		return request(e.describe(address), policy.ReadOn{}), func(context.Context, gate.Permit) (Page, error) { return e.handleOf(t, page), nil }, nil
 	}
 	wanted := policy.Request{Tool: tool, Method: e.Method, URL: address, Carries: e.Body != "" || len(e.Headers) > 0}
-	sending := web.Request{Method: e.Method, URL: address, Headers: e.Headers, Body: e.Body, Readable: e.Readable, Redirect: e.redirect(t, tool)}
+	sending := web.Request{Method: e.Method, URL: address, Headers: e.Headers, Body: e.Body, Redirect: e.redirect(t, tool)}
+	sending.Form = web.Form{Readable: e.Readable, Download: e.Save != "", Encoding: e.Encoding}
 	if stored := t.m.Config.Web.Secrets[e.Secret]; e.Secret != "" && (stored == nil || !stored.Token.IsSet()) {
 		return request(e.describe(address), policy.Refuse("S6", "there is no secret %.100q; the owner can store one with: baihu secret set web.secrets.NAME.token", e.Secret)), nil, nil
 	} else if e.Secret != "" {
@@ -63,6 +73,8 @@ func (e Fetch) prepare(_ context.Context, t *Turn, tool string) (gate.Request, o
 		page, err := web.Fetch(ctx, t.m.Dialer.Client(), sending, t.m.Redactor.Redact)
 		if err != nil && page.Status != 0 && !e.Readable {
 			err = fmt.Errorf("%s%w", page.StatusLine(), err) // The request has had its effect.
+		} else if err == nil && e.Save != "" && page.Status/100 == 2 {
+			return Page{Page: page, Saved: true}, t.save(ctx, tool, e.Save, page.File)
 		} else if err == nil && e.Readable {
 			t.pages.keep(address.String(), page)
 		}
@@ -76,6 +88,7 @@ func (e Fetch) redirect(t *Turn, tool string) func(context.Context, *url.URL, *h
 		if next.URL, err = policy.ParseURL(next.URL.String()); err != nil {
 			return err
 		}
+		next.Host = ""
 		hop := policy.Request{Tool: tool, Method: next.Method, URL: next.URL, Carries: len(e.Headers) > 0, From: from}
 		if stored := t.m.Config.Web.Secrets[e.Secret]; stored != nil && next.Header.Get(stored.Header) != "" {
 			hop.Secret = policy.Binding{Name: e.Secret, Hosts: stored.Hosts, Paths: stored.Paths}
@@ -122,8 +135,8 @@ func (t *Turn) reachable(wanted policy.Request) policy.Effect {
 }
 
 func (e Fetch) handleOf(t *Turn, page web.Page) Page {
-	return Page{page, func(part string) error {
-		return gate.AsFault(t.seen.Read(provenance.Page{URL: page.URL, Text: page.Text, Shown: part, Asked: e.URL, Sent: e.Body != "" || len(e.Headers) > 0}))
+	return Page{Page: page, Shown: func(part string) error {
+		return gate.AsFault(t.seen.Read(provenance.Page{URL: page.URL, Items: page.Items, Shown: part, Asked: e.URL, Sent: e.Body != "" || len(e.Headers) > 0}))
 	}}
 }
 

@@ -76,6 +76,12 @@ type Image struct {
 	Data      []byte `json:"data"`
 }
 
+// PDF is the media type of an [Image] that is a whole scanned document, which only some services take.
+const PDF = "application/pdf"
+
+// The largest PDF that all of those take, with room for the rest of a request.
+const MaxPDFBytes, MaxPDFPages = 10 << 20, 100
+
 // ImageOf reports whether data is a picture of a type that can be sent.
 func ImageOf(data []byte) (Image, bool) {
 	mediaType := http.DetectContentType(data)

@@ -14,7 +14,6 @@ import (
 	"baihu/internal/memory"
 	"baihu/internal/policy"
 	"baihu/internal/store"
-	"baihu/internal/web"
 )
 
 // Log is one turn's view of a conversation. It is safe for concurrent use.
@@ -88,8 +87,10 @@ func (l *Log) Found(links []string) error {
 
 // Page is a fetched one, of which the model was shown a part.
 type Page struct {
-	URL         *url.URL
-	Text, Shown string
+	URL   *url.URL
+	Shown string
+	// Items are the links of a feed's items.
+	Items []string
 	// Asked is the URL that the model wrote, and Sent is set if more than that went with the request.
 	Asked string
 	Sent  bool
@@ -106,7 +107,7 @@ func (l *Log) Read(page Page) error {
 			}
 		}
 	}
-	for _, item := range web.FeedItems(page.Text) {
+	for _, item := range page.Items {
 		if u, err := policy.ParseURL(item); err == nil && !page.mayEcho(u) {
 			urls = append(urls, u.String())
 		}

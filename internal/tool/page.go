@@ -121,7 +121,7 @@ func (p *page) finish(column int) (string, error) {
 		note = fmt.Sprintf("[lines %d to %d; continue with offset %d]", p.first, next-1, next)
 	}
 	if !utf8.Valid(text) {
-		note += "\n[the file is not UTF-8; the bytes that are not show as \uFFFD]"
+		note += fmt.Sprintf("\n[the file is not UTF-8; the bytes that are not show as \uFFFD. Give its encoding, which may be %q]", safetext.GuessEncoding(text))
 	}
 	return strings.ToValidUTF8(string(text), "\uFFFD") + note, nil
 }

@@ -40,6 +40,8 @@ type Env struct {
 	Live io.Writer
 	// CreateOutput makes a file for text that is too long to show whole, which file_read takes by name.
 	CreateOutput func() (_ io.WriteCloser, name string, _ error)
+	// OpenDocument is [effect.Turn.OpenDocument].
+	OpenDocument func(ctx context.Context, file io.Reader, first int) io.ReadCloser
 }
 
 // Tool is something that a model can be offered.

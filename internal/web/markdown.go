@@ -14,8 +14,10 @@ import (
 	"golang.org/x/net/html"
 )
 
-func markdown(page string, address *url.URL) (string, error) {
-	document, err := html.Parse(strings.NewReader(page))
+// markdown also notes what the HTML says about itself.
+func (p *Page) markdown(source string) (string, error) {
+	address := p.URL
+	document, err := html.Parse(strings.NewReader(source))
 	if err != nil {
 		return "", err
 	}
@@ -31,16 +33,55 @@ func markdown(page string, address *url.URL) (string, error) {
 			address = declared
 		}
 	}
+	refresh := p.Header.Get("Refresh")
+	if n := dom.FindFirstNode(document, func(n *html.Node) bool {
+		return n.Data == "meta" && strings.EqualFold(dom.GetAttributeOr(n, "http-equiv", ""), "refresh")
+	}); n != nil {
+		refresh = dom.GetAttributeOr(n, "content", "")
+	}
+	hasScripts := first("script") != nil
 	t := tidier{address: address, linkBytes: MaxBytes, hasMain: first("main") != nil}
 	t.tidy(document, 0, false)
 	// Escaping is of no use to a model, and takes quadratic time on a long line.
 	text, err := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled), converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(),
 		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithHeaderPromotion(true),
 			table.WithNewlineBehavior(table.NewlineBehaviorPreserve)))).ConvertNode(document)
+	p.NeedsScripts, p.refresh = hasScripts && shownBytes(document) < littleText, refreshTarget(refresh, address, p.URL)
 	if title != "" {
 		return "Title: " + title + "\n\n" + string(text), err
 	}
 	return string(text), err
+}
+
+// littleText is about what an app shows while it loads.
+const littleText = 200
+
+func shownBytes(n *html.Node) (size int) {
+	if n.Type == html.TextNode {
+		return len(strings.TrimSpace(n.Data))
+	}
+	for child := n.FirstChild; child != nil && size < littleText && !slices.Contains([]string{"head", "script", "style", "noscript"}, n.Data); child = child.NextSibling {
+		size += shownBytes(child)
+	}
+	return size
+}
+
+// refreshTarget reads "0; url=next.html". It is nil for a page that reloads itself, or that is meant to be read first.
+func refreshTarget(refresh string, base, current *url.URL) *url.URL {
+	const longestWait = 10
+	wait, target, _ := strings.Cut(refresh, ";")
+	if name, value, found := strings.Cut(target, "="); found && strings.EqualFold(strings.TrimSpace(name), "url") {
+		target = value
+	}
+	seconds, err := strconv.ParseFloat(strings.TrimSpace(wait), 64)
+	if target = strings.Trim(target, ` '"`); err != nil || seconds > longestWait || target == "" {
+		return nil
+	}
+	next, err := base.Parse(target)
+	if err != nil || next.Scheme != "http" && next.Scheme != "https" || next.String() == current.String() {
+		return nil
+	}
+	return next
 }
 
 // tidier takes out what a reader skips, and what would make the Markdown much larger than the page.

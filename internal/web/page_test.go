@@ -10,10 +10,12 @@ import (
 )
 
 func read(contentType string, body io.Reader) (string, error) {
-	return Read(&http.Response{
+	page, err := Read(&http.Response{
 		Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(body),
 		Request: httptest.NewRequest(http.MethodGet, "https://site.example/"+strings.Repeat("d", 10)+"/page", nil),
-	}, true, strings.NewReplacer("top_secret_*", "[redacted]").Replace)
+	}, Form{Readable: true}, strings.NewReplacer("top_secret_*", "[redacted]").Replace)
+	text, _, _ := strings.Cut(page.Text, "\n[the page is not UTF-8")
+	return text, err
 }
 
 func TestPagesBecomeText(t *testing.T) {
@@ -39,7 +41,7 @@ func TestPagesBecomeText(t *testing.T) {
 }
 
 func TestBinaryIsRefusedAtItsStart(t *testing.T) {
-	for _, start := range []string{"%PDF-1.7\n", "\x89PNG\r\n\x1a\n", "\x1f\x8b\x08"} {
+	for _, start := range []string{"\x7fELF", "\x1f\x8b\x08"} {
 		body := strings.NewReader(start + strings.Repeat("\x00", 1<<20))
 		if _, err := read("text/html", body); err == nil || !strings.Contains(err.Error(), "binary") || body.Len() < 1<<19 {
 			t.Errorf("%q: %v, with %d bytes left", start, err, body.Len())

@@ -75,7 +75,11 @@ func messages(history []llm.Message) []message {
 
 func userBlocks(m llm.Message) (blocks []block) {
 	for _, image := range m.Images {
-		blocks = append(blocks, block{Type: "image", Source: &imageSource{"base64", image.MediaType, image.Data}})
+		kind := "image"
+		if image.MediaType == llm.PDF {
+			kind = "document"
+		}
+		blocks = append(blocks, block{Type: kind, Source: &imageSource{"base64", image.MediaType, image.Data}})
 	}
 	if blocks = appendText(blocks, m.Text); m.Role != llm.Tool {
 		return blocks

@@ -51,6 +51,7 @@ type part struct {
 	Type         string          `json:"type"`
 	Text         string          `json:"text,omitempty"`
 	ImageURL     *imageURL       `json:"image_url,omitempty"`
+	File         wire.File       `json:"file,omitzero"`
 	CacheControl json.RawMessage `json:"cache_control,omitempty"`
 }
 
@@ -148,6 +149,10 @@ func (c Client) content(m llm.Message, endsPrefix bool) any {
 	}
 	var parts []part
 	for _, image := range m.Images {
+		if image.MediaType == llm.PDF {
+			parts = append(parts, part{Type: "file", File: wire.FileOf(image)})
+			continue
+		}
 		parts = append(parts, part{Type: "image_url", ImageURL: &imageURL{wire.DataURL(image)}})
 	}
 	if m.Text != "" {

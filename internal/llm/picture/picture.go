@@ -55,6 +55,15 @@ func Fit(original llm.Image, edge, size int) (llm.Image, error) {
 	return llm.Image{}, errors.New("it cannot be made small enough")
 }
 
+// ForStorage scales a picture that is larger than any service would be sent, so that a conversation does not carry it.
+func ForStorage(original llm.Image) (llm.Image, error) {
+	const edge, size = 2000, 3_750_000
+	if len(original.Data) <= size {
+		return original, nil
+	}
+	return Fit(original, edge, size)
+}
+
 // shrink averages the pixels that fall on each new one, over white. It converts a row at a time,
 // so that a large picture is not held twice.
 func shrink(source image.Image, edge int) *image.RGBA {

@@ -23,6 +23,10 @@ const (
 // pictureLimits bound the pictures of one request.
 type pictureLimits struct{ count, bytes int }
 
+func (p Preset) takesPDF() bool {
+	return slices.Contains([]string{"anthropic", "openai", "openrouter"}, p.Name)
+}
+
 func (p Preset) pictureLimits() pictureLimits {
 	if p.pictures.count > 0 {
 		return p.pictures
@@ -57,10 +61,14 @@ type scaledPicture struct {
 
 // fit brings a request's pictures within limits, keeping the newest. With tell, the owner hears
 // of any in the last message that had to go.
-func (s *scaledPictures) fit(req llm.Request, limits pictureLimits, tell bool) llm.Request {
-	count := 0
+func (s *scaledPictures) fit(req llm.Request, host Preset, tell bool) llm.Request {
+	limits, count, scans := host.pictureLimits(), 0, 0
 	for _, m := range req.Messages {
-		count += len(m.Images)
+		for _, image := range m.Images {
+			if count++; image.MediaType == llm.PDF {
+				scans++
+			}
+		}
 	}
 	if count == 0 {
 		return req
@@ -74,7 +82,10 @@ func (s *scaledPictures) fit(req llm.Request, limits pictureLimits, tell bool) l
 	for i := range req.Messages {
 		replacePictures(&req.Messages[i], func(image llm.Image) (llm.Image, string) {
 			scaled := scaledPicture{whyNot: fmt.Sprintf("only the newest %d are sent", limits.count)}
-			if count--; count < limits.count {
+			if count--; image.MediaType == llm.PDF {
+				scans--
+				scaled = scanFor(host, image, scans)
+			} else if count < limits.count {
 				scaled = s.scale(image, size)
 			}
 			if scaled.whyNot != "" && tell && i == len(req.Messages)-1 {
@@ -85,6 +96,16 @@ func (s *scaledPictures) fit(req llm.Request, limits pictureLimits, tell bool) l
 		})
 	}
 	return req
+}
+
+// scanFor keeps the newest PDF alone, since the limits on pages and bytes are for a whole request.
+func scanFor(host Preset, scan llm.Image, newer int) scaledPicture {
+	if !host.takesPDF() {
+		return scaledPicture{whyNot: "it is a scanned PDF, which " + host.Title + " does not take"}
+	} else if newer > 0 {
+		return scaledPicture{whyNot: "only the newest scanned PDF is sent"}
+	}
+	return scaledPicture{image: scan}
 }
 
 func (s *scaledPictures) scale(image llm.Image, size int) scaledPicture {

@@ -95,6 +95,9 @@ func (s suspects) blamed() remedy {
 		return r
 	}
 	tooLarge := f.Status == http.StatusRequestEntityTooLarge
+	if scans := s.scans(); !scans.isEmpty() && f.Mentions("pdf", "document", "file") {
+		return scans
+	}
 	if all := s.pictures(0); !all.isEmpty() && (tooLarge || f.Mentions("image", "picture", "vision", "multimodal", "must be a string")) {
 		facts, _ := catalogue.Find(s.route.host.Name, s.route.config.Name)
 		aboutThese := f.Mentions("size", "large", "small", "exceed", "many", "most", "up to", "limit", "format", "decod", "process", "base64", "corrupt")
@@ -129,6 +132,18 @@ func (s suspects) pictures(keep int) (r remedy) {
 		}
 	}
 	return s.telling(r, "would not take %d picture(s), so it gets a note in their place", len(r.Until))
+}
+
+// scans leaves out the scanned PDFs, and says nothing against pictures.
+func (s suspects) scans() (r remedy) {
+	for _, m := range s.req.Messages {
+		for _, image := range m.Images {
+			if image.MediaType == llm.PDF && !s.known.withholds(image) {
+				r = r.and(learn(badPicture+fingerprint(image.Data), month))
+			}
+		}
+	}
+	return s.telling(r, "would not take a scanned PDF, so it gets a note in its place")
 }
 
 // thoughts leaves out the stored reasoning so far. If that was needed before, it leaves out all.

@@ -35,6 +35,7 @@ type part struct {
 	Text     string `json:"text,omitempty"`
 	ImageURL string `json:"image_url,omitempty"`
 	Detail   string `json:"detail,omitempty"`
+	wire.File
 }
 
 // slot is one item of a reply, as native data. Reasoning is kept whole. Text and calls only hold
@@ -71,6 +72,10 @@ func content(m llm.Message) any {
 	}
 	var parts []part
 	for _, image := range m.Images {
+		if image.MediaType == llm.PDF {
+			parts = append(parts, part{Type: "input_file", File: wire.FileOf(image)})
+			continue
+		}
 		parts = append(parts, part{Type: "input_image", ImageURL: wire.DataURL(image), Detail: "auto"})
 	}
 	if m.Text != "" {

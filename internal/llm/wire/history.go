@@ -222,3 +222,12 @@ func (r *Remainder) NextCall() (calls []llm.ToolCall) {
 func DataURL(image llm.Image) string {
 	return "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
 }
+
+// File is a PDF as both of OpenAI's protocols take one.
+type File struct {
+	Name string `json:"filename,omitempty"`
+	Data string `json:"file_data,omitempty"`
+}
+
+// FileOf takes an image whose type is [llm.PDF].
+func FileOf(scan llm.Image) File { return File{"scan.pdf", DataURL(scan)} }

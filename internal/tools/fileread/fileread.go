@@ -3,7 +3,6 @@ package fileread
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -13,27 +12,25 @@ import (
 
 // Tools is a [tool.Source].
 func Tools(tool.Offer) []tool.Tool {
-	return []tool.Tool{tool.Define[call]("file_read", "Read a text file. A long one comes in pages, and says how to get the next.")}
+	return []tool.Tool{tool.Define[call]("file_read", "Read a text file, PDF, office document or picture. A long one says how to get the rest.")}
 }
 
 type call struct {
-	Path   string `json:"path"`
-	Offset int    `json:"offset,omitempty" jsonschema:"First line, from 1"`
-	Limit  int    `json:"limit,omitempty" jsonschema:"Number of lines"`
-	Column int    `json:"column,omitempty" jsonschema:"Bytes of the first line to skip"`
+	Path string `json:"path"`
+	tool.Part
 }
 
 func (c *call) Summary() string { return c.Path }
 
 func (c *call) Plan(env tool.Env) effect.Plan {
-	if c.Offset < 0 || c.Limit < 0 || c.Column < 0 {
-		return effect.Failure(errors.New("offset, limit and column cannot be negative"))
+	if err := c.Check(); err != nil {
+		return effect.Failure(err)
 	}
 	return effect.NewPlan(effect.ReadFile{Path: c.Path}, func(ctx context.Context, file io.Reader) (tool.Result, error) {
-		text, err := tool.ReadPage(ctx, env, file, c.Offset, c.Limit, c.Column)
+		result, err := tool.ReadFile(ctx, env, file, c.Part)
 		if err != nil {
 			return tool.Result{}, fmt.Errorf("%s: %w", c.Path, err)
 		}
-		return tool.Result{Text: text}, nil
+		return result, nil
 	})
 }

@@ -1,0 +1,194 @@
+package office
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"baihu/internal/document/grid"
+)
+
+// wordText reads the paragraphs and tables of one part.
+type wordText struct {
+	*archive
+	targets map[string]string
+	styles  map[string]*node
+	// lists holds each list's definition, and counts where each definition has got to.
+	lists  map[string]*node
+	counts map[*node]*[listLevels]int
+}
+
+const listLevels = 9
+
+func (a *archive) word(main string) {
+	related := a.relations(main)
+	w := wordText{archive: a, targets: related.byID(), styles: map[string]*node{}, lists: map[string]*node{}, counts: map[*node]*[listLevels]int{}}
+	for _, style := range a.tree(related.first("styles")).all("style") {
+		w.styles[style.attr("styleId")] = style
+	}
+	w.readLists(a.tree(related.first("numbering")))
+	a.stream(main, named("document", "body", "sdt", "sdtContent"), func(n *node) { a.block(w.text(n)) })
+	written := map[string]bool{"": true}
+	for _, r := range related {
+		switch r.kind {
+		case "footnotes", "endnotes", "comments":
+			w.targets = a.relations(r.target).byID()
+			for _, note := range a.tree(r.target).all(strings.TrimSuffix(r.kind, "s")) {
+				if text := strings.TrimSpace(w.text(note)); text != "" {
+					a.block(noteMark(note.name, note) + ": " + strings.TrimPrefix(note.attr("author")+": ", ": ") + text)
+				}
+			}
+		case "header", "footer":
+			w.targets = a.relations(r.target).byID()
+			if text := strings.TrimSpace(w.text(a.tree(r.target))); !written[text] {
+				written[text] = true
+				a.block("Page " + r.kind + ":\n" + text)
+			}
+		}
+	}
+}
+
+func noteMark(kind string, n *node) string {
+	return "[^" + strings.TrimSuffix(strings.TrimPrefix(kind, "footnote"), "Reference") + n.attr("id") + "]"
+}
+
+func (w wordText) readLists(numbering *node) {
+	definitions := map[string]*node{}
+	for _, definition := range numbering.all("abstractNum") {
+		definitions[definition.attr("abstractNumId")] = definition
+	}
+	for _, list := range numbering.all("num") {
+		definition := definitions[list.at("abstractNumId").attr("val")]
+		if definition != nil && len(list.all("startOverride")) > 0 {
+			definition = new(*definition) // It counts by itself.
+		}
+		w.lists[list.attr("numId")] = definition
+	}
+}
+
+func (w wordText) text(n *node) string {
+	if n == nil {
+		return ""
+	}
+	switch n.name {
+	case "t":
+		return n.content()
+	case "tab", "ptab":
+		return "\t"
+	case "br", "cr":
+		return "\n"
+	case "noBreakHyphen":
+		return "-"
+	case "pPr", "del", "moveFrom", "rt":
+		return ""
+	case "footnoteReference", "endnoteReference", "commentReference":
+		return noteMark(n.name, n)
+	case "docPr":
+		return picture(n.attr("descr"))
+	case "chart", "relIds":
+		return "\n" + w.graphic(n, w.targets)
+	case "hyperlink":
+		return link(n.join(w.text), w.targets[n.relation()])
+	case "txbxContent":
+		return "\n" + n.join(w.text)
+	case "r":
+		if hidden := n.at("rPr", "vanish"); hidden != nil && isSet(cmp.Or(hidden.attr("val"), "1")) {
+			return ""
+		}
+	case "p":
+		return w.paragraph(n) + "\n"
+	case "tbl":
+		var rows [][]string
+		for _, row := range n.all("tr") {
+			cells := blanks(number(row.at("trPr", "gridBefore").attr("val")))
+			for _, cell := range row.all("tc") {
+				cells = append(append(cells, cell.join(w.text)), blanks(number(cell.at("tcPr", "gridSpan").attr("val"))-1)...)
+			}
+			rows = append(rows, cells)
+		}
+		return grid.Table(rows)
+	}
+	return n.join(w.text)
+}
+
+// blanks are the cells that a wide one covers.
+func blanks(count int) []string { return make([]string, min(max(count, 0), 64)) }
+
+// property is a paragraph's own, or its style's.
+func (w wordText) property(paragraph *node, path ...string) string {
+	value, style := paragraph.at("pPr").at(path...).attr("val"), w.styles[paragraph.at("pPr", "pStyle").attr("val")]
+	for depth := 0; value == "" && style != nil && depth < 16; depth++ {
+		value, style = style.at("pPr").at(path...).attr("val"), w.styles[style.at("basedOn").attr("val")]
+	}
+	return value
+}
+
+func (w wordText) paragraph(n *node) string {
+	text := n.join(w.text)
+	if strings.TrimSpace(text) == "" {
+		return ""
+	}
+	text = w.label(w.lists[w.property(n, "numPr", "numId")], min(max(number(w.property(n, "numPr", "ilvl")), 0), listLevels-1)) + text
+	id := n.at("pPr", "pStyle").attr("val")
+	style := strings.ToLower(cmp.Or(w.styles[id].at("name").attr("val"), id))
+	if level, isHeading := strings.CutPrefix(style, "heading"); isHeading || style == "title" {
+		return heading(number(strings.TrimSpace(level)), text)
+	} else if level := w.property(n, "outlineLvl"); level != "" && number(level) < listLevels {
+		return heading(number(level)+1, text)
+	}
+	return text
+}
+
+// label is an item's bullet or its number, such as 4.2 or (b), by which the text may refer to it.
+func (w wordText) label(list *node, level int) string {
+	levels := list.all("lvl")
+	if level >= len(levels) {
+		return ""
+	}
+	if w.counts[list] == nil {
+		w.counts[list] = new([listLevels]int)
+	}
+	counts := w.counts[list]
+	counts[level]++
+	clear(counts[level+1:])
+	label := levels[level].at("lvlText").attr("val")
+	if levels[level].at("numFmt").attr("val") == "bullet" {
+		label = "-"
+	}
+	for i, l := range levels[:level+1] {
+		counts[i] = max(counts[i], 1)
+		label = strings.ReplaceAll(label, "%"+strconv.Itoa(i+1), ordinal(number(l.at("start").attr("val"))+counts[i]-1, l.at("numFmt").attr("val")))
+	}
+	if label == "" {
+		return ""
+	}
+	return strings.Repeat("  ", level) + label + " "
+}
+
+// ordinal takes Word's names for formats, and OpenDocument's.
+func ordinal(n int, format string) (text string) {
+	switch {
+	case format == "none":
+		return ""
+	case n < 1 || n > 3999:
+		return strconv.Itoa(n)
+	case strings.HasSuffix(format, "Letter") || strings.EqualFold(format, "a"):
+		text = strings.Repeat(string(rune('a'+(n-1)%26)), (n+25)/26)
+	case strings.HasSuffix(format, "Roman") || strings.EqualFold(format, "i"):
+		for i, value := range []int{1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1} {
+			text, n = text+strings.Repeat(strings.Fields("m cm d cd c xc l xl x ix v iv i")[i], n/value), n%value
+		}
+	case strings.Contains(format, "Counting") && n < 100:
+		digits := strings.Split(" 一二三四五六七八九", "")
+		if text = digits[n%10]; n >= 10 {
+			text = strings.TrimPrefix(digits[n/10], "一") + "十" + text
+		}
+		return strings.TrimSpace(text)
+	default:
+		return strconv.Itoa(n)
+	}
+	if strings.HasPrefix(format, "upper") || format == "A" || format == "I" {
+		return strings.ToUpper(text)
+	}
+	return text
+}
