@@ -759,6 +759,7 @@ components:
             model: {type: string}
             usage: {type: object, additionalProperties: false, properties: *spending}
             notices: *notices
+            refused: {type: array, items: {type: string}, description: Why actions of a schedule's run were refused.}
             joined: {type: integer, format: int64, description: "The turn that the message was added to, which has the answer."}
             failure:
               type: object
@@ -802,6 +803,7 @@ components:
               diff: {type: string}
               rule: {type: string}
               reason: {type: string}
+        schedule: {type: string, description: The ID of the schedule that asks. The answer "always" is then for it alone.}
         summary: {type: string, description: "One sentence of what would happen, and for whom."}
         once: {type: string, description: The label for the answer "once".}
         for_conversation: {type: string, description: What the answer "conversation" would allow until the conversation ends. Without it that is not offered.}
@@ -958,7 +960,7 @@ components:
       required: [id, kind, text, when, zone, author, next]
       properties:
         id: {type: integer}
-        kind: {type: string, enum: [reminder, command, task]}
+        kind: {type: string, enum: [reminder, command, task, research]}
         text: {type: string}
         when: {type: string, description: "How often it runs, in words."}
         cron: {type: string}
@@ -970,6 +972,11 @@ components:
         from: {type: string, description: Who made it.}
         workspace: {type: string}
         approved: {type: string}
+        addresses: {type: array, items: {type: string}, description: The links and recipients that its maker typed for it.}
+        granted: {type: array, items: {type: object, properties: {kind: {type: string}, subject: {type: string}}}, description: What is approved for it alone.}
+        paused: {type: boolean}
+        running: {type: boolean}
+        failures: {type: integer, description: How many runs in a row have failed.}
         next: *time
         last_run: {$ref: "#/components/schemas/Run"}
     Run:

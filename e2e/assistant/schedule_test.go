@@ -189,7 +189,7 @@ func TestHeartbeat(t *testing.T) {
 	if quiet, told := awaitRun(o, "quiet"), awaitRun(o, "ok The disk"); quiet.Delivery != "" || told.Delivery != store.Waiting {
 		t.Errorf("the runs are %+v and %+v", quiet, told)
 	}
-	if conversations := listed[store.ConversationInfo](o, "conversations"); len(conversations) != 1 {
+	if conversations := listed[store.ConversationInfo](o, "conversations"); len(conversations) != 0 {
 		t.Errorf("the conversations are %+v", conversations)
 	}
 }

@@ -33,11 +33,13 @@ type Agent struct {
 	sources []tool.Source
 	budget  budget.Daily
 	model   Model
+	// Cheaper, which may be nil, returns the model for helpers that need no better.
+	Cheaper func(context.Context) (Model, error)
 }
 
 // New returns an agent that has the tools of sources.
 func New(machine *effect.Machine, sources []tool.Source, daily budget.Daily, model Model) *Agent {
-	return &Agent{machine, sources, daily, model}
+	return &Agent{machine: machine, sources: sources, budget: daily, model: model}
 }
 
 // Input is a message to the agent. Its JSON form waits in the inbox.
@@ -51,6 +53,10 @@ type Input struct {
 	Files    []File      `json:"files,omitempty"`
 	// Earlier is history that a client kept itself. It goes before the message.
 	Earlier []Earlier `json:"earlier,omitempty"`
+	// Helper is set if the turn is one.
+	Helper *effect.Helper `json:"helper,omitempty"`
+	// Report, if set, is a background helper's. It is the answer, and no model is asked.
+	Report string `json:"report,omitempty"`
 
 	// Inbox is the inbox item that holds the message, or 0.
 	Inbox int64 `json:"-"`
@@ -72,6 +78,11 @@ type Input struct {
 	// Complete, which may be nil, is offered an answer after which nothing is left to fail. What it returns
 	// is stored with the answer, and is safe if the turn ends with no error.
 	Complete func(Answer) *store.Completion `json:"-"`
+	// Detach, which may be nil, has a helper run after the turn, and after a restart.
+	Detach func(Input) error `json:"-"`
+
+	// parent is the turn that waits for this helper.
+	parent *effect.Turn
 }
 
 // Earlier is a message of a history that baihu did not see happen.
@@ -128,6 +139,8 @@ type Answer struct {
 	Spending        store.Spending
 	// Notices are what baihu itself has to tell the owner, unless that has gone to a chat.
 	Notices []string
+	// Refused says why actions were.
+	Refused []string
 }
 
 // turn is the handling of one message.
@@ -142,6 +155,8 @@ type turn struct {
 	// inbox is [Input.Inbox].
 	inbox    int64
 	steering Steering
+	approver gate.Approver
+	detach   func(Input) error
 	// request is the text of those messages, once they have been summarised away.
 	request string
 	// cut is what the model is not shown, while it is not yet known whether that helps.
@@ -154,10 +169,12 @@ type turn struct {
 	// sync returns once all that has been added to the conversation is safe.
 	sync func() error
 
-	observing sync.Mutex
-	observe   func(Event)
-	stored    func(store.Message)
-	live      io.Writer
+	// observing guards helpersSpent too.
+	observing    sync.Mutex
+	helpersSpent store.Spending
+	observe      func(Event)
+	stored       func(store.Message)
+	live         io.Writer
 	// completion is [Input.Complete].
 	completion func(Answer) *store.Completion
 }
@@ -195,16 +212,21 @@ func (a *Agent) Answer(ctx context.Context, given authority.Authority, in Input)
 		return Answer{}, fmt.Errorf("the conversation %q cannot be opened: %w", in.Conversation, err)
 	}
 	defer release()
-	t := &turn{Agent: a, inbox: in.Inbox, steering: in.Steering, observe: in.Observe, stored: in.Stored, live: in.Live, completion: in.Complete, failures: failures{}, sync: func() error { return nil }}
-	if t.conversation, err = a.machine.Store.Conversation(in.Conversation); err != nil {
+	if in.Helper != nil {
+		var end func()
+		if a, ctx, end, err = a.asHelper(ctx, in); err != nil {
+			return Answer{}, err
+		}
+		defer end()
+		given = given.Narrow(in.Helper.Limits...)
+	}
+	t := &turn{
+		Agent: a, inbox: in.Inbox, steering: in.Steering, approver: in.Approver, detach: in.Detach,
+		observe: in.Observe, stored: in.Stored, live: in.Live, completion: in.Complete, failures: failures{}, sync: func() error { return nil },
+	}
+	if err := t.begin(given, in); err != nil {
 		return Answer{}, err
 	}
-	if c := t.conversation; !c.IsStored() {
-		c.Audience, c.Place, c.From = given.Audience(), store.PlaceOf(given), in.From
-	} else if given, err = given.Join(c.Audience); err != nil {
-		return Answer{}, hint.With(fmt.Errorf("the conversation %q cannot be continued here (H5): %w", in.Conversation, err), "start another")
-	}
-	t.effects = a.machine.Begin(effect.Caller{Caller: gate.Caller{Authority: given, Conversation: in.Conversation, Approver: in.Approver}, Notify: t.notify})
 	err = t.run(ctx, in)
 	if err != nil && ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrShutdown) {
 		err = errors.Join(err, t.closeStopped())
@@ -214,7 +236,30 @@ func (a *Agent) Answer(ctx context.Context, given authority.Authority, in Input)
 	if err == nil {
 		err = t.sync()
 	}
+	t.answer.Refused = t.effects.Refused()
+	t.answer.Spending.Join(t.helpersSpent)
 	return t.answer, errors.Join(err, endErr)
+}
+
+// begin opens the conversation, and the turn's use of the machine.
+func (t *turn) begin(given authority.Authority, in Input) (err error) {
+	if t.conversation, err = t.machine.Store.Conversation(in.Conversation); err != nil {
+		return err
+	}
+	c, unattended := t.conversation, in.Helper != nil || in.From.Route == authority.Schedule
+	if !c.IsStored() {
+		c.Audience, c.Place, c.From, c.Unattended = given.Audience(), store.PlaceOf(given), in.From, unattended
+	} else if given, err = given.Join(c.Audience); err != nil {
+		return hint.With(fmt.Errorf("the conversation %q cannot be continued here (H5): %w", in.Conversation, err), "start another")
+	} else if c.Unattended && !unattended {
+		err = t.machine.Store.Attend(c)
+	}
+	caller := effect.Caller{Caller: gate.Caller{Authority: given, Conversation: in.Conversation, Approver: in.Approver}, Notify: t.notify, Helpers: t}
+	if in.Helper != nil {
+		caller, c.Payer = caller.AsHelper(in.Helper, in.parent), in.Helper.Parent
+	}
+	t.effects = t.machine.Begin(caller)
+	return err
 }
 
 func (t *turn) run(ctx context.Context, in Input) error {
@@ -227,6 +272,9 @@ func (t *turn) run(ctx context.Context, in Input) error {
 		}
 	} else if err := t.accept(ctx, in); err != nil {
 		return err
+	}
+	if in.Report != "" {
+		return t.report(in.Report)
 	}
 	if err := t.effects.Recover(ctx); err != nil {
 		return err

@@ -21,6 +21,9 @@ func (t *turn) prepare(ctx context.Context) {
 	t.system = "You are baihu, an assistant that runs on its owner's machine (" + runtime.GOOS + ").\n" + audiencePrompt(a)
 	if a.IsGuest() {
 		return
+	} else if a.IsReader() {
+		t.system, t.tools = readerPrompt, tool.NewSet(tool.Offer{Authority: a}, t.sources)
+		return
 	}
 	skills, err := t.machine.Skills.List()
 	if err != nil {
@@ -33,6 +36,9 @@ func (t *turn) prepare(ctx context.Context) {
 	t.tools = tool.NewSet(offer, t.sources)
 	t.system += workPrompt(offer, t.machine.Workspace.Paths) + t.machine.Redactor.Redact(skillsPrompt(skills)) + t.machine.Keys.Describe(a) +
 		instructionsPrompt(t.effects.Instructions(), t.model.ContextWindow())
+	if a.Depth() > 0 {
+		t.system += helperPrompt
+	}
 }
 
 func audiencePrompt(a authority.Authority) string {
@@ -51,7 +57,9 @@ func audiencePrompt(a authority.Authority) string {
 func (t *turn) preface(recalled string) string {
 	a, now := t.effects.Authority(), time.Now().UTC()
 	zone := "UTC"
-	if !a.IsGuest() { // The zone says where the owner lives.
+	if a.IsReader() { // Its parent could choose the minute.
+		return "[Sent " + now.Format("Monday 2006-01-02") + "]"
+	} else if !a.IsGuest() { // The zone says where the owner lives.
 		now = now.In(t.machine.Zone)
 		zone = strings.TrimPrefix(now.Location().String()+", ", "Local, ") + now.Format("UTC-07:00")
 	}

@@ -54,6 +54,7 @@ func (t *turn) steer(ctx context.Context) {
 			return err
 		}
 		clear(t.failures)
+		t.effects.Heard()
 		return nil
 	})
 }

@@ -125,7 +125,7 @@ func (t *turn) ask(ctx context.Context, wasEmpty bool) (llm.Message, error) {
 		stored.Message = llm.Message{Role: llm.Assistant, Text: stored.Text + brokeOff}
 		return reply.Message, errors.Join(err, t.store(reply.Usage, stored))
 	}
-	if len(stored.Calls) == 0 && t.completion != nil && t.effects.Untouched() {
+	if len(stored.Calls) == 0 && t.completion != nil && t.effects.Untouched() && t.conversation.Payer == "" {
 		stored.Completes = t.completion(t.answer)
 	}
 	t.storeSoon(reply.Usage, stored)

@@ -112,7 +112,11 @@ func (a *App) Close() {
 
 // Answer runs a turn with the authority that its origin has now.
 func (a *App) Answer(ctx context.Context, model agent.Model, in agent.Input) (agent.Answer, error) {
-	return agent.New(a.Machine, a.Tools(), a.Budget, model).Answer(ctx, a.People.Authority(in.Origin), in)
+	answering := agent.New(a.Machine, a.Tools(), a.Budget, model)
+	if a.Config.Agent.HelperModel != "" {
+		answering.Cheaper = a.helperModel
+	}
+	return answering.Answer(ctx, a.People.Authority(in.Origin), in)
 }
 
 // Turn starts one that has no model. approver and notify may be nil.

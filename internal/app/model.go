@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"baihu/internal/agent"
 	"baihu/internal/config"
 	"baihu/internal/egress"
 	"baihu/internal/hint"
@@ -44,6 +45,18 @@ func NewModel(ctx context.Context, cfg *config.Config, dialer *egress.Dialer, wa
 		models = append(models, resolved)
 	}
 	return provider.New(models, func(m config.Model) *http.Client { return clientFor(m, dialer) })
+}
+
+// helperModel is another model of the configured provider.
+func (a *App) helperModel(ctx context.Context) (agent.Model, error) {
+	cfg := *a.Config
+	cfg.Model.Name = cfg.Agent.HelperModel
+	model, err := NewModel(ctx, &cfg, a.Dialer, func(string) {})
+	if err != nil {
+		return nil, err
+	}
+	model.RememberIn(a.Store)
+	return model, nil
 }
 
 func choosePrimary(ctx context.Context, m config.Model, dialer *egress.Dialer) (config.Model, error) {

@@ -2,6 +2,7 @@ package app
 
 import (
 	"baihu/internal/tool"
+	"baihu/internal/tools/delegate"
 	"baihu/internal/tools/fileedit"
 	"baihu/internal/tools/filelist"
 	"baihu/internal/tools/fileread"
@@ -40,6 +41,7 @@ func (a *App) Tools() []tool.Source {
 	return append(WorkspaceTools(),
 		job.Tools,
 		schedule.Tools,
+		delegate.Tools(a.Config.Agent.HelperModel != ""),
 		memory.Tools,
 		sendfile.Tools,
 		webfetch.Tools,

@@ -41,6 +41,8 @@ type Limit struct {
 	ReadOnly      bool
 	// NoGrants leaves the standing approvals out of account, and NoTasks forbids scheduling more than reminders.
 	NoGrants, NoTasks bool
+	// Helper is set once for each helper in a chain of them. Reader leaves only the public web.
+	Helper, Reader bool
 	// Hide lists paths, relative to the workspace, that cannot be read or changed.
 	Hide []string
 	// Unless one of these is nil, only what it lists is left. Hosts may be patterns.
@@ -65,15 +67,34 @@ func New(origin Origin, person Person, rights Rights) Authority {
 }
 
 // Narrow is the only way to derive an authority. Every limit that was ever applied stays in force.
-func (a Authority) Narrow(limit Limit) Authority {
-	for _, list := range []*[]string{&limit.Hide, &limit.Tools, &limit.Programs, &limit.Hosts, &limit.Secrets} {
-		*list = slices.Clone(*list)
+func (a Authority) Narrow(limits ...Limit) Authority {
+	a.limits = slices.Clip(a.limits)
+	for _, limit := range limits {
+		for _, list := range []*[]string{&limit.Hide, &limit.Tools, &limit.Programs, &limit.Hosts, &limit.Secrets} {
+			*list = slices.Clone(*list)
+		}
+		a.limits = append(a.limits, limit)
 	}
-	a.limits = append(slices.Clip(a.limits), limit)
 	return a
 }
 
 func (a Authority) limited(by func(Limit) bool) bool { return slices.ContainsFunc(a.limits, by) }
+
+// Limits returns all that have been applied, so that a helper can be given them after a restart.
+func (a Authority) Limits() []Limit { return Authority{}.Narrow(a.limits...).limits }
+
+// Depth is 0 unless it is a helper's, and 2 for a helper's helper.
+func (a Authority) Depth() (depth int) {
+	for _, l := range a.limits {
+		if l.Helper {
+			depth++
+		}
+	}
+	return depth
+}
+
+// IsReader reports whether it has no files, memory, history or secrets.
+func (a Authority) IsReader() bool { return a.limited(func(l Limit) bool { return l.Reader }) }
 
 // Origin says where the turn came from.
 func (a Authority) Origin() Origin { return a.origin }
@@ -108,7 +129,7 @@ func (a Authority) IsPrivate() bool {
 
 // Level is the autonomy level that is left.
 func (a Authority) Level() Level {
-	if a.IsGuest() || a.limited(func(l Limit) bool { return l.ReadOnly }) {
+	if a.IsGuest() || a.limited(func(l Limit) bool { return l.ReadOnly || l.Reader }) {
 		return ReadOnly
 	}
 	return a.rights.Level

@@ -73,3 +73,6 @@ func (o Origin) Acting() Sender {
 	}
 	return o.From
 }
+
+// IsScheduled reports whether it is a run of a schedule that somebody made, which the heartbeat is not.
+func (o Origin) IsScheduled() bool { return o.From.Route == Schedule && o.From.ID != "0" }

@@ -38,7 +38,8 @@ func questionLines(q inbox.Approval) []markup.Line {
 		lines = append(lines, nil, markup.Line{{Text: "“This conversation” allows until it ends:"}}, block(q.ForNow, ""))
 	}
 	if q.Always != "" {
-		lines = append(lines, nil, markup.Line{{Text: "“Always” allows from now on:"}}, block(q.Always, ""))
+		whom := map[bool]string{true: "this schedule "}[q.Schedule != ""]
+		lines = append(lines, nil, markup.Line{{Text: "“Always” allows " + whom + "from now on:"}}, block(q.Always, ""))
 	}
 	if q.Bash != "" {
 		lines = append(lines, nil, markup.Line{{Text: "“Any command” allows from now on:"}}, block(q.Bash, ""))
@@ -53,10 +54,14 @@ type answer struct {
 }
 
 func answers(q inbox.Approval) []answer {
+	always := "Always"
+	if q.Schedule != "" {
+		always = "Always for this schedule"
+	}
 	return []answer{
 		{gate.Once, "once", q.Once, "✅ " + strings.Replace(q.Once, "Allow", "Allowed", 1)},
 		{gate.Conversation, "conversation", "This conversation", "✅ Allowed for this conversation"},
-		{gate.Always, "always", "Always", "✅ Always allowed"},
+		{gate.Always, "always", always, "✅ Always allowed"},
 		{gate.Bash, "bash", "Any command", "✅ Any command allowed"},
 		{gate.No, "no", "No", "🚫 Refused"},
 	}

@@ -2,6 +2,7 @@ package channel
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	"baihu/internal/inbox"
+	"baihu/internal/safetext"
+	"baihu/internal/schedule"
 	"baihu/internal/store"
 )
 
@@ -55,7 +58,7 @@ func (b *bot) obey(name string, a arrival, generation int) (answer string, _ err
 	}
 	switch line := b.line(a); name {
 	case "stop":
-		return b.stop(line, generation)
+		return b.stop(a, generation)
 	case "new":
 		if a.Guest { // Or each /new would give a guest one more turn to run at once.
 			b.Inbox.Stop(a.Conversation, 0)
@@ -73,17 +76,19 @@ func (b *bot) obey(name string, a arrival, generation int) (answer string, _ err
 	return answer, nil
 }
 
-func (b *bot) stop(line string, generation int) (string, error) {
+func (b *bot) stop(a arrival, generation int) (string, error) {
+	line := b.line(a)
 	dropped, err := b.dropArrivals(line)
 	turns := 0
 	// A turn from before a /new may still be running.
 	for earlier := range generation + 1 {
 		turns += b.Inbox.Stop(conversationName(line, earlier), 0)
 	}
-	switch {
+	away, awayErr := b.stopAway(a)
+	switch err = errors.Join(err, awayErr); {
 	case turns > 0:
 		return "", err // The turn says so itself.
-	case dropped:
+	case dropped, away:
 		return "Stopped.", err
 	}
 	return "Nothing is running.", err
@@ -100,9 +105,18 @@ func (b *bot) status(a arrival) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	_, away, err := b.workingAway(a)
+	if err != nil {
+		return "", err
+	}
 	doing := "nothing"
 	if turns > 0 {
 		doing = fmt.Sprintf("one message, with %d waiting", turns-1)
+	} else if len(away) > 0 {
+		doing = "no message"
+	}
+	if len(away) > 0 {
+		doing += ", and in the background:\n" + schedule.Quoted(safetext.Strip(strings.Join(describeAway(away), "\n")))
 	}
 	cfg := b.Config()
 	text := fmt.Sprintf("Model: `%s`\nLevel: %s\nConversation: `%s`\nWorking on: %s",

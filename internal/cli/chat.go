@@ -49,6 +49,9 @@ func (s *session) chat(ctx context.Context, conversation string) error {
 		return err
 	}
 	defer c.sayHowToResume()
+	if err := s.app.Tidy(ctx, time.Now()); err != nil {
+		s.warn("old state could not be cleared away: " + err.Error())
+	}
 	defer s.tellOfJobsThatEnd()
 	stateDir := filepath.Join(s.config.Home, policy.StateFolder)
 	_ = os.MkdirAll(stateDir, 0o700) // Without it there is just no history.

@@ -13,13 +13,13 @@ import (
 
 	"baihu/internal/app"
 	"baihu/internal/config"
-	"baihu/internal/daemon"
+	"baihu/internal/effect"
 	"baihu/internal/schedule"
 	"baihu/internal/store"
 )
 
 func (s *session) cronCommand() *cobra.Command {
-	return group("cron", "Schedule reminders, commands and tasks", s.cronAddCommand(),
+	return group("cron", "Schedule reminders, commands and tasks", append(s.cronChangeCommands(), s.cronAddCommand(),
 		listCommand("list", "List the schedules", "ID KIND WHEN NEXT TO BY TEXT", fromStore(s, (*store.Store).Jobs), func(j store.Job) []any {
 			return []any{j.ID, j.Kind, schedule.When(j), schedule.NextRun(j), cmp.Or(j.To.String(), "-"), j.Author, j.Text}
 		}),
@@ -27,7 +27,7 @@ func (s *session) cronCommand() *cobra.Command {
 			Use: "remove ID...", Short: "Remove schedules", Args: cobra.MinimumNArgs(1),
 			RunE: func(command *cobra.Command, args []string) error { return s.removeJobs(command.Context(), args) },
 		},
-		s.cronRunsCommand(), s.cronNextCommand())
+		s.cronRunsCommand(), s.cronNextCommand())...)
 }
 
 func (s *session) cronAddCommand() *cobra.Command {
@@ -37,27 +37,13 @@ func (s *session) cronAddCommand() *cobra.Command {
 			"  baihu cron add --every 10m --command 'grep -c ERROR app.log' --on-change\n" +
 			"  baihu cron add --cron '0 7 * * mon-fri' --task 'Brief me on my day' --to CHANNEL:CHAT",
 	}
-	var request schedule.Request
-	flags := command.Flags()
-	flags.StringVar(&request.At, "at", "", "run once: after a delay such as 20m, at 15:30, or at '2027-01-31 15:30'")
-	flags.StringVar(&request.Every, "every", "", "run at an `interval` such as 15m, 2h or 1d")
-	flags.StringVar(&request.Cron, "cron", "", "run by a cron `expression`")
-	flags.StringVar(&request.Zone, "tz", "", "a time `zone` other than the owner's")
-	flags.StringVar(&request.Text, string(store.Reminder), "", "send this `text`")
-	flags.StringVar(&request.Text, string(store.Command), "", "run this `command` in the sandbox, and send its output")
-	flags.StringVar(&request.Text, string(store.Task), "", "give this `text` to the agent, and send its answer")
-	flags.BoolVar(&request.OnChange, "on-change", false, "send a command's output only when it has changed")
-	to := flags.String("to", "", "the `CHANNEL:CHAT` to send to, or none (default: the direct chat that you used last)")
+	readRequest := scheduleFlags(command)
+	to := command.Flags().String("to", "", "the `CHANNEL:CHAT` to send to, or none (default: the direct chat that you used last)")
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		kinds := 0
-		for _, kind := range []store.JobKind{store.Reminder, store.Command, store.Task} {
-			if flags.Changed(string(kind)) {
-				request.Kind, kinds = kind, kinds+1
-			}
-		}
+		request, kinds := readRequest()
 		if kinds != 1 {
-			return exitError{exitUsage, errors.New("give exactly one of --reminder, --command and --task")}
+			return errOneKind
 		}
 		a, err := s.openApp()
 		if err != nil {
@@ -67,25 +53,50 @@ func (s *session) cronAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		ctx, approver, dismiss := s.withApprover(command.Context())
-		defer dismiss()
-		turn := a.Turn(app.AtTerminal(), approver, s.notify)
-		job, err := turn.AddOwnersSchedule(ctx, request, chat)
-		if err := errors.Join(err, end(turn)); err != nil {
+		job, err := s.withOwnersTurn(command.Context(), func(ctx context.Context, turn *effect.Turn) (store.Job, error) {
+			return turn.AddOwnersSchedule(ctx, request, chat)
+		})
+		if err != nil {
 			return err
 		}
 		if *asJSON {
 			return printJSON(job)
 		}
-		if s.out.Line("Added schedule %d: %s", job.ID, schedule.Describe(job)); chat.Channel == "" {
+		if s.out.Line("Added schedule %d: %s", job.ID, schedule.Describe(job, a.Zone)); chat.Channel == "" {
 			s.notify("it has no chat to send to; baihu cron runs shows its results")
 		}
-		if parts, err := daemon.Parts(a.Store); err == nil && parts == nil {
-			s.notify("schedules run only while baihu daemon does, and it is not running")
-		}
+		s.warnIfNoDaemon()
 		return nil
 	}
 	return command
+}
+
+var errOneKind = exitError{exitUsage, errors.New("give exactly one of --reminder, --command, --task and --research")}
+
+// scheduleFlags returns what reads them, and how many kinds they name.
+func scheduleFlags(command *cobra.Command) func() (_ schedule.Request, kinds int) {
+	var request schedule.Request
+	flags := command.Flags()
+	flags.StringVar(&request.At, "at", "", "run once: 'in 20 minutes', 9am, 'tomorrow 15:30' or '2027-01-31 15:30'")
+	flags.StringVar(&request.Every, "every", "", "run at an `interval` such as 15m, hour or '2 days'")
+	flags.StringVar(&request.Cron, "cron", "", "run by a cron `expression`")
+	flags.StringVar(&request.Zone, "tz", "", "a time `zone` other than the owner's")
+	flags.StringVar(&request.Text, string(store.Reminder), "", "send this `text`")
+	flags.StringVar(&request.Text, string(store.Command), "", "run this `command` in the sandbox, and send its output")
+	flags.StringVar(&request.Text, string(store.Task), "", "give this `text` to the agent, and send its answer")
+	flags.StringVar(&request.Text, string(store.Research), "", "give this `brief` to a reader of any public page, and send its answer")
+	onChange := flags.Bool("on-change", false, "send a command's output only when it has changed")
+	return func() (_ schedule.Request, kinds int) {
+		for _, kind := range schedule.Kinds() {
+			if flags.Changed(string(kind)) {
+				request.Kind, kinds = kind, kinds+1
+			}
+		}
+		if flags.Changed("on-change") {
+			request.OnChange = onChange
+		}
+		return request, kinds
+	}
 }
 
 func chooseChat(a *app.App, to string) (store.Address, error) {

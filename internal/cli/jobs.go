@@ -17,7 +17,7 @@ func (s *session) jobsCommand() *cobra.Command {
 		home, _ := config.HomeDir(os.Getenv) // The store has opened there.
 		return job.Board{Store: db, Home: home}
 	}
-	return group("jobs", "List and stop the commands that run in the background",
+	return group("jobs", "List and stop background commands, helpers and scheduled runs",
 		listCommand("list", "List the running jobs", "ID STARTED FROM CONVERSATION COMMAND",
 			fromStore(s, func(db *store.Store) ([]job.Info, error) { return board(db).List() }),
 			func(j job.Info) []any {

@@ -9,11 +9,13 @@ import (
 	"baihu/internal/app"
 	"baihu/internal/daemon"
 	"baihu/internal/gateway"
+	"baihu/internal/workspace"
 )
 
 type status struct {
 	Version string `json:"version"`
 	gateway.Status
+	Disk workspace.DiskUse `json:"disk"`
 }
 
 func (s *session) statusCommand() *cobra.Command {
@@ -37,6 +39,8 @@ func (s *session) statusCommand() *cobra.Command {
 			{"model", cmp.Or(st.Model, "not set")}, {"level", st.Level}, {"sandbox", st.Sandbox},
 			{"actions", fmt.Sprintf("%d of %d in the last hour", st.ActionsLastHour, st.MaxActionsPerHour)},
 			{"today", fmt.Sprintf("%s; the cap is $%.2f", st.Today, float64(st.MaxCostPerDayCents)/100)},
+			{"disk", fmt.Sprintf("%s of database, %s for undo, %s in commands' homes, %s else",
+				megabytes(st.Disk.Database), megabytes(st.Disk.Undo), megabytes(st.Disk.Commands), megabytes(st.Disk.Other))},
 			{"daemon", map[bool]string{true: "running", false: "not running"}[st.DaemonRunning]},
 		}
 		for _, part := range st.Parts {
@@ -50,5 +54,7 @@ func (s *session) statusCommand() *cobra.Command {
 
 func readStatus(a *app.App) (status, error) {
 	shared, err := daemon.ReadStatus(a)
-	return status{version(), shared}, err
+	return status{version(), shared, workspace.MeasureState(a.Config.Home)}, err
 }
+
+func megabytes(bytes int64) string { return fmt.Sprintf("%.1f MB", float64(bytes)/1e6) }

@@ -69,6 +69,8 @@ type Model struct {
 // Agent is the [agent] section.
 type Agent struct {
 	MaxSteps int
+	// HelperModel, if set, is a cheaper one of the same provider.
+	HelperModel string
 }
 
 // Autonomy is the [autonomy] section.

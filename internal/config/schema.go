@@ -49,7 +49,7 @@ func (c *Config) schema() field {
 			field{name: "workspace_dir", into: &c.WorkspaceDir},
 			field{name: "fallback", array: true, entry: c.fallbackEntry},
 			field{name: "undo", fields: []field{count("max_file_mb", &c.Undo.MaxFileMB, 1), count("max_total_mb", &c.Undo.MaxTotalMB, 1)}},
-			field{name: "agent", fields: []field{count("max_steps", &c.Agent.MaxSteps, 1)}},
+			field{name: "agent", fields: []field{count("max_steps", &c.Agent.MaxSteps, 1), {name: "helper_model", into: &c.Agent.HelperModel}}},
 			c.Autonomy.schema(), c.Network.schema(), c.Sandbox.schema(), c.Gateway.schema(), c.Tunnel.schema(),
 			field{name: "secrets", fields: []field{{name: "encrypt", into: new(true), alwaysOn: "credentials are always encrypted"}}},
 			field{

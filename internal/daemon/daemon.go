@@ -153,7 +153,10 @@ func (d *Daemon) start(cfg *config.Config) (err error) {
 		}
 	}
 	d.outbox = outbox.New(d.store, d.log)
-	d.inbox, err = inbox.Open(inbox.Options{Store: d.store, Log: d.log, Answer: d.answer, Redact: d.redact, Finished: d.finished})
+	d.inbox, err = inbox.Open(inbox.Options{
+		Store: d.store, Log: d.log, Answer: d.answer, Redact: d.redact, Finished: d.finished,
+		ScheduleAsks: func() { _ = first.app.Schedules.Nudge() }, // Otherwise others wait until a run ends.
+	})
 	if err != nil {
 		return err
 	}
@@ -173,6 +176,7 @@ func (d *Daemon) start(cfg *config.Config) (err error) {
 		announcement += "pairing code: " + code + "\n"
 	}
 	fmt.Fprint(d.options.Out, announcement)
+	d.tidy()
 	return nil
 }
 

@@ -21,6 +21,8 @@ type idleTimer struct {
 	// busiest is the most turns that ran at once since memory was last given back.
 	busiest int
 	stopped bool
+	// tidying is held for good once it has stopped.
+	tidying sync.Mutex
 }
 
 // releaseMemoryWhenIdle does in seconds what Go's runtime would take minutes to.
@@ -37,6 +39,7 @@ func (d *Daemon) releaseMemoryWhenIdle() {
 }
 
 func (d *Daemon) releaseMemory() {
+	d.tidy()
 	idle := &d.idle
 	idle.mu.Lock()
 	defer idle.mu.Unlock()
@@ -54,7 +57,19 @@ func (d *Daemon) releaseMemory() {
 	debug.FreeOSMemory()
 }
 
+// tidy comes after work, so that an idle daemon need not wake for it.
+func (d *Daemon) tidy() {
+	if !d.idle.tidying.TryLock() {
+		return
+	}
+	defer d.idle.tidying.Unlock()
+	if err := d.settings.Load().app.Tidy(d.options.Hurry, time.Now()); err != nil {
+		d.log.Warn("old state could not be cleared away", "error", err)
+	}
+}
+
 func (idle *idleTimer) stop() {
+	idle.tidying.Lock()
 	idle.mu.Lock()
 	defer idle.mu.Unlock()
 	idle.stopped = true

@@ -3,12 +3,17 @@ package daemon
 import (
 	"context"
 	"errors"
-	"io"
+	"fmt"
+	"slices"
 	"time"
 
 	"baihu/internal/agent"
 	"baihu/internal/app"
+	"baihu/internal/authority"
+	"baihu/internal/effect"
+	"baihu/internal/gate"
 	"baihu/internal/inbox"
+	"baihu/internal/job"
 	"baihu/internal/policy"
 	"baihu/internal/safetext"
 	"baihu/internal/schedule"
@@ -36,56 +41,96 @@ func (r jobRunner) app() *app.App {
 	return r.settings.Load().app
 }
 
-func (r jobRunner) Disowned(job store.Job) bool { return r.app().People.Disowned(job) }
+func (r jobRunner) Disowned(j store.Job) bool { return r.app().People.Disowned(j) }
 
-func (r jobRunner) Command(ctx context.Context, job store.Job, output io.Writer) (status int, notices []string, err error) {
-	if err = r.catchUp(); err == nil {
-		status, notices, err = r.runCommand(ctx, job, output)
-	}
-	if err != nil {
-		err = errors.New(r.redact(err.Error()))
-	}
-	return status, notices, err
+func (r jobRunner) Asking() int {
+	return len(slices.DeleteFunc(r.inbox.Approvals(), func(a inbox.Approval) bool { return a.Schedule == "" }))
 }
 
-func (r jobRunner) runCommand(ctx context.Context, job store.Job, output io.Writer) (status int, notices []string, _ error) {
+// track puts a run on the board, where it can be seen and stopped. Its text may be private, and is left out.
+func (r jobRunner) track(ctx context.Context, j store.Job, conversation string) (context.Context, func(), error) {
+	a, name := r.app(), fmt.Sprintf("schedule %d, a %s", j.ID, j.Kind)
+	if j.Kind == store.Heartbeat {
+		name = "the heartbeat"
+	}
+	return a.Board.Track(ctx, job.Info{
+		Kind: job.Schedule, Command: name, Conversation: conversation, Chat: j.To, From: j.From.String(),
+		Workspace: a.Workspace.Paths.Workspace, Started: time.Now(),
+	})
+}
+
+func (r jobRunner) Command(ctx context.Context, j store.Job, output *schedule.Output) (result schedule.Result, err error) {
+	if err := r.catchUp(); err != nil {
+		return result, errors.New(r.redact(err.Error()))
+	}
+	ctx, end, err := r.track(ctx, j, "")
+	if err != nil {
+		return result, err
+	}
+	defer end()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	a, release := r.App()
 	defer release()
-	origin, err := a.People.OriginOf(job, job.To)
+	origin, err := a.People.OriginOf(j, j.To)
 	if err != nil {
-		return 0, nil, err
+		return result, err
 	}
-	turn := a.Turn(origin, nil, func(string) {})
-	status, err = turn.RunScheduled(ctx, job, output)
+	var approver gate.Approver
+	if j.To.Channel != "" {
+		approver = r.inbox.Approver(j.To, cancel)
+	}
+	turn := a.Turn(origin, approver, func(string) {})
+	result.Status, err = turn.RunScheduled(ctx, j, output)
 	notices, endErr := turn.End()
-	return status, notices, errors.Join(err, endErr)
+	result.Notices, result.Refused = notices, turn.Refused()
+	switch err, cause := errors.Join(err, endErr), context.Cause(ctx); {
+	case errors.Is(cause, job.ErrStopped):
+		return result, schedule.ErrStopped
+	case errors.Is(cause, agent.ErrShutdown):
+		return result, schedule.ErrStopping
+	case err != nil:
+		return result, errors.New(r.redact(err.Error()))
+	}
+	return result, nil
 }
 
-func (r jobRunner) Task(ctx context.Context, task schedule.Task) (schedule.TaskResult, error) {
+func (r jobRunner) Task(ctx context.Context, task schedule.Task) (schedule.Result, error) {
 	origin, err := r.app().People.OriginOf(task.Job, task.Run.To)
 	if err != nil {
-		return schedule.TaskResult{}, err
+		return schedule.Result{}, err
 	}
-	if task.Reply {
+	if origin.IsScheduled() {
 		origin.ReplyTo = task.Run.To
 	}
 	input := agent.Input{Conversation: task.Run.Conversation(), Origin: origin, Typed: task.Typed, Attached: task.Attached}
-	id, _, err := r.inbox.Submit(inbox.Request{Input: input}, inbox.Key{Name: "schedule run " + input.Conversation})
+	if task.Job.Kind == store.Research {
+		input.Helper = &effect.Helper{Limits: []authority.Limit{{Helper: true, Reader: true}}}
+	}
+	tracked, end, err := r.track(ctx, task.Job, input.Conversation)
+	if err != nil {
+		return schedule.Result{}, err
+	}
+	defer end()
+	id, _, err := r.inbox.Submit(inbox.Request{Input: input, CanAsk: origin.ReplyTo.Channel != "", Unsent: true}, inbox.Key{Name: "schedule run " + input.Conversation})
 	var result *inbox.Result
 	if err == nil {
-		result, err = r.inbox.Wait(ctx, id)
+		if result, err = r.inbox.Wait(tracked, id); errors.Is(err, job.ErrStopped) {
+			r.inbox.Stop(input.Conversation, id)
+			result, err = r.inbox.Wait(ctx, id)
+		}
 	}
-	if errors.Is(err, agent.ErrShutdown) {
-		err = schedule.ErrStopping
-	}
-	if err != nil {
-		return schedule.TaskResult{}, err
-	}
-	item, _, err := r.store.InboxItem(id)
-	if result.Failure != nil {
+	switch {
+	case errors.Is(err, agent.ErrShutdown):
+		return schedule.Result{}, schedule.ErrStopping
+	case err != nil:
+		return schedule.Result{}, err
+	case result.Failure != nil && result.Failure.Code == inbox.Stopped:
+		err = schedule.ErrStopped
+	case result.Failure != nil:
 		err = result.Failure
 	}
-	return schedule.TaskResult{Text: result.Response, Postscript: result.Postscript(), Delivery: item.Reply}, err
+	return schedule.Result{Text: result.Response, Notices: result.Notices, Refused: result.Refused}, err
 }
 
 func (r jobRunner) HeartbeatEvery() time.Duration {

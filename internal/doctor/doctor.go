@@ -60,7 +60,7 @@ func (r *Report) add(area, what string, good, bad Result, err error) bool {
 	return err == nil
 }
 
-// Examine makes every check. With offline it does not contact the model service.
+// Examine makes every check. With offline it contacts no service.
 func Examine(ctx context.Context, options config.Options, offline bool) Report {
 	r := Report{OK: true}
 	cfg, warnings, err := config.Load(options)
@@ -78,7 +78,9 @@ func Examine(ctx context.Context, options config.Options, offline bool) Report {
 	defer db.Close()
 	r.add("state", "only the owner can read it, the key and the configuration", Fine, Failed,
 		private(config.Path(cfg.Home), secret.KeyPath(cfg.Home), store.Path(cfg.Home)))
-	a, err := app.New(cfg, db, new(lease.Pool))
+	var leases lease.Pool
+	defer leases.Close()
+	a, err := app.New(cfg, db, &leases)
 	if !r.add("config", "the workspace and network settings are usable", Fine, Failed, err) {
 		return r
 	}
@@ -86,7 +88,10 @@ func Examine(ctx context.Context, options config.Options, offline bool) Report {
 	r.checkPrograms(a)
 	r.proveSandbox(ctx, a)
 	r.proveGuards(ctx, a)
-	r.checkModel(ctx, a, offline)
+	if !offline {
+		r.checkModel(ctx, a)
+		r.checkServices(ctx, a)
+	}
 	return r
 }
 
@@ -114,10 +119,7 @@ func (r *Report) checkPrograms(a *app.App) {
 	r.add("commands", "the allowed programs are installed", Fine, Warning, err)
 }
 
-func (r *Report) checkModel(ctx context.Context, a *app.App, offline bool) {
-	if offline {
-		return
-	}
+func (r *Report) checkModel(ctx context.Context, a *app.App) {
 	err := app.TryModel(ctx, a.Config, a.Dialer, nil)
 	if errors.Is(err, app.ErrNoModel) {
 		r.add("model", "a model is configured", Fine, Warning, err)

@@ -45,6 +45,8 @@ type Outcome struct {
 	Err error
 	// Acted is set if a program ran that may have changed files.
 	Acted bool
+	// Again is set if it was refused a host that has been approved since it ended.
+	Again bool
 	// Notes say what baihu refused or held along the way.
 	Notes []string
 }
@@ -91,6 +93,8 @@ func (e RunCommand) run(ctx context.Context, t *Turn, permit gate.Permit, comman
 	if e.Timeout > 0 {
 		line.Timeout, line.Limit = min(e.Timeout, t.m.longestTimeout()), "the call's timeout"
 	}
+	// While a command waits, all that the owner changes would count as its doing.
+	line.Outlet.Postpones = t.caller.Unattended || t.origin().IsScheduled()
 	var action *changes.Action
 	line.BeforeChange = func(ctx context.Context, job *sandbox.Job) (err error) {
 		if action == nil {
@@ -112,6 +116,16 @@ func (e RunCommand) run(ctx context.Context, t *Turn, permit gate.Permit, comman
 	if outcome.Acted = action != nil; outcome.Acted {
 		notes, err := t.endChange(ctx, action)
 		outcome.Notes, outcome.Err = append(outcome.Notes, notes...), errors.Join(outcome.Err, err)
+	}
+	if postponed := line.Outlet.Postponed(); len(postponed) > 0 {
+		postponed[len(postponed)-1].Target += "\nand run again: " + e.Line
+		note := "the owner has approved that since, so run the command again"
+		if err := t.gate.AskAfter(ctx, postponed); err != nil {
+			note = err.Error()
+		} else {
+			outcome.Again = true
+		}
+		outcome.Notes = append(outcome.Notes, note)
 	}
 	return outcome
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"baihu/internal/autorun"
 	"baihu/internal/changes"
@@ -121,4 +122,19 @@ func (t *Turn) Instructions() (files []Instruction) {
 		}
 	}
 	return files
+}
+
+// DropHeld forgets the files that were set aside before a time, if the owner has been told of them. An instruction
+// file's change and one that git has staged stay, since it is the holding that keeps them from taking effect.
+func (t *Turn) DropHeld(before time.Time) error {
+	guard := t.m.Changes.Guard
+	held, err := guard.Held()
+	for _, h := range held {
+		if err == nil && h.Told && !h.Instruction && !h.Staged && h.Time.Before(before) {
+			if err = t.gate.Note(gate.Action{Tool: "held", Target: "discard " + h.Path}, "C7", "it has aged out"); err == nil {
+				err = guard.Places().Discard(h)
+			}
+		}
+	}
+	return err
 }

@@ -61,7 +61,7 @@ func (e StartJob) start(ctx context.Context, t *Turn, permit gate.Permit, comman
 		}
 	}
 	info := job.Info{
-		Command: m.Redactor.Redact(e.Line), Conversation: t.caller.Conversation, From: t.origin().From.String(),
+		Kind: job.Command, Chat: t.origin().ReplyTo, Command: m.Redactor.Redact(e.Line), Conversation: t.caller.Conversation, From: t.origin().From.String(),
 		Workspace: m.Workspace.Paths.Workspace, Started: time.Now(),
 	}
 	withdraw, err := m.Board.Post(&info, latest)

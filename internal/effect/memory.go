@@ -98,6 +98,19 @@ func (e Recall) prepare(_ context.Context, t *Turn, _ string) (gate.Request, ope
 	}, nil
 }
 
+// ListNotes has for its handle the notes after the first Skip, the last changed first.
+type ListNotes struct {
+	observing
+	Skip, Limit int
+}
+
+func (e ListNotes) prepare(_ context.Context, t *Turn, _ string) (gate.Request, opener[[]Note], error) {
+	return request("a list", policy.Recall{}), func(context.Context, gate.Permit) ([]Note, error) {
+		notes, err := t.m.Store.NotesOf(t.Authority().Private(), e.Skip, e.Limit)
+		return notes, gate.AsFault(err)
+	}, nil
+}
+
 // FittingNotes returns those that go with a message unasked.
 func (t *Turn) FittingNotes(ctx context.Context, message string, limit int) ([]Note, error) {
 	if !t.MayRecall() {

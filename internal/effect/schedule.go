@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
-	"baihu/internal/authority"
 	"baihu/internal/gate"
 	"baihu/internal/policy"
 	"baihu/internal/safetext"
@@ -26,61 +24,99 @@ type AddSchedule struct {
 	schedule.Request
 }
 
-func (e AddSchedule) prepare(_ context.Context, t *Turn, _ string) (gate.Request, opener[Job], error) {
+func (e AddSchedule) prepare(ctx context.Context, t *Turn, _ string) (gate.Request, opener[Job], error) {
 	to, err := t.origin().ReplyTo, error(nil)
 	if to.Channel == "" {
-		to, err = t.m.People.DefaultChat(t.origin().Acting())
-	}
-	existing, countErr := t.m.Store.CountJobs(store.ByModel)
-	if err := errors.Join(err, countErr); err != nil {
-		return gate.Request{}, nil, gate.AsFault(err)
-	}
-	job, adding, err := t.newJob(e.Request, store.ByModel, to, existing)
-	return adding, func(context.Context, gate.Permit) (Job, error) {
-		if err := t.m.Schedules.Add(&job, func(job Job) string { return chatNotice("added", job) }); err != nil {
-			return job, err
+		if to, err = t.m.People.DefaultChat(t.origin().Acting()); err != nil {
+			return gate.Request{}, nil, gate.AsFault(err)
 		}
-		t.tellOutsideChat("added", job)
-		return job, nil
-	}, err
-}
-
-func (t *Turn) newJob(asked schedule.Request, author store.Author, to store.Address, existing int) (Job, gate.Request, error) {
-	asked.Text = t.m.Redactor.Redact(asked.Text)
-	job, err := asked.Job(t.m.Zone, time.Now())
-	if err != nil {
-		return job, gate.Request{}, err
 	}
-	job.Author, job.From, job.To = author, t.origin().Acting(), to
-	effect := policy.AddSchedule{ByOwner: author == store.ByOwner, ShortestGap: schedule.ShortestGap(job), Existing: existing, Acts: job.Kind != store.Reminder}
-	if job.Kind == store.Command {
-		effect.Command = RunCommand{Line: job.Text}.facts(t)
-		job.Workspace, job.Approved = t.m.Workspace.Paths.Workspace, policy.Approval(t.CheckCommand(job.Text))
-	}
-	// The time of the next run is left out: for "in 5m" it differs between the question and the call.
-	when := strings.TrimSpace(schedule.When(job) + " " + asked.At)
-	return job, gate.Request{Action: gate.Action{Tool: "schedule", Target: fmt.Sprintf("add a %s, %s: %s", job.Kind, when, job.Text)}, Effect: effect}, nil
+	return t.adding(ctx, e.Request, store.ByModel, to)
 }
 
 // AddOwnersSchedule adds a job that the owner has worded in person.
 func (t *Turn) AddOwnersSchedule(ctx context.Context, asked schedule.Request, to store.Address) (Job, error) {
-	job, adding, err := t.newJob(asked, store.ByOwner, to, 0)
-	if err == nil {
-		_, err = t.gate.Clear(ctx, adding)
+	adding, add, err := t.adding(ctx, asked, store.ByOwner, to)
+	if err != nil {
+		return Job{}, err
 	}
-	if err == nil {
-		err = t.m.Schedules.Add(&job, nil)
-	}
-	return job, err
+	return t.inPerson(ctx, adding, add)
 }
 
-func chatNotice(done string, job Job) string {
-	return fmt.Sprintf("Schedule %d was %s:\n%s", job.ID, done, schedule.Quoted(safetext.Escape(schedule.Describe(job))))
+func (t *Turn) inPerson(ctx context.Context, request gate.Request, open opener[Job]) (Job, error) {
+	request.Tool, request.Conversation = "schedule", t.seen.Facts(ctx)
+	permit, err := t.gate.Clear(ctx, request)
+	if err != nil {
+		return Job{}, err
+	}
+	return open(ctx, permit)
 }
 
-func (t *Turn) tellOutsideChat(done string, job Job) {
-	if t.origin().ReplyTo.Channel == "" {
-		t.caller.Notify(fmt.Sprintf("schedule %d was %s: %s", job.ID, done, safetext.Escape(schedule.Describe(job))))
+func (t *Turn) adding(ctx context.Context, asked schedule.Request, author store.Author, to store.Address) (gate.Request, opener[Job], error) {
+	asked.Text = t.m.Redactor.Redact(asked.Text)
+	job, err := asked.Job(t.m.Zone, time.Now())
+	if err != nil {
+		return gate.Request{}, nil, err
+	}
+	job.From, job.To = t.origin().Acting(), to
+	effect, err := t.word(ctx, &job, author)
+	// The time of the next run is left out: for "in 5m" it differs between the question and the call.
+	target := fmt.Sprintf("add a %s, %s: %s", job.Kind, strings.TrimSpace(schedule.When(job)+" "+asked.At), job.Text)
+	return request(target, effect), func(_ context.Context, permit gate.Permit) (Job, error) {
+		job.Granted = permit.Decision().Keeps
+		notice, tell := t.announcing("added", author)
+		if err := t.m.Schedules.Add(&job, notice); err != nil {
+			return job, err
+		}
+		tell(job)
+		return job, nil
+	}, err
+}
+
+// word fills in what a job has from whoever wrote its text, and returns what the policy must allow for that.
+func (t *Turn) word(ctx context.Context, job *Job, author store.Author) (effect policy.AddSchedule, err error) {
+	effect = policy.AddSchedule{
+		ByOwner: author == store.ByOwner, ShortestGap: schedule.ShortestGap(*job), Acts: job.Kind != store.Reminder, Researches: job.Kind == store.Research,
+		Reachable: func(hostport string) (bool, bool) {
+			return t.m.Dialer.Check(hostport) == nil, t.m.Dialer.Exempts(hostport)
+		},
+	}
+	if job.Author != store.ByModel {
+		effect.Existing, err = t.m.Store.CountJobs(store.ByModel)
+	}
+	job.Author, job.Workspace, job.Approved, job.Digest = author, "", "", ""
+	switch {
+	case job.Kind == store.Command:
+		effect.Command = new(RunCommand{Line: job.Text}.facts(t))
+		job.Workspace, job.Approved = t.m.Workspace.Paths.Workspace, policy.Approval(t.CheckCommand(job.Text))
+	case job.Kind == store.Task && author == store.ByModel:
+		seen := t.seen.Facts(ctx)
+		effect.Task, job.Sensitive = job.Text, job.Sensitive || seen.Sensitive()
+		for _, address := range seen.TypedIn(job.Text + "\n" + t.seen.LatestWords()) {
+			if !slices.Contains(job.Addresses, address) {
+				job.Addresses = append(job.Addresses, address)
+			}
+		}
+		effect.Addresses = job.Addresses
+		return effect, gate.AsFault(err)
+	}
+	job.Addresses, job.Sensitive = nil, false
+	return effect, gate.AsFault(err)
+}
+
+// announcing returns how a model's change is told to the schedule's chat, and to a front end that is none.
+func (t *Turn) announcing(done string, by store.Author) (notice func(Job) string, tell func(Job)) {
+	if by == store.ByOwner {
+		return nil, func(Job) {}
+	}
+	describe := func(job Job) string { return safetext.Escape(schedule.Describe(job, t.m.Zone)) }
+	notice = func(job Job) string {
+		return fmt.Sprintf("Schedule %d was %s:\n%s", job.ID, done, schedule.Quoted(describe(job)))
+	}
+	return notice, func(job Job) {
+		if t.origin().ReplyTo.Channel == "" {
+			t.caller.Notify(fmt.Sprintf("schedule %d was %s: %s", job.ID, done, describe(job)))
+		}
 	}
 }
 
@@ -98,6 +134,14 @@ func (ListSchedules) prepare(_ context.Context, t *Turn, _ string) (gate.Request
 	}, nil
 }
 
+func (t *Turn) findSchedule(id int64) (Job, error) {
+	job, err := t.m.Schedules.Find(id)
+	if err == nil && !policy.Sees(t.Authority(), t.standing(job)) {
+		err = schedule.NoSuchJob(id)
+	}
+	return job, err
+}
+
 // RemoveSchedule removes a job, which is its handle.
 type RemoveSchedule struct {
 	changing
@@ -105,43 +149,86 @@ type RemoveSchedule struct {
 }
 
 func (e RemoveSchedule) prepare(_ context.Context, t *Turn, _ string) (gate.Request, opener[Job], error) {
-	job, err := t.m.Schedules.Find(e.ID)
+	job, err := t.findSchedule(e.ID)
 	if err != nil {
 		return gate.Request{}, nil, err
-	} else if !policy.Sees(t.Authority(), t.standing(job)) {
-		return gate.Request{}, nil, schedule.NoSuchJob(e.ID)
 	}
 	target := fmt.Sprintf("remove %d, a %s, %s: %s", e.ID, job.Kind, schedule.When(job), job.Text)
 	return request(target, policy.RemoveSchedule{Standing: t.standing(job)}), func(context.Context, gate.Permit) (Job, error) {
-		if err := t.m.Schedules.Remove(job, chatNotice("removed", job)); err != nil {
+		notice, tell := t.announcing("removed", store.ByModel)
+		if err := t.m.Schedules.Remove(job, notice(job)); err != nil {
 			return job, err
 		}
-		t.tellOutsideChat("removed", job)
+		tell(job)
 		return job, nil
 	}, nil
 }
 
-// RunScheduled runs a job's command, with what was approved when the job was made.
-func (t *Turn) RunScheduled(ctx context.Context, job Job, output io.Writer) (status int, _ error) {
-	if here := t.m.Workspace.Paths.Workspace; job.Workspace != here {
-		return 0, fmt.Errorf("the command was scheduled in %s, and the daemon works in %s", job.Workspace, here)
-	}
-	return t.Run(ctx, RunCommand{Line: job.Text, Stdout: output, approved: job.Approved})
+// ChangeSchedule edits, pauses, resumes, snoozes or starts a job. Its handle is the job afterwards.
+type ChangeSchedule struct {
+	changing
+	ID int64
+	schedule.Change
 }
 
-// SentToChat returns what schedules have sent to the turn's chat since a time, which its readers have had already.
-func (t *Turn) SentToChat(since time.Time, limit int) ([]store.Run, error) {
-	origin := t.origin()
-	if origin.ReplyTo.Channel == "" || t.Authority().IsGuest() || origin.From.Route == authority.Schedule {
-		return nil, nil
+func (e ChangeSchedule) prepare(ctx context.Context, t *Turn, _ string) (gate.Request, opener[Job], error) {
+	job, err := t.findSchedule(e.ID)
+	if err != nil {
+		return gate.Request{}, nil, err
 	}
-	return t.m.Store.RunsSentTo(origin.ReplyTo, since, limit)
+	return t.changing(ctx, job, e.Change, store.ByModel)
 }
 
-// NoteShown keeps runs that the conversation has been shown from later ones, and passes on what they had read (N5).
-func (t *Turn) NoteShown(runs []store.Run) error {
-	if len(runs) == 0 {
-		return nil
+// ChangeOwnersSchedule is for what the owner does in person, to anybody's.
+func (t *Turn) ChangeOwnersSchedule(ctx context.Context, id int64, change schedule.Change) (Job, error) {
+	job, err := t.m.Schedules.Find(id)
+	if err != nil {
+		return job, err
 	}
-	return t.m.Store.ShowRuns(runs, t.caller.Conversation)
+	changing, apply, err := t.changing(ctx, job, change, store.ByOwner)
+	if err != nil {
+		return job, err
+	}
+	return t.inPerson(ctx, changing, apply)
+}
+
+func (t *Turn) changing(ctx context.Context, old Job, change schedule.Change, by store.Author) (gate.Request, opener[Job], error) {
+	change.Text = t.m.Redactor.Redact(change.Text)
+	changed := old
+	err := change.Apply(&changed, time.Now())
+	if err != nil {
+		return gate.Request{}, nil, err
+	}
+	effect := policy.ChangeSchedule{
+		Standing: t.standing(old), InPerson: by == store.ByOwner, Pauses: change.Verb == schedule.Pause, Acts: changed.Kind != store.Reminder,
+		Approved: old.Approved != "" || old.Granted != nil || old.Kind == store.Research,
+		Hastens:  changed.Due.Before(old.Due) || schedule.When(changed) != schedule.When(old),
+	}
+	if schedule.When(changed) != schedule.When(old) {
+		effect.ShortestGap = schedule.ShortestGap(changed)
+	}
+	isReworded := changed.Text != old.Text || changed.Kind != old.Kind
+	if isReworded {
+		var anew policy.AddSchedule
+		anew, err = t.word(ctx, &changed, by)
+		effect.Anew = &anew
+	}
+	target := fmt.Sprintf("%s %d, a %s, %s: %s", change.Verb, old.ID, changed.Kind, strings.TrimSpace(schedule.When(changed)+" "+change.At), changed.Text)
+	return request(target, effect), func(_ context.Context, permit gate.Permit) (Job, error) {
+		notice, tell := t.announcing(change.Verb.Done(), by)
+		job, err := t.m.Schedules.Change(old.ID, func(job *Job) error {
+			if job.Text != old.Text || job.Kind != old.Kind {
+				return errors.New("the schedule was edited meanwhile; look at it again")
+			}
+			if isReworded {
+				job.Author, job.Allowance, job.Digest = changed.Author, changed.Allowance, ""
+				job.Granted = permit.Decision().Keeps
+			}
+			return change.Apply(job, time.Now())
+		}, notice)
+		if err == nil {
+			tell(job)
+		}
+		return job, err
+	}, err
 }

@@ -66,6 +66,8 @@ type Caller struct {
 	Notify func(string)
 	// Unheard is set if nobody reads what the turn has to tell.
 	Unheard bool
+	// Helpers is nil where there is no model.
+	Helpers Helpers
 }
 
 // Turn is one caller's use of the machine. Plans that only observe may run at the same time; the others
@@ -81,6 +83,7 @@ type Turn struct {
 	// mentioned holds the names of the servers whose new tools have been told of.
 	mentioned sync.Map
 	reminding sync.Mutex
+	noting    sync.Mutex
 	notices   []string
 }
 
@@ -92,7 +95,7 @@ func (m *Machine) Begin(caller Caller) *Turn {
 	if repositories := m.Changes.Guard.Tracking(m.Workspace.Paths.For(caller.Authority).Hidden); len(repositories) > 0 {
 		caller.Authority = caller.Authority.Narrow(authority.Limit{Hide: repositories}) // Git would give the hidden files away.
 	}
-	t := &Turn{m: m, caller: caller, gate: m.Gate.Begin(caller.Caller), seen: provenance.New(m.Store, caller.Conversation, caller.Authority.Actor())}
+	t := &Turn{m: m, caller: caller, gate: m.Gate.Begin(caller.Caller), seen: provenance.New(m.Store, caller.Conversation, caller.Authority)}
 	source := autorun.Source{Turn: t.gate.ID(), Conversation: caller.Conversation, From: t.origin().From.String(), Told: !caller.Unheard}
 	t.changes = m.Changes.Begin(source, t.recordHeld)
 	return t
@@ -131,9 +134,12 @@ func (t *Turn) tell(lines []string) {
 		shown = append(shown, line)
 	}
 	if to := t.origin().ReplyTo; to.Channel == "" {
-		t.notices = append(t.notices, shown...)
+		t.PassOn(shown)
 	} else if len(shown) > 0 {
 		// If the database fails, so does storing the answer, and that is reported.
 		_ = t.m.Store.Post(&store.Delivery{To: to, Content: store.Content{Text: schedule.Quoted(strings.Join(shown, "\n"))}})
 	}
 }
+
+// Heard is called when a further message of the person has been stored.
+func (t *Turn) Heard() { t.seen.Refresh() }

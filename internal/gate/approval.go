@@ -16,8 +16,15 @@ import (
 	"baihu/internal/timelimit"
 )
 
-// approvalLifetime is how long a question stays open.
-const approvalLifetime = 15 * time.Minute
+// lifetime is how long a question stays open.
+func (t *Turn) lifetime() time.Duration {
+	if t.caller.Unattended || t.isScheduled() {
+		return 24 * time.Hour
+	}
+	return 15 * time.Minute
+}
+
+func (t *Turn) isScheduled() bool { return t.caller.Authority.Origin().IsScheduled() }
 
 // Approver puts a question to the person whose turn it is.
 type Approver interface {
@@ -69,6 +76,8 @@ type Question struct {
 	ForNow string `json:"for_conversation,omitempty"`
 	// Always says what that answer would allow from now on, likewise.
 	Always string `json:"always,omitempty"`
+	// Schedule is the ID of the schedule that asks, if one does. "Always" is then for it alone.
+	Schedule string `json:"schedule,omitempty"`
 	// Bash is likewise.
 	Bash    string    `json:"bash,omitempty"`
 	Expires time.Time `json:"expires"`
@@ -97,8 +106,8 @@ func (t *Turn) consent(ctx context.Context, j Judged) answered {
 		return answered{refusal: policy.Refuse(j.decision.Rule, "%s; that needs the owner's approval, and nobody is here to give it", j.decision.Reason)}
 	}
 	defer timelimit.Pause(ctx)()
-	t.asking.Lock()
-	defer t.asking.Unlock()
+	t.family.asking.Lock()
+	defer t.family.asking.Unlock()
 	return *t.ask(ctx, []Judged{j})[0]
 }
 
@@ -131,8 +140,8 @@ func (t *Turn) AskTogether(ctx context.Context, all []Judged) (forget func()) {
 	if all = slices.DeleteFunc(slices.Clone(all), func(j Judged) bool { return !t.NeedsAnswer(j) }); len(all) == 0 {
 		return func() {}
 	}
-	t.asking.Lock()
-	defer t.asking.Unlock()
+	t.family.asking.Lock()
+	defer t.family.asking.Unlock()
 	given := t.ask(ctx, all)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -144,10 +153,29 @@ func (t *Turn) AskTogether(ctx context.Context, all []Judged) (forget func()) {
 	}
 }
 
+// AskAfter asks about what an action that has ended was refused for want of an answer. A yes lasts until the turn ends.
+func (t *Turn) AskAfter(ctx context.Context, requests []Request) (err error) {
+	all := make([]Judged, len(requests))
+	for i, request := range requests {
+		all[i] = t.Judge(request)
+	}
+	defer t.AskTogether(ctx, all)()
+	for _, j := range all {
+		if refused := t.record(j, t.consent(ctx, j), false); refused != nil {
+			err = cmp.Or(err, refused)
+			continue
+		}
+		t.family.mu.Lock()
+		t.family.given = append(t.family.given, j.decision.Needs...)
+		t.family.mu.Unlock()
+	}
+	return err
+}
+
 var errUnanswered = errors.New("the question expired")
 
 func (t *Turn) ask(ctx context.Context, all []Judged) []*answered {
-	open, cancel := context.WithTimeoutCause(ctx, approvalLifetime, errUnanswered)
+	open, cancel := context.WithTimeoutCause(ctx, t.lifetime(), errUnanswered)
 	defer cancel()
 	always, forNow := t.onOffer(all)
 	question := t.question(all, always, forNow)
@@ -162,6 +190,10 @@ func (t *Turn) ask(ctx context.Context, all []Judged) []*answered {
 	case err != nil:
 		why = "the owner could not be asked: " + err.Error()
 	case reply.Answer == No || !question.Offers(reply.Answer):
+	case reply.Answer == Always && t.isScheduled():
+		if why, failure = "", t.noteGrant(always, reply.By, "for schedule "+question.Schedule); failure == nil {
+			failure = AsFault(t.gate.store.GrantToJob(question.Schedule, always))
+		}
 	case reply.Answer == Always:
 		why, failure = "", t.Grant(always, reply.By)
 	case reply.Answer == Bash:
@@ -191,7 +223,7 @@ func (t *Turn) onOffer(all []Judged) (always, forNow []policy.Grant) {
 	if slices.ContainsFunc(all, func(j Judged) bool { return j.decision.OnceOnly }) {
 		always = nil
 	}
-	if t.caller.Conversation == "" || slices.ContainsFunc(all, func(j Judged) bool { return j.decision.ForNow == nil }) {
+	if t.caller.Conversation == "" || t.isScheduled() || slices.ContainsFunc(all, func(j Judged) bool { return j.decision.ForNow == nil }) {
 		forNow = nil
 	}
 	return always, forNow
@@ -235,6 +267,12 @@ func (t *Turn) summary(all []Judged) string {
 	if a.IsOwner() {
 		person = "the owner"
 	}
+	if t.isScheduled() {
+		person += "'s " + a.Origin().From.String()
+	}
+	if a.Depth() > 0 {
+		person += ", through a helper"
+	}
 	return t.visible(fmt.Sprintf("For %s, baihu wants to %s", person, strings.Join(intents, " and ")))
 }
 
@@ -242,10 +280,13 @@ func (t *Turn) question(all []Judged, always, forNow []policy.Grant) Question {
 	visible := t.visible
 	question := Question{
 		Person: t.caller.Authority.Name(), Summary: t.summary(all), Once: "Allow once",
-		ForNow: visible(describe(forNow)), Always: visible(describe(always)), Expires: time.Now().Add(approvalLifetime),
+		ForNow: visible(describe(forNow)), Always: visible(describe(always)), Expires: time.Now().Add(t.lifetime()),
+	}
+	if t.isScheduled() {
+		question.Schedule = t.caller.Authority.Origin().From.ID
 	}
 	for _, j := range all {
-		if j.decision.OffersBash {
+		if j.decision.OffersBash && !t.isScheduled() {
 			question.Bash = policy.BashGrant.String()
 		}
 		if policy.Repeats(j.request.Effect) {

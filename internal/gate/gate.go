@@ -36,6 +36,13 @@ type Caller struct {
 	Conversation string
 	// Approver is nil where nobody can answer.
 	Approver Approver
+	// Unattended is set if nobody is waiting for the turn, so that its questions stay open for longer.
+	Unattended bool
+	// Parent is set for a helper that its parent waits for. Any other turn starts with LinksUsed.
+	Parent    *Turn
+	LinksUsed int
+	// BriefApproved is as in [policy.Facts].
+	BriefApproved bool
 }
 
 // Turn is one caller's use of the gate, from a message to its answer. It is safe for concurrent use.
@@ -43,18 +50,14 @@ type Turn struct {
 	gate   *Gate
 	caller Caller
 	// id ties the turn's records and its checkpoint together.
-	id string
-
-	// asking keeps questions from crossing.
-	asking sync.Mutex
+	id     string
+	family *family
 
 	// mu guards the rest.
 	mu      sync.Mutex
 	answers []*answered
 	// unasked are the outside changes that nobody was asked about.
 	unasked []Action
-	// links is how many links on pages the turn has followed.
-	links int
 	// spent is what the turn's model calls have cost since its last record.
 	spent    store.Spending
 	recorded bool
@@ -62,7 +65,11 @@ type Turn struct {
 
 // Begin starts a turn, which the caller ends.
 func (g *Gate) Begin(caller Caller) *Turn {
-	return &Turn{gate: g, caller: caller, id: strings.ToLower(rand.Text()[:10])}
+	t := &Turn{gate: g, caller: caller, id: strings.ToLower(rand.Text()[:10]), family: &family{links: caller.LinksUsed}}
+	if caller.Parent != nil {
+		t.family = caller.Parent.family
+	}
+	return t
 }
 
 // ID names the turn.
@@ -99,12 +106,16 @@ func (j Judged) Decision() policy.Decision { return j.decision }
 
 // Facts are those of the turn, with some grants that were approved for one action only.
 func (t *Turn) Facts(approved ...policy.Grant) policy.Facts {
-	return policy.Facts{Paths: t.gate.paths, Granted: func(grant policy.Grant) bool {
-		if slices.Contains(approved, grant) {
+	return policy.Facts{Paths: t.gate.paths, BriefApproved: t.caller.BriefApproved, Granted: func(grant policy.Grant) bool {
+		if slices.Contains(approved, grant) || t.family.wasGiven(grant) {
 			return true
 		}
 		// Read each time, so that revoking takes effect at once. A failed read grants nothing.
 		granted, _ := t.gate.store.Granted(t.gate.paths.Workspace, grant)
+		if origin := t.caller.Authority.Origin(); !granted && origin.IsScheduled() {
+			allowance, _ := t.gate.store.AllowanceOf(origin.From.ID)
+			return slices.Contains(allowance.Granted, grant)
+		}
 		return granted
 	}, GrantedForNow: func(grant policy.Grant) bool {
 		granted, _ := t.gate.store.ApprovedFor(t.caller.Conversation, t.caller.Authority.Actor(), grant)
@@ -116,9 +127,9 @@ func (t *Turn) Facts(approved ...policy.Grant) policy.Facts {
 func (t *Turn) Judge(request Request) Judged {
 	facts := t.Facts()
 	facts.Conversation = request.Conversation
-	t.mu.Lock()
-	facts.Conversation.Links = t.links
-	t.mu.Unlock()
+	t.family.mu.Lock()
+	facts.Conversation.Links = t.family.links
+	t.family.mu.Unlock()
 	return Judged{request, policy.Decide(t.caller.Authority, request.Effect, facts)}
 }
 
@@ -161,23 +172,6 @@ func (t *Turn) Administer(ctx context.Context, what, target string) error {
 
 // Turn is where the further parts of a permitted action are cleared.
 func (p Permit) Turn() *Turn { return p.turn }
-
-// takeLinks judges again if calls that ran beside this one have used up the links that it was allowed.
-func (t *Turn) takeLinks(j Judged) Judged {
-	for j.decision.Links > 0 {
-		t.mu.Lock()
-		room := t.links+j.decision.Links <= policy.MaxLinksPerTurn
-		if room {
-			t.links += j.decision.Links
-		}
-		t.mu.Unlock()
-		if room {
-			break
-		}
-		j = t.Judge(j.request)
-	}
-	return j
-}
 
 // Fault is a failure of baihu's own state. No model can mend it, so it ends the turn.
 type Fault struct{ error }

@@ -61,6 +61,9 @@ func (t *Turn) record(j Judged, given answered, counts bool) error {
 	if err != nil {
 		return Fault{err}
 	}
+	if _, isRefusal := errors.AsType[policy.Refusal](refused); isRefusal {
+		t.family.noteRefusal(t.visible(refused.Error()))
+	}
 	if refused == nil && !given.asked && decision.Outside {
 		t.mu.Lock()
 		defer t.mu.Unlock()

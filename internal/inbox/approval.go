@@ -9,6 +9,7 @@ import (
 	"baihu/internal/agent"
 	"baihu/internal/authority"
 	"baihu/internal/gate"
+	"baihu/internal/store"
 )
 
 // Approval is a question that a turn is waiting on. The daemon holds the action; a front end has only
@@ -52,6 +53,9 @@ func (p progress) Approve(ctx context.Context, question gate.Question) (gate.Rep
 	in.approvals[approval.ID] = open
 	in.publish(open.event)
 	in.mu.Unlock()
+	if question.Schedule != "" && in.ScheduleAsks != nil {
+		in.ScheduleAsks()
+	}
 
 	select {
 	case answer := <-open.answer:
@@ -70,6 +74,14 @@ func (p progress) Approve(ctx context.Context, question gate.Question) (gate.Rep
 	in.publish(p.event)
 	return answer, err
 }
+
+// Approver asks in a chat for work that is no message, and calls cancel if baihu stops first.
+func (in *Inbox) Approver(chat store.Address, cancel context.CancelCauseFunc) gate.Approver {
+	return progress{in: in, cancel: cancel, event: Event{Turn: Turn{Conversation: noConversation, State: Running}, ReplyTo: chat, Unsent: true}}
+}
+
+// noConversation stands where a question belongs to none.
+const noConversation = "schedules"
 
 // Approvals lists the open questions, oldest first.
 func (in *Inbox) Approvals() []Approval {

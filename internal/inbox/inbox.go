@@ -58,6 +58,8 @@ type Options struct {
 	Redact func(string) string
 	// Finished hears of each result once it is stored, with the reply that was put in the outbox, if any.
 	Finished func(Turn, *store.Delivery)
+	// ScheduleAsks, which may be nil, hears that a schedule's run has begun to wait for an answer.
+	ScheduleAsks func()
 }
 
 // Inbox is safe for concurrent use.

@@ -13,8 +13,10 @@ import (
 	"time"
 
 	"baihu/internal/agent"
+	"baihu/internal/authority"
 	"baihu/internal/backoff"
 	"baihu/internal/hint"
+	"baihu/internal/job"
 	"baihu/internal/llm"
 	"baihu/internal/llm/wire"
 	"baihu/internal/policy"
@@ -52,6 +54,8 @@ type Result struct {
 	Failure  *Failure       `json:"failure,omitempty"`
 	// Notices are what baihu itself has to tell the owner.
 	Notices []string `json:"notices,omitempty"`
+	// Refused says why actions were. Only a schedule's run has it.
+	Refused []string `json:"refused,omitempty"`
 	// Joined is the ID of the turn that the message was added to, if it had none of its own.
 	Joined int64 `json:"joined,omitempty"`
 }
@@ -98,7 +102,7 @@ func failureCode(err error) FailureCode {
 	refusal, _ := errors.AsType[policy.Refusal](err)
 	_, fromModel := errors.AsType[*wire.Failure](err)
 	switch {
-	case errors.Is(err, ErrStopped):
+	case errors.Is(err, ErrStopped), errors.Is(err, job.ErrStopped):
 		return Stopped
 	case errors.Is(err, agent.ErrInterrupted):
 		return Interrupted
@@ -171,12 +175,22 @@ func (in *Inbox) handle(q *queue, it *item) {
 		return
 	}
 	result := resultOf(answer)
+	if it.request.From.Route == authority.Schedule {
+		result.Refused = answer.Refused
+	}
 	attributes := []any{"turn", it.ID, "conversation", it.Conversation, "from", it.request.From.String(), "steps", answer.Steps, "ms", time.Since(started).Milliseconds()}
 	if err != nil {
 		result.Failure = &Failure{Code: failureCode(err), Message: in.Redact(err.Error()), Hint: in.Redact(hint.Of(err))}
 		in.Log.Warn("a turn failed", append(attributes, "error", result.Failure.Message)...)
 	} else {
 		in.Log.Info("a turn is done", attributes...)
+	}
+	if helper := it.request.Helper; helper != nil && helper.Background {
+		if err := in.passOnReport(it.request, result); errors.Is(err, agent.ErrShutdown) {
+			return // The next start finds its answer stored.
+		} else if err != nil {
+			in.Log.Error("a helper's report is only in its own conversation", "conversation", it.Conversation, "error", err)
+		}
 	}
 	if it.result = result; err != nil || it.completion == nil {
 		in.finish(it)
@@ -219,6 +233,9 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 	input.Complete = func(answer agent.Answer) *store.Completion { return it.complete(resultOf(answer)) }
 	if it.request.CanAsk {
 		input.Approver = progress
+	}
+	if it.request.CanAsk && !it.request.Unsent {
+		input.Detach = in.detach
 	}
 	if it.request.Steers {
 		input.Steering = progress

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,19 +12,33 @@ import (
 	"strings"
 	"time"
 
+	"baihu/internal/backoff"
 	"baihu/internal/hint"
 	"baihu/internal/policy"
 	"baihu/internal/store"
 )
 
+// Kind says what is running.
+type Kind string
+
+// The kinds of job.
+const (
+	Command  Kind = "command"
+	Helper   Kind = "helper"
+	Schedule Kind = "schedule"
+)
+
 // Info says what a job is.
 type Info struct {
-	ID           int       `json:"id"`
-	Command      string    `json:"command"`
-	Conversation string    `json:"conversation"`
-	From         string    `json:"from"`
-	Workspace    string    `json:"workspace"`
-	Started      time.Time `json:"started"`
+	ID   int  `json:"id"`
+	Kind Kind `json:"kind"`
+	// Chat is where it reports to.
+	Chat         store.Address `json:"chat,omitzero"`
+	Command      string        `json:"command"`
+	Conversation string        `json:"conversation"`
+	From         string        `json:"from"`
+	Workspace    string        `json:"workspace"`
+	Started      time.Time     `json:"started"`
 }
 
 // Board shows the running jobs of every baihu process to the others. A job is a file there and a claim, which
@@ -58,6 +73,34 @@ func (b Board) Post(info *Info, after int) (withdraw func(), _ error) {
 		}
 		return withdraw, nil
 	}
+}
+
+// watchInterval is how soon a helper or a schedule's run notices that it is to stop.
+const watchInterval = 250 * time.Millisecond
+
+// Track posts work that ends with the context that it returns, whose cause is then [ErrStopped]. The caller ends it.
+func (b Board) Track(ctx context.Context, info Info) (_ context.Context, end func(), _ error) {
+	withdraw, err := b.Post(&info, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	go func() {
+		for backoff.Sleep(ctx, watchInterval) {
+			if !b.IsPosted(info.ID) {
+				stop(ErrStopped)
+			}
+		}
+	}()
+	return ctx, func() { stop(nil); withdraw() }, nil
+}
+
+// Cancel asks a job to stop, and does not wait.
+func (b Board) Cancel(id int) error {
+	if err := os.Remove(b.path(id)); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // IsPosted is false once somebody wants a job stopped.
@@ -98,7 +141,7 @@ func (b Board) Stop(id int) error {
 	} else if !running {
 		return hint.With(fmt.Errorf("no job %d is running", id), "baihu jobs list shows the IDs")
 	}
-	if err := os.Remove(b.path(id)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := b.Cancel(id); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(stopPatience); time.Now().Before(deadline); time.Sleep(portInterval) {

@@ -1,9 +1,11 @@
 package memory
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"baihu/internal/store"
 )
@@ -14,6 +16,11 @@ func (m Memory) Erase(ids []int64) error { return m.Store.EraseNotes(ids, newScr
 // EraseConversation removes a conversation for good. elsewhere removes what is kept of it outside the database.
 func (m Memory) EraseConversation(name string, elsewhere func() error) (found bool, _ error) {
 	return m.Store.EraseConversation(name, messageWords, elsewhere)
+}
+
+// DropUnattended is [store.Store.DropUnattended], which takes their words out of the index.
+func (m Memory) DropUnattended(ctx context.Context, before time.Time, kept int) error {
+	return m.Store.DropUnattended(ctx, before, kept, messageWords)
 }
 
 // distinctBytes is the length from which a text is taken to be a copy of the note wherever it appears.

@@ -28,6 +28,8 @@ type Outlet struct {
 	Turn *gate.Turn
 	// Refused, which may be nil, hears of each refusal once.
 	Refused func(note string)
+	// Postpones is set where an answer may take hours. A host that needs one is then refused for now, and kept for [Outlet.Postponed].
+	Postpones bool
 
 	// allowed has each host recorded once, without waiting for a question about another.
 	allowed sync.Map
@@ -39,8 +41,9 @@ type Outlet struct {
 	asking  sync.Mutex
 	answers map[string]error
 
-	mu       sync.Mutex
-	refusals []string
+	mu        sync.Mutex
+	refusals  []string
+	postponed []gate.Request
 }
 
 // Way is the outlet as one program uses it. It implements a sandbox's Outlet.
@@ -89,7 +92,28 @@ func network(hostport string, effect policy.Effect) gate.Request {
 
 func (w Way) permit(ctx context.Context, hostport string) error {
 	request := network(hostport, policy.Connect{Program: w.program, HostPort: hostport, Private: w.Dialer.Exempts(hostport)})
+	if w.Postpones {
+		if j := w.Turn.Judge(request); w.Turn.NeedsAnswer(j) {
+			w.postpone(request)
+			return policy.Refuse(j.Decision().Rule, "%s; the owner is asked once the command has ended", j.Decision().Reason)
+		}
+	}
 	return w.clear(ctx, request, hostport)
+}
+
+func (o *Outlet) postpone(request gate.Request) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.postponed) < maxRefusals && !slices.ContainsFunc(o.postponed, func(r gate.Request) bool { return r.Effect == request.Effect }) {
+		o.postponed = append(o.postponed, request)
+	}
+}
+
+// Postponed returns the connections that nobody has been asked about yet.
+func (o *Outlet) Postponed() []gate.Request {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.postponed)
 }
 
 // clear takes a request through the gate. A yes lasts for all that are like it, unless like is "". A no always lasts.

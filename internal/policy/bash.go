@@ -126,13 +126,17 @@ func wordText(parts []syntax.WordPart) string {
 	return text.String()
 }
 
+func callWords(call *syntax.CallExpr) (args []string) {
+	for _, word := range call.Args {
+		args = append(args, wordText(word.Parts))
+	}
+	return args
+}
+
 // firstPublishing returns the first command in a line that plainly publishes, or nil.
 func firstPublishing(line string, depth int) (found []string) {
 	eachCall(line, func(call *syntax.CallExpr) {
-		var args []string
-		for _, word := range call.Args {
-			args = append(args, wordText(word.Parts))
-		}
+		args := callWords(call)
 		if found != nil || len(args) == 0 {
 			return
 		}

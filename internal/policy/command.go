@@ -121,6 +121,17 @@ func (p rules) Observes(script Script) bool {
 	})
 }
 
+// Programs names those that could open a connection. A host is granted to that name.
+func (s Step) Programs() string {
+	var names []string
+	for _, inv := range s.Invocations {
+		if !inv.Observes() && !slices.Contains(names, inv.Args[0]) {
+			names = append(names, inv.Args[0])
+		}
+	}
+	return strings.Join(names, " | ")
+}
+
 // Observes reports whether the step's programs are all known to change nothing and run nothing.
 func (s Step) Observes() bool {
 	return !slices.ContainsFunc(s.Invocations, func(inv Invocation) bool { return !inv.Observes() })

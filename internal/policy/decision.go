@@ -28,6 +28,8 @@ type Decision struct {
 	Needs []Grant
 	// ForNow are what the answer "conversation" grants. It is nil if that would not cover every part of the question.
 	ForNow []Grant
+	// Keeps are what a schedule that is made with this decision is granted for its runs.
+	Keeps []Grant
 	// Basis names the list entries and grants that the action rests on, for the record.
 	Basis []string
 	// Outside is set if the action changes something beyond this machine.
@@ -46,8 +48,8 @@ type Decision struct {
 
 // Grant is a standing approval in one workspace.
 type Grant struct {
-	Kind    GrantKind
-	Subject string
+	Kind    GrantKind `json:"kind"`
+	Subject string    `json:"subject"`
 }
 
 // GrantKind says what a grant's subject is.
@@ -83,6 +85,10 @@ func (g Grant) stored() string {
 		return "open the ports of background jobs to this machine"
 	case ReachSite:
 		return "let any tool send anything to the site " + g.Subject
+	case FetchPage:
+		return "fetch " + g.Subject
+	case Research:
+		return "let a reader fetch any public page for the brief: " + g.Subject
 	case Publish:
 		return "run exactly " + g.Subject
 	default:

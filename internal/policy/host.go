@@ -12,21 +12,28 @@ import (
 // Host decides whether program may reach hostport, which is in lower case and has a port.
 // private says that the address is one that only network.allow_private makes reachable at all.
 func (p rules) Host(program, hostport string, private bool) Decision {
-	host, port, _ := net.SplitHostPort(hostport)
 	if p.barsHost(hostport) {
 		return deny("A7", "%s is not among the hosts that this turn was given", hostport)
 	}
 	if i := slices.IndexFunc(p.AllowedHosts, hostMatcher(hostport)); i >= 0 {
 		return allow("N4", "the host is in network.allowed_hosts").by("network.allowed_hosts: " + p.AllowedHosts[i])
 	}
-	name := hostport
-	if isWebPort(port) && !private && !strings.Contains(host, ":") {
-		name = host
-	}
 	if private {
-		return deny("N3", "%s is a private address, which tools reach only if it is in both network.allow_private and network.allowed_hosts", name)
+		return deny("N3", "%s is a private address, which tools reach only if it is in both network.allow_private and network.allowed_hosts", hostport)
 	}
-	return p.orForNow(p.outsideAllowlist("N4", unlisted(program, name), Grant{ReachHost, program + " reach " + name}), Grant{ReachSite, siteAt(hostport)})
+	return p.orForNow(p.outsideAllowlist("N4", unlisted(program, hostName(hostport)), hostGrant(program, hostport)), Grant{ReachSite, siteAt(hostport)})
+}
+
+func hostGrant(program, hostport string) Grant {
+	return Grant{ReachHost, program + " reach " + hostName(hostport)}
+}
+
+// hostName leaves a web port out.
+func hostName(hostport string) string {
+	if host, port, _ := net.SplitHostPort(hostport); isWebPort(port) && !strings.Contains(host, ":") {
+		return host
+	}
+	return hostport
 }
 
 func unlisted(program, name string) string {

@@ -25,7 +25,7 @@ func someOf(t *rapid.T, all ...string) []string {
 func anyLimit(t *rapid.T) authority.Limit {
 	rarely := func() bool { return rapid.IntRange(0, 5).Draw(t, "flag") == 5 }
 	return authority.Limit{
-		Guest: rarely(), Shared: rarely(), ReadOnly: rarely(), NoGrants: rarely(), NoTasks: rarely(),
+		Guest: rarely(), Shared: rarely(), ReadOnly: rarely(), NoGrants: rarely(), NoTasks: rarely(), Helper: rarely(), Reader: rarely(),
 		Hide: someOf(t, "src", "a.js", "in"), Tools: someOf(t, "one", "two"), Programs: someOf(t, "git", "cat", "make", "*"),
 		Hosts: someOf(t, "a.example", "*.example", "*"), Secrets: someOf(t, "token"), ActionsPerHour: rapid.IntRange(0, 200).Draw(t, "actions"),
 	}
@@ -48,6 +48,7 @@ func everyEffect(workspace string) []policy.Effect {
 	effects := []policy.Effect{
 		policy.Recall{}, policy.Remember{}, policy.Search{}, policy.Administer{}, policy.SeeSchedules{}, policy.StartServer{Unconfined: "why"},
 		policy.AddSchedule{Acts: true, ShortestGap: time.Hour}, policy.AddSchedule{ByOwner: true}, policy.RemoveSchedule{Standing: policy.Standing{Maker: "someone"}},
+		policy.StartHelper{}, policy.StartHelper{Brief: "tides"}, policy.ChangeSchedule{Standing: policy.Standing{Maker: "someone"}, Acts: true},
 		policy.ServerCall{Tool: "t", Label: policy.Reads}, policy.ServerCall{Tool: "t", Label: policy.Writes},
 	}
 	for _, path := range []string{"a.js", "src/app.js", "in/app.js", "USER.md", ".envrc", "out/decoy"} {
@@ -60,7 +61,8 @@ func everyEffect(workspace string) []policy.Effect {
 	}
 	for _, host := range []string{"a.example", "b.example", "other.test"} {
 		effects = append(effects, policy.Connect{Program: "git", HostPort: host + ":443"},
-			policy.Request{Method: "POST", URL: &url.URL{Scheme: "https", Host: host}, Carries: true})
+			policy.Request{Method: "POST", URL: &url.URL{Scheme: "https", Host: host}, Carries: true},
+			policy.Request{Method: "GET", URL: &url.URL{Scheme: "https", Host: host}})
 	}
 	return effects
 }

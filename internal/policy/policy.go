@@ -35,12 +35,17 @@ type Facts struct {
 	// GrantedForNow is the same for what the acting person has been granted in this conversation.
 	GrantedForNow func(Grant) bool
 	Conversation  Conversation
+	// BriefApproved is set for a reader whose brief the owner has seen.
+	BriefApproved bool
 }
 
 // Decide is where every allow comes from.
 func Decide(a authority.Authority, effect Effect, facts Facts) Decision {
 	if a.IsGuest() {
 		return deny("H3", "a guest can only chat")
+	}
+	if a.IsReader() {
+		return rulesFor(a, facts).forReader(effect, facts.BriefApproved)
 	}
 	return effect.decide(rulesFor(a, facts))
 }

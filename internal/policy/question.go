@@ -19,10 +19,15 @@ func Intent(effect Effect) string {
 	case StartJob:
 		return "run a command in the background"
 	case AddSchedule:
+		what := map[bool]string{true: "a command", false: "a task"}[e.Command != nil]
 		if e.ShortestGap == 0 {
-			return "schedule a command to run later"
+			return "schedule " + what + " to run later"
 		}
-		return "schedule a command, which then runs every time without a question"
+		return "schedule " + what + ", which then runs every time without a question"
+	case ChangeSchedule:
+		return "change a schedule"
+	case StartHelper:
+		return "have a reader research this on the public web"
 	case RemoveSchedule:
 		return "remove a schedule"
 	case WriteFile:
@@ -48,6 +53,9 @@ func Intent(effect Effect) string {
 func Repeats(effect Effect) bool {
 	if call, isCall := effect.(Call); isCall {
 		return Repeats(call.Effect)
+	}
+	if change, isChange := effect.(ChangeSchedule); isChange && change.Anew != nil {
+		effect = *change.Anew
 	}
 	schedule, isSchedule := effect.(AddSchedule)
 	return isSchedule && schedule.ShortestGap != 0

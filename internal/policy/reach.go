@@ -116,6 +116,8 @@ func (p rules) Request(c Conversation, r Request) Decision {
 		return allow("N4", "the URL is a search result")
 	case c.Words.HasLink(address) || c.Words.Has(strings.TrimSuffix(address, "/")):
 		return allow("N4", "the owner typed the URL")
+	case p.authority.Origin().IsScheduled() && p.Granted != nil && p.Granted(Grant{FetchPage, address}):
+		return allow("N4", "the URL was allowed when the schedule was made")
 	case seen == OnPage && c.Links < MaxLinksPerTurn:
 		return Decision{Verdict: Allow, Rule: "N4", Reason: "the URL is a link on a fetched page of the same site, or an item of a feed", Links: 1}
 	case seen == OnPage:

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,15 @@ const (
 // SeeSchedules lists the schedules for which [Sees] is true.
 type SeeSchedules struct{}
 
-func (SeeSchedules) decide(p rules) Decision { return p.mayAct("be scheduled") }
+func (SeeSchedules) decide(p rules) Decision { return p.maySchedule() }
+
+// maySchedule leaves helpers out, since a run would have more than they were given.
+func (p rules) maySchedule() Decision {
+	if p.authority.Depth() > 0 {
+		return deny("A7", "a helper cannot use schedules; say in your answer what should be scheduled")
+	}
+	return p.mayAct("be scheduled")
+}
 
 // Standing is a schedule that exists.
 type Standing struct {
@@ -46,16 +55,55 @@ type AddSchedule struct {
 	Existing int
 	// Acts is set for all but a reminder.
 	Acts bool
-	// Command is set if the schedule runs one.
-	Command Effect
+	// Command is set if the schedule runs one, and Researches if it starts a reader.
+	Command    *RunCommand
+	Researches bool
+	// Task is the text of a model's task, and Addresses are those that its maker has typed for it.
+	Task      string
+	Addresses []string
+	// Reachable says whether the dialer would connect at all, and if only by network.allow_private.
+	Reachable func(hostport string) (reachable, private bool)
 }
 
 func (e AddSchedule) decide(p rules) Decision {
-	switch decision := p.mayAct("be scheduled"); {
-	case e.ByOwner:
-		if decision = (Administer{}).decide(p); decision.Verdict != Allow || e.Command == nil {
-			return decision
+	decision := e.mayAdd(p)
+	if decision.Verdict != Allow {
+		return decision
+	}
+	needs := slices.DeleteFunc(pagesIn(e.Task), func(n need) bool {
+		return Words(func(string) iter.Seq[string] { return slices.Values(e.Addresses) }).HasLink(n.url.String())
+	})
+	if e.Command != nil {
+		if decision = e.Command.decide(p); decision.Verdict != Deny {
+			needs = e.Command.hostsOf(p, decision.Bash)
 		}
+	} else if e.Researches && !e.ByOwner {
+		decision = p.needsApproval("N4", whyResearchAsks)
+	}
+	var keeps []Grant
+	for _, n := range needs {
+		reachable, private := e.Reachable(hostPort(n.url))
+		if !reachable {
+			continue
+		}
+		// An address that the owner has typed into the command needs no second yes.
+		part, grants := n.decide(p, private)
+		if keeps = union(keeps, grants); !e.ByOwner || grants == nil {
+			decision = decision.and(part)
+		}
+	}
+	// An approval is for this schedule alone.
+	if decision.Outside, decision.Keeps = false, keeps; decision.Verdict == Ask {
+		decision.Needs, decision.ForNow, decision.OnceOnly = nil, nil, true
+		decision.Reason += "; approving lets this schedule do that every time"
+	}
+	return decision
+}
+
+func (e AddSchedule) mayAdd(p rules) Decision {
+	switch decision := p.maySchedule(); {
+	case e.ByOwner:
+		return Administer{}.decide(p)
 	case decision.Verdict != Allow:
 		return decision
 	case e.Acts && !p.authority.MakesTasks():
@@ -64,16 +112,40 @@ func (e AddSchedule) decide(p rules) Decision {
 		return deny("A5", "%d schedules have been made in chats, which is the limit; remove one, or the owner can use: baihu cron add", e.Existing)
 	case e.ShortestGap != 0 && e.ShortestGap < ShortestModelInterval:
 		return deny("A5", "it would run again after %s; leave at least %s between runs, or the owner can use: baihu cron add", e.ShortestGap, ShortestModelInterval)
-	case e.Command == nil:
-		return allow("A3", "each run passes the gate, with nobody to ask")
 	}
-	// An approval is for this schedule alone.
-	command := e.Command.decide(p)
-	if command.Outside = false; command.Verdict == Ask {
-		command.Needs, command.OnceOnly = nil, true
-		command.Reason += "; approving lets this schedule run this command every time"
+	return allow("A3", "each run passes the gate")
+}
+
+// ChangeSchedule edits, pauses, resumes, snoozes or starts one.
+type ChangeSchedule struct {
+	Standing
+	// InPerson is set if the owner does it, with no model.
+	InPerson, Pauses, Acts bool
+	// Approved is set if something has been approved for its runs, and Hastens if they may come sooner or more often.
+	Approved, Hastens bool
+	// ShortestGap is as for [AddSchedule], if it has changed.
+	ShortestGap time.Duration
+	// Anew is set if it gets another text, which leaves it nothing that was approved.
+	Anew *AddSchedule
+}
+
+func (e ChangeSchedule) decide(p rules) Decision {
+	decision := AddSchedule{ByOwner: e.InPerson, Acts: e.Acts && !e.Pauses, ShortestGap: e.ShortestGap}.mayAdd(p)
+	switch {
+	case e.InPerson:
+	case !Sees(p.authority, e.Standing), !e.Pauses && e.Maker != p.authority.Name():
+		return deny("H5", "the schedule is somebody else's, and runs with what is theirs")
+	case e.ByOwner:
+		decision = decision.and(p.needsApproval("A2", "the owner made this schedule, and can change it with: baihu cron"))
+	case e.Approved && e.Hastens && e.Anew == nil:
+		decision = decision.and(p.needsApproval("A4", "what this schedule does was approved for other times"))
 	}
-	return command
+	if e.Anew != nil {
+		anew := e.Anew.decide(p)
+		decision = decision.and(anew)
+		decision.Keeps = anew.Keeps
+	}
+	return decision
 }
 
 // Approval is what the owner consents to by saying yes to a decision, as text to be stored.
@@ -103,7 +175,7 @@ func (e RemoveSchedule) decide(p rules) Decision {
 	case !Sees(p.authority, e.Standing):
 		return deny("H5", "the schedule is somebody else's")
 	case e.ByOwner:
-		return p.mayAct("be scheduled").and(p.needsApproval("A2", "the owner made this schedule, and can remove it with: baihu cron remove"))
+		return p.maySchedule().and(p.needsApproval("A2", "the owner made this schedule, and can remove it with: baihu cron remove"))
 	}
-	return p.mayAct("be scheduled")
+	return p.maySchedule()
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"baihu/internal/authority"
 	"baihu/internal/memory"
 	"baihu/internal/policy"
 	"baihu/internal/store"
@@ -20,6 +21,8 @@ import (
 type Log struct {
 	store               *store.Store
 	conversation, actor string
+	// allowance is that of the schedule whose run it is, if any.
+	allowance func() (store.Allowance, error)
 
 	mu sync.Mutex
 	// latestWords is nil until it is needed.
@@ -27,8 +30,13 @@ type Log struct {
 }
 
 // New does no I/O.
-func New(db *store.Store, conversation, actor string) *Log {
-	return &Log{store: db, conversation: conversation, actor: actor}
+func New(db *store.Store, conversation string, a authority.Authority) *Log {
+	return &Log{store: db, conversation: conversation, actor: a.Actor(), allowance: sync.OnceValues(func() (store.Allowance, error) {
+		if !a.Origin().IsScheduled() {
+			return store.Allowance{}, nil
+		}
+		return db.AllowanceOf(a.Origin().From.ID)
+	})}
 }
 
 // Facts answers the policy's questions. What cannot be read allows nothing.
@@ -41,7 +49,8 @@ func (l *Log) Facts(ctx context.Context) policy.Conversation {
 		},
 		Sensitive: sync.OnceValue(func() bool {
 			sensitive, err := l.store.Sensitive(l.conversation)
-			return sensitive || err != nil
+			allowance, allowanceErr := l.allowance()
+			return sensitive || allowance.Sensitive || err != nil || allowanceErr != nil
 		}),
 		Source: l.source,
 	}
@@ -50,16 +59,34 @@ func (l *Log) Facts(ctx context.Context) policy.Conversation {
 // latestTyped is how many typed messages are simply read. Earlier ones are looked up by their words.
 const latestTyped = 100
 
+func (l *Log) latest() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.latestWords == nil {
+		l.latestWords, _ = l.store.OwnersWords(l.conversation, l.actor, latestTyped)
+	}
+	return l.latestWords
+}
+
+// Refresh is called when more has been typed.
+func (l *Log) Refresh() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.latestWords = nil
+}
+
+// LatestWords is the last message that the acting person typed, or "".
+func (l *Log) LatestWords() string {
+	latest := l.latest()
+	return strings.Join(latest[:min(len(latest), 1)], "")
+}
+
 func (l *Log) typedWords(ctx context.Context, about string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		l.mu.Lock()
-		if l.latestWords == nil {
-			l.latestWords, _ = l.store.OwnersWords(l.conversation, l.actor, latestTyped)
-		}
-		latest := l.latestWords
-		l.mu.Unlock()
+		latest := l.latest()
+		allowance, _ := l.allowance()
 		enough := func(text string) bool { return !yield(text) }
-		if !slices.ContainsFunc(latest, enough) && len(latest) == latestTyped {
+		if !slices.ContainsFunc(allowance.Addresses, enough) && !slices.ContainsFunc(latest, enough) && len(latest) == latestTyped {
 			earlier, _ := memory.Memory{Store: l.store}.OwnersWords(ctx, l.conversation, l.actor, about)
 			slices.Values(earlier)(yield)
 		}

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"strings"
@@ -51,34 +50,8 @@ func hasTasks(checklist string) bool {
 	return false
 }
 
-func runHeartbeat(ctx context.Context, runner Runner, job store.Job, run store.Run) (store.RunEnd, error) {
-	result, err := runner.Task(ctx, Task{Job: job, Run: run, Attached: fmt.Sprintf("[Heartbeat at %s. Go through this checklist from HEARTBEAT.md. "+
+func heartbeatMessage(job store.Job) string {
+	return fmt.Sprintf("[Heartbeat at %s. Go through this checklist from HEARTBEAT.md. "+
 		"Nobody can approve anything. If nothing needs the owner's attention, answer only %s; any other answer is sent to them.]\n%s",
-		NextRun(job), allWell, job.Text)})
-	if err != nil {
-		// A model that is down is reported once, and not at every beat.
-		end := store.RunEnd{Outcome: store.RunFailed, Output: err.Error(), Digest: string(store.RunFailed)}
-		if job.Digest != end.Digest {
-			end.Message = "⚠️ The heartbeat failed: " + err.Error()
-		}
-		return withPostscript(end, result), err
-	}
-	end := store.RunEnd{Outcome: store.RunDone, Output: result.Text, Message: result.Text, Digest: string(store.RunDone)}
-	// Models like to add a few words to the token.
-	const fewWords = 100
-	bare := strings.Trim(result.Text, " \n*`._")
-	if bare == "" || (strings.HasPrefix(bare, allWell) || strings.HasSuffix(bare, allWell)) && len(bare) <= len(allWell)+fewWords {
-		end.Outcome, end.Message = store.RunQuiet, ""
-	}
-	return withPostscript(end, result), nil
-}
-
-func withPostscript(end store.RunEnd, result TaskResult) store.RunEnd {
-	if result.Postscript != "" {
-		end.Output, end.Message = end.Output+result.Postscript, strings.TrimSpace(end.Message+result.Postscript)
-		if end.Outcome == store.RunQuiet {
-			end.Outcome = store.RunDone
-		}
-	}
-	return end
+		dueAt(job), allWell, job.Text)
 }

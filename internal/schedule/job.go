@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,13 +22,18 @@ const (
 
 // Request is a schedule as it is asked for. It has one of At, Every and Cron.
 type Request struct {
-	Kind     store.JobKind `json:"kind,omitempty" enum:"reminder command task"`
+	Kind     store.JobKind `json:"kind,omitempty" enum:"reminder command task research"`
 	Text     string        `json:"text,omitempty"`
 	At       string        `json:"at,omitempty"`
 	Every    string        `json:"every,omitempty"`
 	Cron     string        `json:"cron,omitempty"`
 	Zone     string        `json:"tz,omitempty"`
-	OnChange bool          `json:"on_change,omitempty"`
+	OnChange *bool         `json:"on_change,omitempty"`
+}
+
+// Kinds are those that can be asked for.
+func Kinds() []store.JobKind {
+	return []store.JobKind{store.Reminder, store.Command, store.Task, store.Research}
 }
 
 // Job checks a request and works out its first run. zone applies unless the request names one.
@@ -37,24 +43,24 @@ func (r Request) Job(zone *time.Location, now time.Time) (job store.Job, err err
 			return job, err
 		}
 	}
-	job = store.Job{Kind: r.Kind, Text: strings.TrimSpace(r.Text), Cron: strings.TrimSpace(r.Cron), Zone: zone.String(), OnChange: r.OnChange, Planned: now}
+	job = store.Job{Kind: r.Kind, Text: strings.TrimSpace(r.Text), Cron: strings.TrimSpace(r.Cron), Zone: zone.String(), OnChange: r.OnChange != nil && *r.OnChange, Planned: now}
 	switch given := r.At + r.Every + r.Cron; {
-	case r.Kind != store.Reminder && r.Kind != store.Command && r.Kind != store.Task:
-		err = errors.New("the kind must be reminder, command or task")
+	case !slices.Contains(Kinds(), r.Kind):
+		err = errors.New("the kind must be reminder, command, task or research")
 	case job.Text == "":
 		err = fmt.Errorf("the text of the %s is empty", r.Kind)
 	case len(job.Text) > maxTextBytes:
 		err = fmt.Errorf("the text has %d bytes, and the limit is %d; put it in a file, and name that", len(job.Text), maxTextBytes)
-	case r.OnChange && (r.Kind != store.Command || r.At != ""):
+	case job.OnChange && (r.Kind != store.Command || r.At != ""):
 		err = errors.New("only a command that repeats can report on change")
 	case given == "" || given != r.At && given != r.Every && given != r.Cron:
 		err = errors.New(`say when with exactly one of "at", "every" and "cron"`)
 	case r.At != "":
-		job.Due, err = parseMoment(strings.TrimSpace(r.At), zone, now)
+		job.Due, err = parseMoment(r.At, zone, now)
 	case r.Every != "":
 		every, ok := parseSpan(r.Every)
 		if job.EverySeconds, job.Due = int64(every/time.Second), now.Add(every); !ok {
-			err = fmt.Errorf("%.100q is not an interval of a second or more, such as 90s, 15m, 2h or 1d", r.Every)
+			err = fmt.Errorf("%.100q is not an interval of a second or more, such as 15m, hour or \"2 days\"", r.Every)
 		}
 	default:
 		var c Cron
@@ -77,24 +83,43 @@ func When(job store.Job) string {
 	return "once"
 }
 
-// NextRun is when a job is due, in its own zone.
-func NextRun(job store.Job) string {
+// dueAt is in the job's own zone.
+func dueAt(job store.Job) string {
 	if zone, err := Zone(job.Zone); err == nil {
 		job.Due = job.Due.In(zone)
 	}
 	return job.Due.Format(timeLayout)
 }
 
-// Describe says all that a job does.
-func Describe(job store.Job) string {
-	description := fmt.Sprintf("%s, %s, next at %s", job.Kind, When(job), NextRun(job))
+// NextRun is when a job is due, in its own zone, or that it is paused.
+func NextRun(job store.Job) string {
+	if job.Paused && job.Regular.IsZero() {
+		return "paused"
+	}
+	return dueAt(job)
+}
+
+// Describe says all that a job does, and what it has for that. zone is the owner's.
+func Describe(job store.Job, zone *time.Location) string {
+	description := fmt.Sprintf("%s, %s, ", job.Kind, When(job))
+	if next, there := NextRun(job), job.Due.In(zone).Format(timeLayout); next == "paused" {
+		description += next
+	} else if description += "next at " + next; next != there {
+		description += " (" + there + ")"
+	}
 	if job.OnChange {
 		description += ", reported on change"
 	}
 	if job.To.Channel != "" {
 		description += ", to " + job.To.String()
 	}
-	return description + ": " + job.Text
+	if description += ": " + job.Text; len(job.Addresses) > 0 {
+		description += " | It may use: " + strings.Join(job.Addresses, " ")
+	}
+	for _, grant := range job.Granted {
+		description += " | It may " + grant.String()
+	}
+	return description
 }
 
 // Book is the schedules of an owner. A running scheduler learns of its changes at once.

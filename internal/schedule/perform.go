@@ -2,52 +2,42 @@ package schedule
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
-	"io"
-	"strings"
 	"time"
 
-	"baihu/internal/safetext"
 	"baihu/internal/store"
 )
 
-// ErrStopping is a runner's error when baihu is shutting down.
-var ErrStopping = errors.New("baihu is stopping")
+// A runner's errors when baihu is shutting down, and when somebody has stopped the run.
+var (
+	ErrStopping = errors.New("baihu is stopping")
+	ErrStopped  = errors.New("the run was stopped")
+)
 
 // Runner does the work of jobs, with the configuration in force.
 type Runner interface {
 	// Disowned reports whether the job's maker has lost the right to have it run.
 	Disowned(store.Job) bool
-	// Command runs the job's command through the gate, with nobody to ask.
-	Command(ctx context.Context, job store.Job, output io.Writer) (status int, notices []string, _ error)
+	// Command runs the job's command through the gate.
+	Command(ctx context.Context, job store.Job, output *Output) (Result, error)
 	// Task has the agent answer, once however often it is called for one run.
-	Task(ctx context.Context, task Task) (TaskResult, error)
+	Task(ctx context.Context, task Task) (Result, error)
+	// Asking counts the runs that are waiting for an answer. The scheduler is nudged when there is another.
+	Asking() int
 	// HeartbeatEvery is 0 if the heartbeat is off.
 	HeartbeatEvery() time.Duration
 	// Checklist returns HEARTBEAT.md, and the chat that hears what comes of it.
 	Checklist() (string, store.Address)
 }
 
-// Task is a message to the agent.
-type Task struct {
-	Job store.Job
-	Run store.Run
-	// Typed is the owner's own words, and Attached all else (N6).
-	Typed, Attached string
-	// Reply is set if the answer goes to the run's chat as it is.
-	Reply bool
-}
-
-// TaskResult is the agent's answer, which may be a part of one if there is an error.
-type TaskResult struct {
-	Text string
-	// Postscript is what baihu itself adds, which must not go unheard.
-	Postscript string
-	// Delivery is the ID of the reply in the outbox, or 0.
-	Delivery int64
+// Result is what came of a command or a task, even with an error.
+type Result struct {
+	// Text is the agent's answer, and Status a command's.
+	Text   string
+	Status int
+	// Notices are what baihu itself adds, which must not go unheard. Refused says why actions were.
+	Notices, Refused []string
 }
 
 // lateAfter is the delay from which a reminder says when it was due.
@@ -56,7 +46,7 @@ const lateAfter = 5 * time.Minute
 func remind(job store.Job, now time.Time) store.RunEnd {
 	message := "⏰ " + job.Text
 	if now.Sub(job.Due) > lateAfter {
-		message += "\n\n(This was due at " + NextRun(job) + ".)"
+		message += "\n\n(This was due at " + dueAt(job) + ".)"
 	}
 	return store.RunEnd{Outcome: store.RunDone, Output: job.Text, Message: message}
 }
@@ -66,85 +56,33 @@ func interrupted(run store.Run) store.RunEnd {
 	return store.RunEnd{Outcome: store.RunInterrupted, Output: what, Message: fmt.Sprintf("⚠️ Schedule %d: %s", run.Job, what)}
 }
 
-// perform returns an error only if baihu is stopping.
-func perform(ctx context.Context, runner Runner, job store.Job, run store.Run) (store.RunEnd, error) {
-	var end store.RunEnd
-	var err error
-	switch job.Kind {
-	case store.Command:
-		end, err = runCommand(ctx, runner, job)
-	case store.Heartbeat:
-		end, err = runHeartbeat(ctx, runner, job, run)
-	default:
-		end, err = runTask(ctx, runner, job, run)
+func title(job store.Job) string {
+	if job.Kind == store.Heartbeat {
+		return "The heartbeat"
 	}
-	if errors.Is(err, ErrStopping) || err != nil && ctx.Err() != nil {
+	return fmt.Sprint("Schedule ", job.ID)
+}
+
+func failureNotice(job store.Job, cause string) string {
+	notice := "⚠️ " + title(job) + " failed:\n" + Quoted(cause)
+	if job.Repeats() {
+		notice += "\nIf it keeps failing, it is tried less often and you are not told again."
+	}
+	return notice
+}
+
+// perform returns an error only if baihu is stopping.
+func (s *session) perform(ctx context.Context, job store.Job, run store.Run) (end store.RunEnd, err error) {
+	if job.Kind == store.Command {
+		end, err = runCommand(ctx, s.Runner, job)
+	} else {
+		end, err = s.runTask(ctx, job, run)
+	}
+	switch {
+	case errors.Is(err, ErrStopping), err != nil && ctx.Err() != nil:
 		return end, ErrStopping
+	case errors.Is(err, ErrStopped):
+		return store.RunEnd{Outcome: store.RunStopped, Output: end.Output}, nil
 	}
 	return end, nil
-}
-
-// maxOutputBytes is how much of a command's output is kept and sent.
-const maxOutputBytes = 8 << 10
-
-// output keeps the start of what a command prints, and a hash of all of it.
-type output struct {
-	hash  hash.Hash
-	start []byte
-	total int64
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.start, o.total = append(o.start, p[:min(len(p), maxOutputBytes-len(o.start))]...), o.total+int64(len(p))
-	return o.hash.Write(p)
-}
-
-func runCommand(ctx context.Context, runner Runner, job store.Job) (store.RunEnd, error) {
-	printed := &output{hash: sha256.New()}
-	status, notices, err := runner.Command(ctx, job, printed)
-	end := store.RunEnd{Outcome: store.RunDone, Output: strings.TrimRight(safetext.Strip(strings.ToValidUTF8(string(printed.start), "\uFFFD")), " \r\n")}
-	if printed.total > maxOutputBytes {
-		end.Output += fmt.Sprintf("\n[%d more bytes]", printed.total-maxOutputBytes)
-	}
-	if err != nil {
-		end.Outcome, end.Output = store.RunFailed, strings.TrimLeft(end.Output+"\n"+err.Error(), "\n")
-	} else if status != 0 {
-		end.Outcome, end.Output = store.RunFailed, strings.TrimLeft(fmt.Sprintf("%s\n[exit status %d]", end.Output, status), "\n")
-	}
-	for _, notice := range notices {
-		end.Output = strings.TrimLeft(end.Output+"\n[baihu: "+notice+"]", "\n")
-		fmt.Fprintf(printed.hash, "[baihu: %s]\n", notice)
-	}
-	end.Digest = fmt.Sprintf("%x %d %t", printed.hash.Sum(nil), status, err != nil)
-	heading := fmt.Sprintf("Schedule %d", job.ID)
-	switch unchanged := end.Digest == job.Digest; {
-	// A command that cannot run says so once, and not every few minutes.
-	case unchanged && (job.OnChange || err != nil), end.Output == "" && (!job.OnChange || job.Digest == ""):
-		if end.Outcome == store.RunDone {
-			end.Outcome = store.RunQuiet
-		}
-	case end.Output == "":
-		end.Message = heading + " now prints nothing:\n" + Quoted("$ "+job.Text)
-	default:
-		end.Message = heading + ":\n" + Quoted("$ "+job.Text+"\n"+end.Output)
-	}
-	return end, err
-}
-
-func runTask(ctx context.Context, runner Runner, job store.Job, run store.Run) (store.RunEnd, error) {
-	const unattended = "Nobody can approve anything or answer questions. Your answer is sent to the owner.]"
-	task := Task{Job: job, Run: run, Reply: true}
-	if due := fmt.Sprintf("[Schedule %d, due at %s. ", job.ID, NextRun(job)); job.Author == store.ByOwner {
-		task.Typed, task.Attached = job.Text, due+unattended
-	} else {
-		task.Attached = job.Text + "\n\n" + due + "You wrote this task yourself earlier. " + unattended
-	}
-	result, err := runner.Task(ctx, task)
-	end := store.RunEnd{Outcome: store.RunDone, Output: result.Text + result.Postscript, Posted: result.Delivery}
-	if err != nil {
-		if end.Outcome, end.Output = store.RunFailed, strings.TrimSpace(end.Output+"\n"+err.Error()); result.Delivery == 0 {
-			end.Message = fmt.Sprintf("⚠️ Schedule %d failed: %v", job.ID, err)
-		}
-	}
-	return end, err
 }

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -11,7 +12,8 @@ import (
 )
 
 const (
-	// maxRunning is how many commands and tasks run at once. Reminders never wait for them.
+	// maxRunning is how many commands and tasks run at once. Reminders never wait for them, and one that is waiting
+	// for an answer does not count.
 	maxRunning = 8
 	// A clock that goes back by more than this was wrong before. After a smaller step, no time of day
 	// that has fired fires again.
@@ -86,7 +88,7 @@ func (s *session) look(ctx context.Context) (<-chan struct{}, error) {
 		return nil, err
 	}
 	for ctx.Err() == nil {
-		job, found, err := s.Store.NextJob(s.running >= maxRunning)
+		job, found, err := s.Store.NextJob(s.running >= maxRunning && s.running-s.Runner.Asking() >= maxRunning)
 		if err != nil {
 			return nil, err
 		}
@@ -154,8 +156,19 @@ func (s *session) fire(ctx context.Context, job store.Job) error {
 	return err
 }
 
+// A job that keeps failing waits twice as long each time, from its third failure on.
+const toleratedFailures, longestBackOff = 2, 6 * time.Hour
+
 func plan(end *store.RunEnd, job store.Job, now time.Time) (err error) {
-	end.Now = now
+	if end.Now = now; job.Regular.After(now) {
+		end.Next = job.Regular
+		return nil
+	}
+	job.Due = cmp.Or(job.Regular, job.Due)
+	if doublings := job.Failures + 1 - toleratedFailures; end.Failing && doublings > 0 {
+		gap := min(ShortestGap(job), longestBackOff)
+		now = now.Add(min(gap<<min(doublings, 15)-gap, longestBackOff))
+	}
 	end.Next, err = next(job, now)
 	return err
 }
@@ -190,7 +203,7 @@ func (s *session) resume(ctx context.Context) error {
 func (s *session) start(ctx context.Context, job store.Job, run store.Run) {
 	s.running++
 	s.workers.Go(func() {
-		end, err := perform(ctx, s.Runner, job, run)
+		end, err := s.perform(ctx, job, run)
 		if err != nil {
 			return // baihu is stopping. The next start settles the run.
 		}

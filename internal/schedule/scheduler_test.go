@@ -51,15 +51,17 @@ func (r *rig) Alarm(at time.Time) (<-chan struct{}, error) {
 
 func (*rig) Disowned(store.Job) bool { return false }
 
-func (r *rig) Command(ctx context.Context, _ store.Job, output io.Writer) (int, []string, error) {
+func (r *rig) Command(ctx context.Context, _ store.Job, output *Output) (Result, error) {
 	r.commands.Add(1)
 	status, err := r.command(ctx, output)
-	return status, nil, err
+	return Result{Status: status}, err
 }
 
-func (r *rig) Task(context.Context, Task) (TaskResult, error) {
+func (*rig) Asking() int { return 0 }
+
+func (r *rig) Task(context.Context, Task) (Result, error) {
 	r.tasks.Add(1)
-	return TaskResult{Text: *r.checklist.Load()}, nil
+	return Result{Text: *r.checklist.Load()}, nil
 }
 
 func (r *rig) HeartbeatEvery() time.Duration {
@@ -189,7 +191,7 @@ func TestACommandReportsOnlyChanges(t *testing.T) {
 		_, err := io.WriteString(output, text)
 		return 0, err
 	}
-	r.add(Request{Kind: store.Command, Every: "1m", OnChange: true})
+	r.add(Request{Kind: store.Command, Every: "1m", OnChange: new(true)})
 	r.start()
 	for range outputs {
 		r.settle(time.Minute)

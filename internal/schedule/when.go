@@ -4,7 +4,6 @@ package schedule
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -100,47 +99,6 @@ func firstReading(wall time.Time, zone *time.Location) time.Time {
 		}
 		from = end
 	}
-}
-
-// longestSpan keeps times far from overflowing.
-const longestSpan = 100 * 365 * 24 * time.Hour
-
-// parseSpan reads a Go duration that may start with days, such as 1d12h.
-func parseSpan(text string) (time.Duration, bool) {
-	text = strings.ReplaceAll(text, " ", "")
-	var days uint64
-	var err error
-	if number, rest, hasDays := strings.Cut(text, "d"); hasDays {
-		days, err = strconv.ParseUint(number, 10, 15)
-		text = "0s" + rest
-	}
-	span, spanErr := time.ParseDuration(text)
-	total := span + time.Duration(days)*24*time.Hour
-	return total, err == nil && spanErr == nil && span <= longestSpan && total >= time.Second && total <= longestSpan
-}
-
-// parseMoment reads a delay, a time of day, or a date and time.
-func parseMoment(text string, zone *time.Location, now time.Time) (time.Time, error) {
-	if delay, ok := parseSpan(strings.TrimPrefix(strings.TrimPrefix(text, "in "), "+")); ok {
-		return now.Add(delay), nil
-	}
-	if clock, err := time.Parse("15:04", text); err == nil {
-		daily, err := ParseCron(clock.Format("4 15 * * *"), zone)
-		return daily.Next(now), err
-	}
-	moment, err := time.Parse(time.RFC3339, text)
-	for _, layout := range []string{"2006-01-02 15:04", time.DateTime} {
-		if wall, wallErr := time.Parse(layout, strings.Replace(text, "T", " ", 1)); wallErr == nil {
-			moment, err = firstReading(wall, zone), nil
-		}
-	}
-	switch {
-	case err != nil:
-		return moment, fmt.Errorf("%.100q is not a time; write a delay such as 20m, a time of day such as 15:30, or \"2027-01-31 15:30\"", text)
-	case !moment.After(now):
-		return moment, fmt.Errorf("%s has passed; it is now %s", text, now.In(zone).Format(timeLayout))
-	}
-	return moment, nil
 }
 
 // next returns the first time after now that a job is due again, or the zero time. All the runs that

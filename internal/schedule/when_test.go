@@ -79,11 +79,15 @@ func TestRequests(t *testing.T) {
 		{Every: "32000d2000000h"}: "not an interval", {Every: "0"}: "not an interval", {}: "exactly one", {At: "1m", Every: "1m"}: "exactly one",
 		{Cron: "61 * * * *"}: "the minute", {Cron: "0 9 * * funday"}: "the day of week", {Cron: "* * *"}: "5 fields", {Cron: "0 0 30 2 *"}: "no such day",
 		{Cron: "TZ=UTC 0 9 * * *"}: "time zone", {Cron: "@every 1s"}: "interval", {Cron: "0 9 * * *", Zone: "Mars/Base"}: `"Mars/Base" is not a time zone`,
-		{Every: "1h", OnChange: true}: "only a command",
+		{Every: "hour"}: "every 1h,", {Every: "2 hours"}: "every 2h,", {Every: "an hour and 30 minutes"}: "every 1h30m,", {Every: "2"}: "not an interval",
+		{Every: "month"}: "not an interval", {Every: "inf s"}: "not an interval", {At: "9am"}: "Sat 2027-01-02 09:00", {At: "9:30 PM"}: "Fri 2027-01-01 21:30",
+		{At: "in 30 minutes"}: "Fri 2027-01-01 10:30", {At: "tomorrow at noon"}: "Sat 2027-01-02 12:00", {At: "9am Friday"}: "Fri 2027-01-08 09:00",
+		{At: "today 9am"}: "has passed", {At: "9"}: "is not a time", {At: "tomorrow"}: "is not a time",
+		{Every: "1h", OnChange: new(true)}: "only a command",
 	} {
 		request.Kind, request.Text = store.Reminder, "x"
 		job, err := request.Job(zone, now)
-		got := Describe(job)
+		got := Describe(job, zone)
 		if err != nil {
 			got = err.Error()
 		}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -115,7 +114,7 @@ func (l *Line) runPipeline(ctx context.Context, pipeline policy.Pipeline) (statu
 		_, err := io.WriteString(l.stream(step.Invocations[0].Stdout), text)
 		return 0, err
 	}
-	return l.runStep(ctx, step, programNames(step))
+	return l.runStep(ctx, step, step.Programs())
 }
 
 func (l *Line) runStep(ctx context.Context, step policy.Step, programs string) (int, error) {
@@ -177,17 +176,6 @@ func (l *Line) stream(stream policy.Stream) io.Writer {
 		return l.stderr
 	}
 	return l.stdout
-}
-
-// programNames names the programs of a step that could open a connection.
-func programNames(step policy.Step) string {
-	var names []string
-	for _, inv := range step.Invocations {
-		if !inv.Observes() && !slices.Contains(names, inv.Args[0]) {
-			names = append(names, inv.Args[0])
-		}
-	}
-	return strings.Join(names, " | ")
 }
 
 // printed is what both streams have carried.

@@ -18,6 +18,16 @@ func (c timeColumn) Scan(value any) error {
 	return nil
 }
 
+// optionalTimeColumn scans 0 as the zero time.
+type optionalTimeColumn timeColumn
+
+func (c optionalTimeColumn) Scan(value any) error {
+	if *c.into = (time.Time{}); value == int64(0) {
+		return nil
+	}
+	return timeColumn(c).Scan(value)
+}
+
 // jsonColumn scans JSON text, and leaves its target alone for NULL.
 type jsonColumn struct{ into any }
 

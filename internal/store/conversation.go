@@ -55,6 +55,10 @@ type Conversation struct {
 	Audience authority.Audience
 	Place    Place
 	From     authority.Sender
+	// Unattended is set while only a schedule or a helper has written in it.
+	Unattended bool
+	// Payer names a conversation whose spending includes this one's. It is not stored.
+	Payer string
 	// Workspace is the folder that it works in, or "" if that is not known. It is stored with a message, once.
 	Workspace string
 	// Summary stands in for all that came before Messages.
@@ -78,8 +82,8 @@ func (s *Store) Conversation(name string) (*Conversation, error) {
 	c := &Conversation{Name: name}
 	return c, s.read(func(t *tx) error {
 		var after int64
-		found, err := t.row(columns{&c.id, &c.Summary, &after, &c.ContextTokens, &c.Workspace, &c.Aside, &c.Audience, &c.Place},
-			"SELECT id, summary, summarised_to, context_tokens, workspace, aside, audience, place FROM conversations WHERE name = ?", name)
+		found, err := t.row(columns{&c.id, &c.Summary, &after, &c.ContextTokens, &c.Workspace, &c.Aside, &c.Audience, &c.Place, &c.Unattended},
+			"SELECT id, summary, summarised_to, context_tokens, workspace, aside, audience, place, unattended FROM conversations WHERE name = ?", name)
 		c.Workspace, c.hasWorkspace = s.fromHome(c.Workspace), c.Workspace != ""
 		if found {
 			c.Messages, err = rows(t, messageColumns,
@@ -122,7 +126,7 @@ func (s *Store) WorkspaceOf(conversation string) (folder string, err error) {
 
 // LatestAtTerminal names the conversation that was begun at the terminal and last used, of those in a workspace that has two names.
 func (s *Store) LatestAtTerminal(folder, realFolder string) (name string, err error) {
-	_, err = s.get(columns{&name}, "SELECT name FROM conversations WHERE workspace IN (?, ?) AND sender IN (?, '') ORDER BY updated DESC, id DESC LIMIT 1",
+	_, err = s.get(columns{&name}, "SELECT name FROM conversations WHERE workspace IN (?, ?) AND sender IN (?, '') AND NOT unattended ORDER BY updated DESC, id DESC LIMIT 1",
 		s.withinHome(folder), s.withinHome(realFolder), authority.Terminal)
 	return name, err
 }
@@ -130,6 +134,12 @@ func (s *Store) LatestAtTerminal(folder, realFolder string) (name string, err er
 // MoveConversation gives a stored conversation another workspace.
 func (s *Store) MoveConversation(name, folder string) error {
 	return s.exec("UPDATE conversations SET workspace = ?1 WHERE name = ?2 AND workspace != ?1", s.withinHome(folder), name)
+}
+
+// Attend makes an unattended conversation one like any other, since somebody is about to write in it.
+func (s *Store) Attend(c *Conversation) error {
+	c.Unattended = false
+	return s.exec("UPDATE conversations SET unattended = 0 WHERE id = ?", c.id)
 }
 
 // Withdraw keeps a message from the model from now on, unless something has followed it.
@@ -202,8 +212,8 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 	c.ContextTokens, c.Messages = contextTokens, append(c.Messages, messages...)
 	w := s.enqueue(func(t *tx) (err error) {
 		if id == 0 {
-			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience, place, sender, workspace) VALUES (?, ?, ?, ?, ?, ?, ?)",
-				c.Name, title(messages), now.UnixMilli(), string(c.Audience), string(c.Place), c.From, s.withinHome(c.Workspace)); err != nil {
+			if id, err = t.insert("INSERT INTO conversations (name, title, updated, audience, place, sender, workspace, unattended) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+				c.Name, title(messages), now.UnixMilli(), string(c.Audience), string(c.Place), c.From, s.withinHome(c.Workspace), c.Unattended); err != nil {
 				return err
 			}
 		} else if !c.hasWorkspace {
@@ -230,7 +240,7 @@ func (s *Store) AppendSoon(c *Conversation, usage llm.Usage, messages ...Message
 		if usage == (llm.Usage{}) {
 			return nil
 		}
-		return t.spend(id, now, contextTokens, usage)
+		return t.spend(id, c.Payer, now, contextTokens, usage)
 	})
 	return func() error {
 		if err := s.await(w); err != nil {
@@ -293,7 +303,7 @@ type DirectChat struct {
 // DirectChats lists them, the last used first.
 func (s *Store) DirectChats() ([]DirectChat, error) {
 	return list(s, func(c *DirectChat) columns { return columns{addressColumn{&c.Address}, &c.From} },
-		"SELECT place, sender FROM conversations WHERE instr(place, ':') AND name NOT GLOB '"+scheduleConversation+"*' "+
+		"SELECT place, sender FROM conversations WHERE instr(place, ':') AND sender NOT GLOB 'schedule *' "+
 			"GROUP BY place, sender ORDER BY max(updated) DESC")
 }
 
@@ -305,5 +315,5 @@ func (s *Store) ChatsOf(audiences []authority.Audience) ([]Place, error) {
 
 // Spend counts a model call that belongs to no conversation toward the day's spending.
 func (s *Store) Spend(usage llm.Usage) error {
-	return s.write(func(t *tx) error { return t.spend(0, time.Now(), 0, usage) })
+	return s.write(func(t *tx) error { return t.spend(0, "", time.Now(), 0, usage) })
 }

@@ -137,12 +137,7 @@ func (s *Store) EraseConversation(name string, words func(Passage) string, elsew
 			return err
 		}
 		return errors.Join(
-			eachInSlices(s, messages, func(t *tx, id int64) error {
-				if err := t.withoutMessage(id, words, func() error { return t.exec("DELETE FROM messages WHERE id = ?", id) }); err != nil {
-					return err
-				}
-				return t.rewindIndex()
-			}),
+			eachInSlices(s, messages, func(t *tx, id int64) error { return t.deleteMessage(id, words) }),
 			// The rows stay, so that a message that is delivered again is still known as a repeat.
 			execEach(s, items, "UPDATE outbox SET content = '{}' WHERE state IN ('sent', 'failed') AND id = (SELECT reply FROM inbox WHERE id = ?)"),
 			execEach(s, items, "UPDATE inbox SET result = '{}' WHERE id = ?"),
@@ -155,6 +150,13 @@ func (s *Store) EraseConversation(name string, words func(Passage) string, elsew
 		return s.exec("DELETE FROM conversations WHERE id = ?", id)
 	})
 	return found, err
+}
+
+func (t *tx) deleteMessage(id int64, words func(Passage) string) error {
+	if err := t.withoutMessage(id, words, func() error { return t.exec("DELETE FROM messages WHERE id = ?", id) }); err != nil {
+		return err
+	}
+	return t.rewindIndex()
 }
 
 // erase works in short transactions on a connection of its own, so that turns go on meanwhile. empty removes

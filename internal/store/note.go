@@ -155,6 +155,11 @@ func (s *Store) Notes(state NoteState, before int64, limit int) ([]Note, error) 
 	return list(s, (*Note).columns, selectNotes+"WHERE state = ? AND version < ? ORDER BY version DESC LIMIT ?", string(state), before, limit)
 }
 
+// NotesOf lists the current notes of some audiences, the last changed first, leaving out the first skip.
+func (s *Store) NotesOf(audiences []authority.Audience, skip, limit int) ([]Note, error) {
+	return list(s, (*Note).columns, selectNotes+"WHERE state = 'current' AND audience"+inList+" ORDER BY version DESC LIMIT ? OFFSET ?", jsonList(audiences), limit, skip)
+}
+
 // EveryVersion returns all that is kept, by note and then oldest first.
 func (s *Store) EveryVersion() ([]Note, error) {
 	return list(s, (*Note).columns, selectNotes+"ORDER BY id, version")

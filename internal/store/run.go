@@ -14,7 +14,10 @@ const (
 	RunRunning RunOutcome = "running"
 	RunDone    RunOutcome = "ok"
 	// RunQuiet had nothing to report.
-	RunQuiet       RunOutcome = "quiet"
+	RunQuiet RunOutcome = "quiet"
+	// RunRefused went on without something that it was refused.
+	RunRefused     RunOutcome = "refused"
+	RunStopped     RunOutcome = "stopped"
 	RunFailed      RunOutcome = "failed"
 	RunInterrupted RunOutcome = "interrupted"
 )
@@ -59,12 +62,14 @@ func (r *Run) columns() columns {
 type RunEnd struct {
 	Outcome RunOutcome
 	Output  string
-	// Message, unless it is "", is posted to the run's chat. Posted is a delivery that exists already.
+	// Message, unless it is "", is posted to the run's chat.
 	Message string
-	Posted  int64
+	// Failing adds to the job's count of failures, which any other run ends.
+	Failing bool
 	// Digest, unless it is "", replaces the job's.
 	Digest string
-	// Next is when the job runs again. If it is zero, the job is removed.
+	// Next is when the job runs again. If it is zero, the job is removed. Neither happens if its
+	// time was changed during the run.
 	Next, Now time.Time
 }
 
@@ -99,27 +104,32 @@ func (t *tx) endRun(r Run, end RunEnd) error {
 	if err != nil {
 		return err
 	}
-	steps := []step{
-		{"UPDATE runs SET outcome = ?, output = ?, delivery = ? WHERE id = ?", []any{string(end.Outcome), end.Output, max(posted, end.Posted), r.ID}},
-		{"UPDATE jobs SET running = 0, due = ?, planned = ?, digest = ifnull(nullif(?, ''), digest) WHERE id = ?", []any{end.Next.UnixMilli(), end.Now.UnixMilli(), end.Digest, r.Job}},
-		{"DELETE FROM runs WHERE job = ?1 AND id <= (SELECT id FROM runs WHERE job = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)", []any{r.Job, keptRunsPerJob}},
-		{"DELETE FROM runs WHERE id <= ? AND outcome != 'running'", []any{r.ID - keptRuns}},
-	}
+	replan := step{"UPDATE jobs SET due = ?3, planned = ?4, regular = 0 WHERE id = ?1 AND due = ?2", []any{r.Job, r.Due.UnixMilli(), end.Next.UnixMilli(), end.Now.UnixMilli()}}
 	if end.Next.IsZero() {
-		steps[1] = step{"DELETE FROM jobs WHERE id = ?", []any{r.Job}}
+		replan = step{"DELETE FROM jobs WHERE id = ?1 AND due = ?2", replan.args[:2]}
 	}
-	if r.Kind == Heartbeat {
-		// Earlier heartbeats would fill the list of conversations. This one's messages must exist, or
-		// the IDs of the deleted ones would be used again.
-		steps = append(steps, step{"DELETE FROM conversations WHERE name GLOB '" + heartbeatConversation + "[0-9]*' " +
-			"AND id < (SELECT id FROM conversations WHERE name = ?)", []any{r.Conversation()}})
-	}
-	return t.steps(steps...)
+	return t.steps(
+		step{"UPDATE runs SET outcome = ?, output = ?, delivery = ? WHERE id = ?", []any{string(end.Outcome), end.Output, posted, r.ID}},
+		// The next run is shown this one's report, and so is its chat.
+		step{"UPDATE jobs SET running = 0, digest = ifnull(nullif(?, ''), digest), failures = iif(?, failures + 1, 0), " +
+			"sensitive = sensitive OR EXISTS (SELECT 1 FROM sensitive WHERE conversation = " + namedConversation + ") WHERE id = ?", []any{end.Digest, end.Failing, r.Conversation(), r.Job}},
+		step{"INSERT OR IGNORE INTO sensitive SELECT c.id FROM conversations c, jobs WHERE name = ? AND jobs.id = ? AND sensitive", []any{r.Conversation(), r.Job}},
+		replan,
+		step{"DELETE FROM runs WHERE job = ?1 AND id <= (SELECT id FROM runs WHERE job = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2) " +
+			"AND id != ifnull((SELECT max(id) FROM runs WHERE job = ?1 AND outcome = 'ok'), 0)", []any{r.Job, keptRunsPerJob}},
+		step{"DELETE FROM runs WHERE id <= ? AND outcome != 'running'", []any{r.ID - keptRuns}},
+	)
 }
 
 // UnfinishedRuns lists the runs that have begun and not ended.
 func (s *Store) UnfinishedRuns() ([]Run, error) {
 	return list(s, (*Run).columns, selectRuns+"WHERE outcome = 'running' ORDER BY r.id")
+}
+
+// LastReport returns the latest run in which a job, as the kind that it is now, had something to say.
+func (s *Store) LastReport(j Job) (r Run, found bool, err error) {
+	found, err = s.get(r.columns(), selectRuns+"WHERE job = ? AND kind = ? AND (outcome = 'ok' OR outcome = 'refused' AND delivery != 0) ORDER BY r.id DESC LIMIT 1", j.ID, string(j.Kind))
+	return r, found, err
 }
 
 // AllJobs stands for every job in [Store.Runs].

@@ -1,12 +1,16 @@
 package store
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"baihu/internal/authority"
+	"baihu/internal/policy"
 )
 
 // ParseAddress reads what [authority.Address.String] wrote.
@@ -31,9 +35,11 @@ type JobKind string
 
 // The kinds of job.
 const (
-	Reminder  JobKind = "reminder"
-	Command   JobKind = "command"
-	Task      JobKind = "task"
+	Reminder JobKind = "reminder"
+	Command  JobKind = "command"
+	Task     JobKind = "task"
+	// Research is a task for a reader.
+	Research  JobKind = "research"
 	Heartbeat JobKind = "heartbeat"
 )
 
@@ -53,29 +59,61 @@ type Job struct {
 	Author       Author  `json:"author"`
 	// From is who made it.
 	From authority.Sender `json:"from"`
-	// Workspace is where a command was meant to run, and Approved what the owner consented to for it.
-	Workspace string    `json:"workspace,omitempty"`
-	Approved  string    `json:"approved,omitempty"`
-	Due       time.Time `json:"next"`
+	Allowance
+	Paused  bool `json:"paused,omitempty"`
+	Running bool `json:"running,omitempty"`
+	// Failures counts the latest runs, if they have all failed.
+	Failures int       `json:"failures,omitempty"`
+	Due      time.Time `json:"next"`
+	// Regular is when it was due before an extra run was asked for, until that has ended.
+	Regular time.Time `json:"-"`
 	// Planned is when Due was worked out.
 	Planned time.Time `json:"-"`
 	// Digest stands for the result of its last run.
 	Digest string `json:"-"`
 }
 
+// Allowance is what a job's runs have beyond the configuration. It comes with the job's text.
+type Allowance struct {
+	// Workspace is where a command was meant to run, and Approved what the owner consented to for it.
+	Workspace string `json:"workspace,omitempty"`
+	Approved  string `json:"approved,omitempty"`
+	// Addresses are the links and recipients that its maker typed in asking for it (N4, N5).
+	Addresses []string       `json:"addresses,omitempty"`
+	Granted   []policy.Grant `json:"granted,omitempty"`
+	// Sensitive is set if its text or its last report may hold private data.
+	Sensitive bool `json:"-"`
+}
+
 // Repeats reports whether the job runs more than once.
 func (j Job) Repeats() bool { return j.Cron != "" || j.EverySeconds != 0 }
 
 const (
-	jobColumns = "kind, text, cron, every, zone, on_change, address, author, sender, workspace, approved, due, planned"
-	selectJobs = "SELECT id, " + jobColumns + ", digest FROM jobs "
+	jobColumns = "kind, text, cron, every, zone, on_change, address, author, sender, workspace, approved, addresses, granted, sensitive, " +
+		"paused, running, failures, due, regular, planned, digest"
+	jobValues  = "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+	selectJobs = "SELECT id, " + jobColumns + " FROM jobs "
 )
 
 func (j *Job) columns() columns {
 	return columns{
 		&j.ID, &j.Kind, &j.Text, &j.Cron, &j.EverySeconds, &j.Zone, &j.OnChange, addressColumn{&j.To}, &j.Author, &j.From, &j.Workspace, &j.Approved,
-		timeColumn{&j.Due}, timeColumn{&j.Planned}, &j.Digest,
+		jsonColumn{&j.Addresses}, jsonColumn{&j.Granted}, &j.Sensitive, &j.Paused, &j.Running, &j.Failures,
+		timeColumn{&j.Due}, optionalTimeColumn{&j.Regular}, timeColumn{&j.Planned}, &j.Digest,
 	}
+}
+
+// putJob stores all of a job, under a new ID if id is nil.
+func (t *tx) putJob(id any, j *Job, notice func(Job) string) (err error) {
+	addresses, _ := json.Marshal(j.Addresses)
+	granted, _ := json.Marshal(j.Granted)
+	j.ID, err = t.insert("REPLACE INTO jobs (id, "+jobColumns+") VALUES (?, "+jobValues+")", id, string(j.Kind), j.Text, j.Cron,
+		j.EverySeconds, j.Zone, j.OnChange, j.To.String(), string(j.Author), j.From, j.Workspace, j.Approved, string(addresses), string(granted), j.Sensitive,
+		j.Paused, j.Running, j.Failures, j.Due.UnixMilli(), max(j.Regular.UnixMilli(), 0), j.Planned.UnixMilli(), j.Digest)
+	if err == nil && notice != nil {
+		_, err = t.tell(j.To, notice(*j))
+	}
+	return err
 }
 
 // ErrTooManyJobs says that an author has reached the limit.
@@ -94,13 +132,40 @@ func (s *Store) AddJob(j *Job, limit int, notice func(Job) string) error {
 		if j.Kind == Heartbeat {
 			id = HeartbeatJob
 		}
-		j.ID, err = t.insert("INSERT INTO jobs (id, "+jobColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id, string(j.Kind), j.Text, j.Cron,
-			j.EverySeconds, j.Zone, j.OnChange, j.To.String(), string(j.Author), j.From, j.Workspace, j.Approved, j.Due.UnixMilli(), j.Planned.UnixMilli())
-		if err == nil && notice != nil {
-			_, err = t.tell(j.To, notice(*j))
-		}
-		return err
+		return t.putJob(id, j, notice)
 	})
+}
+
+// ChangeJob applies a function to a job within one transaction. notice is as for [Store.AddJob].
+func (s *Store) ChangeJob(id int64, apply func(*Job) error, notice func(Job) string) (j Job, found bool, _ error) {
+	var refused error
+	err := s.write(func(t *tx) (err error) {
+		if found, err = t.row(j.columns(), selectJobs+"WHERE id = ?", id); !found {
+			return err
+		}
+		if refused = apply(&j); refused != nil {
+			return nil
+		}
+		return t.putJob(id, &j, notice)
+	})
+	return j, found, errors.Join(err, refused)
+}
+
+// AllowanceOf returns that of the job which a sender's ID names. One that has gone has none.
+func (s *Store) AllowanceOf(job string) (Allowance, error) {
+	id, _ := strconv.ParseInt(job, 10, 64)
+	j, _, err := s.Job(id)
+	return j.Allowance, err
+}
+
+// GrantToJob adds standing approvals for that job alone.
+func (s *Store) GrantToJob(job string, grants []policy.Grant) error {
+	id, _ := strconv.ParseInt(job, 10, 64)
+	_, _, err := s.ChangeJob(id, func(j *Job) error {
+		j.Granted = slices.Compact(append(j.Granted, grants...))
+		return nil
+	}, nil)
+	return err
 }
 
 // tell posts text, if there is any and a chat to post it to, and returns the delivery's ID.
@@ -154,9 +219,9 @@ func (s *Store) JobsPlannedAfter(now time.Time) ([]Job, error) {
 	return list(s, (*Job).columns, selectJobs+"WHERE planned > ?", now.UnixMilli())
 }
 
-// NextJob returns the first job due that is not running.
+// NextJob returns the first job due that is neither running nor paused.
 func (s *Store) NextJob(remindersOnly bool) (j Job, found bool, err error) {
-	found, err = s.get(j.columns(), selectJobs+"WHERE NOT running AND (NOT ? OR kind = 'reminder') ORDER BY due LIMIT 1", remindersOnly)
+	found, err = s.get(j.columns(), selectJobs+"WHERE NOT running AND (NOT paused OR regular != 0) AND (NOT ? OR kind = 'reminder') ORDER BY due LIMIT 1", remindersOnly)
 	return j, found, err
 }
 

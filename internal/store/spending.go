@@ -27,6 +27,11 @@ func (s *Spending) Add(usage llm.Usage) {
 	}
 }
 
+// Join adds other spending.
+func (s *Spending) Join(other Spending) {
+	*s = Spending{s.InputTokens + other.InputTokens, s.OutputTokens + other.OutputTokens, s.UnpricedTokens + other.UnpricedTokens, s.MicroUSD + other.MicroUSD}
+}
+
 func (s Spending) String() string {
 	text := fmt.Sprintf("$%.4f, %d tokens in and %d out", float64(s.MicroUSD)/1e6, s.InputTokens, s.OutputTokens)
 	if s.UnpricedTokens > 0 {
@@ -45,11 +50,14 @@ func (s *Spending) columns() columns {
 	return columns{&s.InputTokens, &s.OutputTokens, &s.UnpricedTokens, &s.MicroUSD}
 }
 
-func (t *tx) spend(conversation int64, now time.Time, contextTokens int64, usage llm.Usage) error {
+func (t *tx) spend(conversation int64, payer string, now time.Time, contextTokens int64, usage llm.Usage) error {
 	var s Spending
 	s.Add(usage)
 	err := t.exec("UPDATE conversations SET "+addSpending+", updated = ?5, context_tokens = ?6 WHERE id = ?7",
 		s.InputTokens, s.OutputTokens, s.UnpricedTokens, s.MicroUSD, now.UnixMilli(), contextTokens, conversation)
+	if err == nil && payer != "" {
+		err = t.exec("UPDATE conversations SET "+addSpending+" WHERE name = ?5", s.InputTokens, s.OutputTokens, s.UnpricedTokens, s.MicroUSD, payer)
+	}
 	if err != nil {
 		return err
 	}

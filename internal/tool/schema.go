@@ -56,7 +56,7 @@ func schemaOf(of reflect.Type, unoffered []string) json.RawMessage {
 	var properties []string
 	for _, name := range inferred.PropertyOrder {
 		if p := inferred.Properties[name]; !slices.Contains(unoffered, name) {
-			encoded, _ := json.Marshal(property{p.Type, p.Description, enums[name]})
+			encoded, _ := json.Marshal(property{typeOf(p), p.Description, enums[name]})
 			properties = append(properties, `"`+name+`":`+string(encoded))
 		}
 	}
@@ -64,4 +64,12 @@ func schemaOf(of reflect.Type, unoffered []string) json.RawMessage {
 	s := json.RawMessage(`{"type":"object","properties":{` + strings.Join(properties, ",") + `},"required":` + string(required) + `}`)
 	schemas.Store(key, s)
 	return s
+}
+
+// typeOf leaves out the null that a pointer may be.
+func typeOf(s *jsonschema.Schema) string {
+	if len(s.Types) == 0 {
+		return s.Type
+	}
+	return s.Types[len(s.Types)-1]
 }

@@ -49,6 +49,8 @@ type Tool struct {
 	llm.ToolSpec
 	// Acts is set if the readonly level forbids the tool.
 	Acts bool
+	// ForReaders is set if it only reads the public web. Unoffered is set if the gate would refuse any call.
+	ForReaders, Unoffered bool
 	// NewCall returns what the arguments are decoded into.
 	NewCall func() Call
 	// takes is the schema of every field of a defined tool, offered or not.
@@ -58,6 +60,12 @@ type Tool struct {
 // Acting marks a tool that the readonly level forbids.
 func (t Tool) Acting() Tool {
 	t.Acts = true
+	return t
+}
+
+// Public marks a tool that a reader is offered.
+func (t Tool) Public() Tool {
+	t.ForReaders = true
 	return t
 }
 
@@ -90,7 +98,7 @@ func NewSet(offer Offer, sources []Source) (set Set) {
 		}
 	}
 	for _, t := range set.all {
-		if (!t.Acts || offer.Authority.Level().Acts()) && !offer.Authority.BarsTool(t.Name) {
+		if a := offer.Authority; (!t.Acts || a.Level().Acts()) && (t.ForReaders || !a.IsReader()) && !t.Unoffered && !a.BarsTool(t.Name) {
 			set.offered = append(set.offered, t.ToolSpec)
 		}
 	}

@@ -43,7 +43,7 @@ func Name(of any) string {
 // findState ties the state to the folder, so that it follows a move and a new folder of the same name
 // starts afresh. Where folders cannot be told apart, the path has to do.
 func (w *Workspace) findState() string {
-	all := filepath.Join(w.Paths.BaihuHome, policy.StateFolder, "workspaces")
+	all := statesDir(w.Paths.BaihuHome)
 	earlier, byIdentity := filepath.Join(all, Name(w.Paths.Workspace)), filepath.Join(all, Name(w.identity))
 	if w.identity.Born == 0 {
 		return earlier
@@ -76,6 +76,9 @@ func (w *Workspace) makeState() error {
 		return err
 	}
 	w.signposting.Do(func() {
+		if place, _ := os.ReadFile(filepath.Join(w.StateDir, placeFile)); string(place) != w.Paths.Workspace {
+			_ = os.WriteFile(filepath.Join(w.StateDir, placeFile), []byte(w.Paths.Workspace), 0o600) // Without it, the state is kept for good.
+		}
 		if old, _ := os.ReadFile(w.signpostPath()); string(old) != signpostTo(w.StateDir) && os.MkdirAll(filepath.Dir(w.signpostPath()), 0o700) == nil {
 			_ = os.WriteFile(w.signpostPath(), []byte(signpostTo(w.StateDir)), 0o600) // The next process tries again.
 		}

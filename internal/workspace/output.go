@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"baihu/internal/policy"
 )
 
 // OutputPrefix starts the name under which the model can read a command's long output.
@@ -71,11 +69,17 @@ func (w *Workspace) OpenOutput(conversation, name string) (*os.File, error) {
 
 // EraseOutputs removes a conversation's saved outputs from every workspace, and those with no tag, which may be its own.
 func EraseOutputs(baihuHome, conversation string) error {
-	workspaces := filepath.Join(baihuHome, policy.StateFolder, "workspaces")
-	saved, err := fs.Glob(os.DirFS(workspaces), "*/"+outputFolder+"/*")
+	return removeOutputs(baihuHome, func(path string) bool {
+		name := filepath.Base(path)
+		return strings.HasPrefix(name, outputTag(conversation)) || !strings.Contains(name, "-")
+	})
+}
+
+func removeOutputs(baihuHome string, chosen func(path string) bool) error {
+	saved, err := fs.Glob(os.DirFS(statesDir(baihuHome)), "*/"+outputFolder+"/*")
 	for _, path := range saved {
-		if name := filepath.Base(path); strings.HasPrefix(name, outputTag(conversation)) || !strings.Contains(name, "-") {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(workspaces, path)))
+		if path = filepath.Join(statesDir(baihuHome), path); chosen(path) {
+			err = errors.Join(err, os.RemoveAll(path))
 		}
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,8 +115,8 @@ type section struct {
 	Rows []reply `json:"rows"`
 }
 
-// maxButtons is how many a message can have. More answers go in a list.
-const maxButtons = 3
+// maxButtons is how many a message can have. More answers, or longer ones, go in a list.
+const maxButtons, maxButtonLabel = 3, 20
 
 type reply struct {
 	Label string `json:"title"`
@@ -142,7 +143,7 @@ func (s *Service) Send(ctx context.Context, chat string, m channel.Outgoing) (st
 	for _, b := range m.Buttons {
 		action.Buttons, rows = append(action.Buttons, button{"reply", reply(b)}), append(rows, reply(b))
 	}
-	if len(rows) > maxButtons {
+	if len(rows) > maxButtons || slices.ContainsFunc(rows, func(r reply) bool { return len(r.Label) > maxButtonLabel }) {
 		out.Interactive.Type, action.Buttons, action.Opener, action.Sections = "list", nil, "Answer", []section{{rows}}
 	}
 	return "", s.post(ctx, chat, out)

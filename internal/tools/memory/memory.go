@@ -4,6 +4,7 @@ package memory
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"baihu/internal/effect"
 	"baihu/internal/llm"
@@ -19,7 +20,7 @@ func Tools(offer tool.Offer) []tool.Tool {
 	return []tool.Tool{
 		tool.Define[storeCall]("memory_store", "Save a lasting fact. A known key or #ID replaces that note.").Acting(),
 		// Models give a limit whether or not it is offered.
-		tool.Define[recallCall]("memory_recall", "Search notes and past conversations.", "limit"),
+		tool.Define[recallCall]("memory_recall", "Search notes and past conversations. No query lists the notes.", "limit", "offset"),
 		tool.Define[forgetCall]("memory_forget", "Forget a note, by key or #ID.").Acting(),
 	}
 }
@@ -50,8 +51,9 @@ func (c *forgetCall) Plan(tool.Env) effect.Plan {
 }
 
 type recallCall struct {
-	Query string `json:"query"`
-	Limit int    `json:"limit,omitempty"`
+	Query  string `json:"query,omitempty"`
+	Offset int    `json:"offset,omitempty"`
+	Limit  int    `json:"limit,omitempty"`
 }
 
 const usualRecalled = 8
@@ -59,6 +61,9 @@ const usualRecalled = 8
 func (c *recallCall) Summary() string { return c.Query }
 
 func (c *recallCall) Plan(env tool.Env) effect.Plan {
+	if strings.Trim(c.Query, " *") == "" {
+		return c.list(env)
+	}
 	return tool.Simple(effect.Recall{Query: c.Query, Limit: cmp.Or(max(c.Limit, 0), usualRecalled)}, func(found effect.Recalled) tool.Result {
 		var lines []string
 		for _, note := range found.Notes {
@@ -75,5 +80,26 @@ func (c *recallCall) Plan(env tool.Env) effect.Plan {
 			return tool.Result{Text: "nothing was found; try other words"}
 		}
 		return tool.Result{Text: memory.Heading + tool.WholeLines(lines, env.MaxBytes)}
+	})
+}
+
+// listedNotes is how many make a page, if they fit.
+const listedNotes = 100
+
+func (c *recallCall) list(env tool.Env) effect.Plan {
+	skip := max(c.Offset, 0)
+	return tool.Simple(effect.ListNotes{Skip: skip, Limit: listedNotes + 1}, func(notes []effect.Note) tool.Result {
+		if len(notes) == 0 {
+			return tool.Result{Text: "there are no notes"}
+		}
+		text := memory.Heading
+		for i, note := range notes {
+			line := memory.Line(note)
+			if i == listedNotes || i > 0 && len(text)+len(line) > env.MaxBytes {
+				return tool.Result{Text: text + fmt.Sprintf("[there are more; call again with offset %d]", skip+i)}
+			}
+			text += line
+		}
+		return tool.Result{Text: text}
 	})
 }

@@ -16,7 +16,7 @@ func Tools(configured bool) tool.Source {
 		if !configured {
 			return nil
 		}
-		return []tool.Tool{tool.Define[call]("web_search", "Search the web.")}
+		return []tool.Tool{tool.Define[call]("web_search", "Search the web.").Public()}
 	}
 }
 
