@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -59,6 +60,16 @@ func serveStdio() {
 		return
 	}
 	server, identity := newServer(), rand.Text()
+	if len(os.Args) > 2 && os.Args[2] == "current" {
+		server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+			return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+				if method == "initialize" {
+					return nil, &jsonrpc.Error{Code: sdk.CodeUnsupportedProtocolVersion, Message: "only 2026-07-28"}
+				}
+				return next(ctx, method, request)
+			}
+		})
+	}
 	addMailTools(server, &journal{})
 	for name, run := range map[string]func(arguments) (string, error){
 		"env":      func(a arguments) (string, error) { return "value=" + os.Getenv(a.Text) + ".", nil },
@@ -108,6 +119,11 @@ const serverToken = "server-token-0123456789"
 
 // remote returns an owner with a mail server over HTTP, and the journal of its calls.
 func remote(t *testing.T, settings string) (*owner, *sdk.Server, *journal) {
+	site, server, sent := remoteSite(t)
+	return newOwner(t, fmt.Sprintf("[mcp.mail]\nurl = %q\ntoken = %q\n%s", site.URL, serverToken, settings), site.Listener.Addr().String()), server, sent
+}
+
+func remoteSite(t *testing.T) (*httptest.Server, *sdk.Server, *journal) {
 	server, sent := newServer(), &journal{}
 	addMailTools(server, sent)
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil)
@@ -119,5 +135,5 @@ func remote(t *testing.T, settings string) (*owner, *sdk.Server, *journal) {
 		handler.ServeHTTP(w, r)
 	}))
 	t.Cleanup(site.Close)
-	return newOwner(t, fmt.Sprintf("[mcp.mail]\nurl = %q\ntoken = %q\n%s", site.URL, serverToken, settings), site.Listener.Addr().String()), server, sent
+	return site, server, sent
 }

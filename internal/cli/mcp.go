@@ -16,13 +16,14 @@ import (
 	"baihu/internal/config"
 	"baihu/internal/hint"
 	"baihu/internal/mcp"
+	"baihu/internal/oauth"
 	"baihu/internal/policy"
 	"baihu/internal/sandbox"
 	"baihu/internal/terminal"
 )
 
 func (s *session) mcpCommand() *cobra.Command {
-	return group("mcp", "Use MCP servers, or be one", s.mcpAddCommand(), s.mcpAcceptCommand(), s.mcpServeCommand(),
+	return group("mcp", "Use MCP servers, or be one", s.mcpAddCommand(), s.mcpLoginCommand(), s.mcpAcceptCommand(), s.mcpServeCommand(),
 		listCommand("list", "List the servers, starting none", "NAME TOOLS SERVER", s.listServers,
 			func(l listedServer) []any { return []any{l.Name, len(l.Tools), l.Server} }),
 		&cobra.Command{
@@ -45,7 +46,7 @@ func (s *session) removeServer(name string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(db.RemovePins(name), sandbox.ForgetServer(home, name))
+	return errors.Join(db.RemovePins(name), oauth.Forget(db, "mcp."+name), sandbox.ForgetServer(home, name))
 }
 
 type listedServer struct {
@@ -123,14 +124,25 @@ func (s *session) mcpAddCommand() *cobra.Command {
 			return err
 		}
 		s.forgetConfig()
-		var found []mcp.Definition
-		err = s.pinTools(command.Context(), name, func(_ context.Context, tools []mcp.Definition, _ string) error { found = tools; return nil })
-		if err != nil {
-			return hint.With(err, "it is in config.toml now; mend it there and run `baihu mcp accept %s`, or run `baihu mcp remove %[1]s`", name)
+		err = s.adoptServer(command.Context(), name, *yes)
+		if errors.Is(err, mcp.ErrSignIn) && s.input.Interactive() {
+			return s.loginToServer(command.Context(), name, oauthFlags{}, *yes)
+		} else if errors.Is(err, mcp.ErrSignIn) {
+			s.out.Line("Added %s. It wants you to sign in: baihu mcp login %[1]s", name)
+			return nil
 		}
-		return s.proposeLabels(command.Context(), name, found, *yes)
+		return err
 	}
 	return command
+}
+
+// adoptServer pins the tools of a server that is new, and proposes their labels.
+func (s *session) adoptServer(ctx context.Context, name string, yes bool) error {
+	var found []mcp.Definition
+	if err := s.pinTools(ctx, name, func(_ context.Context, tools []mcp.Definition, _ string) error { found = tools; return nil }); err != nil {
+		return hint.With(err, "it is in config.toml now; mend it there and run `baihu mcp accept %s`, or run `baihu mcp remove %[1]s`", name)
+	}
+	return s.proposeLabels(ctx, name, found, yes)
 }
 
 func (s *session) serverVariables(ctx context.Context, server string, given []string) (changes []config.Change, _ error) {

@@ -19,7 +19,7 @@ func (s *session) proposeLabels(ctx context.Context, name string, tools []mcp.De
 	s.out.Line("Added %s with %d tools.", name, len(tools))
 	var changes []config.Change
 	for _, tool := range tools {
-		if cfg.MCP[name].Tools[tool.Name] != nil {
+		if cfg.MCP[name].Tools[tool.Name] != nil || tool.Offers != "" { // A label would outlast baihu's tool, and pass to one of the server's.
 			continue
 		}
 		if changes == nil {

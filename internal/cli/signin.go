@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"runtime"
 	"time"
@@ -60,17 +61,24 @@ func awaitCallback(ctx context.Context, arrived chan<- string, done func()) stri
 	}
 	// Other pages in the browser cannot guess the path, and so cannot spoil the sign-in.
 	path := "/" + rand.Text()
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintln(w, "You can close this page, and go back to baihu.")
+	serveCallback(ctx, listener, path, func(query url.Values) {
 		select {
-		case arrived <- r.URL.Query().Get("code"):
+		case arrived <- query.Get("code"):
 			done()
 		default:
 		}
 	})
+	return fmt.Sprintf("http://localhost:%d%s", listener.Addr().(*net.TCPAddr).Port, path)
+}
+
+// serveCallback hands on the query of each visit to a path, until ctx ends.
+func serveCallback(ctx context.Context, listener net.Listener, path string, arrive func(url.Values)) {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintln(w, "You can close this page, and go back to baihu.")
+		arrive(r.URL.Query())
+	})
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }() // It ends with the shutdown.
 	context.AfterFunc(ctx, func() { _ = server.Shutdown(context.WithoutCancel(ctx)) })
-	return fmt.Sprintf("http://localhost:%d%s", listener.Addr().(*net.TCPAddr).Port, path)
 }

@@ -17,6 +17,8 @@ type MCPServer struct {
 	URL     string
 	Token   secret.Value
 	Headers map[string]*secret.Value
+	// LoginKey encrypts the tokens of a sign-in.
+	LoginKey secret.Value
 
 	TimeoutSeconds int
 	Tools          map[string]*MCPTool
@@ -71,6 +73,7 @@ func (s *MCPServer) schema() field {
 		{name: "allowed_hosts", into: &s.AllowedHosts, check: hostPattern},
 		{name: "url", into: &s.URL, check: webURL},
 		{name: "token", into: &s.Token},
+		{name: "login_key", into: &s.LoginKey},
 		{name: "headers", entry: namedValues(&s.Headers)},
 		count("timeout_seconds", &s.TimeoutSeconds, 1),
 		{name: "tools", entry: members(&s.Tools, MCPTool{Effect: "write"}, func(t *MCPTool) field {

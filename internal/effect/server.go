@@ -52,6 +52,9 @@ func (e CallServer) prepare(_ context.Context, t *Turn, _ string) (gate.Request,
 	if len(call.Destinations) > 0 && e.Tool.LacksAll(call.Destinations) {
 		call.Destinations = nil // A misspelt name would otherwise let everything through.
 	}
+	if e.Tool.Offers == mcp.Resources {
+		call.ResourcesOf = e.Tool.Server
+	}
 	action := gate.Action{Tool: e.Tool.Shown, Target: string(e.Arguments.Object())}
 	return gate.Request{Action: action, Effect: policy.Call{Tool: e.Tool.Shown, Effect: call}}, func(ctx context.Context, permit gate.Permit) (Reply, error) {
 		return e.call(ctx, t, permit, call.Page())
@@ -81,6 +84,9 @@ func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit, page 
 	}
 	if reply.Result, reply.Notes, reply.Err = server.Call(ctx, e.Arguments); reply.Err != nil && !e.Tool.Reads() {
 		reply.Err = fmt.Errorf("the call may or may not have taken effect: %w", reply.Err)
+	}
+	if len(reply.Listed) > 0 {
+		return reply, gate.AsFault(t.seen.Listed(e.Tool.Server, reply.Listed))
 	}
 	if page != nil && reply.Err == nil {
 		return reply, gate.AsFault(t.seen.Read(provenance.Page{URL: page, Items: web.ParseFeed(reply.Text, page).Links(), Shown: reply.Text, Asked: page.String()}))

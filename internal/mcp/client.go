@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -30,11 +30,13 @@ type Definition struct {
 	Description string          `json:"description"`
 	Schema      json.RawMessage `json:"schema"`
 	Hints       Hints           `json:"-"`
+	// Offers is [Resources] or [Prompts] for a tool of baihu's that stands for those of the server.
+	Offers string `json:"offers,omitempty"`
 }
 
 // Equal reports whether a model would be told the same of both.
 func (d Definition) Equal(other Definition) bool {
-	return d.Name == other.Name && d.Description == other.Description && string(d.Schema) == string(other.Schema)
+	return d.Name == other.Name && d.Offers == other.Offers && d.Description == other.Description && string(d.Schema) == string(other.Schema)
 }
 
 // Find returns the index of the tool with a name, or -1.
@@ -47,51 +49,16 @@ type Result struct {
 	Text   string
 	Images []llm.Image
 	Failed bool
+	// Listed are the addresses, or their templates, in a list of resources.
+	Listed []string
 }
 
 // Session is a connection to a server. It is safe for concurrent use.
 type Session struct{ session *sdk.ClientSession }
 
-// ConnectPipes starts a session with a process.
-func ConnectPipes(ctx context.Context, from io.ReadCloser, to io.WriteCloser) (*Session, error) {
-	return connect(ctx, &sdk.IOTransport{Reader: &messagesOnly{ReadCloser: from}, Writer: to, MaxLineLength: maxMessageBytes}, settledVersion)
-}
-
-// ConnectHTTP starts a session over streamable HTTP. Every request gets header.
-func ConnectHTTP(ctx context.Context, client *http.Client, endpoint string, header http.Header) (*Session, error) {
-	signed := &http.Client{
-		Transport: signing{client.Transport, header}, //nolint:forbidigo // It wraps the checked one.
-		// The transport would sign a request to anywhere.
-		CheckRedirect: func(next *http.Request, via []*http.Request) error {
-			if next.URL.Scheme != via[0].URL.Scheme || next.URL.Host != via[0].URL.Host {
-				return fmt.Errorf("it redirects to %s://%s; if it has moved there, change its url", next.URL.Scheme, next.URL.Host)
-			}
-			return client.CheckRedirect(next, via)
-		},
-	}
-	transport := &sdk.StreamableClientTransport{Endpoint: endpoint, HTTPClient: signed, DisableStandaloneSSE: true, MaxEventSize: maxMessageBytes}
-	session, err := connect(ctx, transport, settledVersion)
-	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok && (refusal.Code == sdk.CodeUnsupportedProtocolVersion || refusal.Code == jsonrpc.CodeMethodNotFound) {
-		return connect(ctx, transport, newestVersion)
-	}
-	return session, err
-}
-
-type signing struct {
-	http.RoundTripper
-	header http.Header
-}
-
-func (s signing) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	for name, values := range s.header {
-		request.Header[name] = values
-	}
-	response, err := s.RoundTripper.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, 2*maxMessageBytes)
-	}
-	return response, err
+// connectPipes starts a session with a process.
+func connectPipes(ctx context.Context, from io.ReadCloser, to io.WriteCloser, version string) (*Session, error) {
+	return connect(ctx, &sdk.IOTransport{Reader: &messagesOnly{ReadCloser: from}, Writer: to, MaxLineLength: maxMessageBytes}, version)
 }
 
 // messagesOnly drops the lines that are no JSON object, since many servers log to standard output.
@@ -123,6 +90,20 @@ const settledVersion = "2025-11-25"
 // newestVersion leaves the choice to the library.
 const newestVersion = ""
 
+// inEitherVersion tries the newest protocol with a server that turns "initialize" down.
+func inEitherVersion[T any](start func(version string) (T, error)) (T, error) {
+	started, err := start(settledVersion)
+	if turnsVersionDown(err) {
+		return start(newestVersion)
+	}
+	return started, err
+}
+
+func turnsVersionDown(err error) bool {
+	refusal, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok && slices.Contains([]int64{sdk.CodeUnsupportedProtocolVersion, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams, jsonrpc.CodeInvalidRequest}, refusal.Code)
+}
+
 func connect(ctx context.Context, transport sdk.Transport, version string) (*Session, error) {
 	// With no capabilities, a server cannot ask for the model, the owner or the workspace's path.
 	client := sdk.NewClient(&sdk.Implementation{Name: "baihu", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
@@ -138,8 +119,9 @@ func (s *Session) Close() { _ = s.session.Close() } // The server may be gone.
 
 // Tools lists the server's tools by name.
 func (s *Session) Tools(ctx context.Context) (tools []Definition, _ error) {
-	if offered := s.session.InitializeResult().Capabilities; offered != nil && offered.Tools == nil && (offered.Resources != nil || offered.Prompts != nil) {
-		return nil, nil
+	offered := s.session.InitializeResult().Capabilities
+	if offered != nil && offered.Tools == nil && (offered.Resources != nil || offered.Prompts != nil) {
+		return offerTools(nil, offered), nil
 	}
 	var size int
 	for tool, err := range s.session.Tools(ctx, nil) {
@@ -157,10 +139,10 @@ func (s *Session) Tools(ctx context.Context) (tools []Definition, _ error) {
 		if a := tool.Annotations; a != nil {
 			hints = Hints{true, a.ReadOnlyHint, a.DestructiveHint != nil && *a.DestructiveHint, a.OpenWorldHint != nil && !*a.OpenWorldHint}
 		}
-		tools = append(tools, Definition{tool.Name, tool.Description, schema, hints})
+		tools = append(tools, Definition{Name: tool.Name, Description: tool.Description, Schema: schema, Hints: hints})
 	}
 	slices.SortStableFunc(tools, func(a, b Definition) int { return strings.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(tools, func(a, b Definition) bool { return a.Name == b.Name }), nil
+	return offerTools(slices.CompactFunc(tools, func(a, b Definition) bool { return a.Name == b.Name }), offered), nil
 }
 
 // objectSchema writes a schema with its keys sorted, and with the two that model services insist on.
@@ -178,26 +160,34 @@ func objectSchema(schema any) (json.RawMessage, error) {
 }
 
 // Call calls a tool once.
-func (s *Session) Call(ctx context.Context, tool string, arguments json.RawMessage) (Result, error) {
+func (s *Session) Call(ctx context.Context, tool Definition, arguments json.RawMessage) (Result, error) {
 	type outcome struct {
-		answer *sdk.CallToolResult
+		result Result
 		err    error
 	}
 	// A write to a server that has stopped reading does not end with ctx, only with the session.
 	done := make(chan outcome, 1)
 	go func() {
-		answer, err := s.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: arguments})
-		done <- outcome{answer, err}
+		result, err := s.call(ctx, tool, arguments)
+		done <- outcome{result, err}
 	}()
 	select {
 	case <-ctx.Done():
 		return Result{}, context.Cause(ctx)
 	case o := <-done:
-		if o.err != nil {
-			return Result{}, o.err
-		}
-		return resultOf(o.answer), nil
+		return o.result, o.err
 	}
+}
+
+func (s *Session) call(ctx context.Context, tool Definition, arguments json.RawMessage) (Result, error) {
+	if tool.Offers != "" {
+		return s.offer(ctx, tool.Offers, arguments)
+	}
+	answer, err := s.session.CallTool(ctx, &sdk.CallToolParams{Name: tool.Name, Arguments: arguments})
+	if err != nil {
+		return Result{}, err
+	}
+	return resultOf(answer), nil
 }
 
 func resultOf(answer *sdk.CallToolResult) Result {
@@ -206,12 +196,27 @@ func resultOf(answer *sdk.CallToolResult) Result {
 	for _, content := range answer.Content {
 		parts = append(parts, result.take(content))
 	}
-	if len(parts) == 0 && answer.StructuredContent != nil {
-		structured, _ := json.Marshal(answer.StructuredContent) // It was decoded from JSON.
-		parts = []string{string(structured)}
+	if data := answer.StructuredContent; data != nil && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
+		structured, _ := json.Marshal(data) // It was decoded from JSON.
+		parts = append(parts, string(structured))
 	}
 	result.Text = strings.Join(parts, "\n")
 	return result
+}
+
+// repeats reports whether a result's text says all that its structured content does. Servers send
+// that content as JSON, or wrap the text in an object with one key.
+func repeats(text string, structured any) bool {
+	var said any = text
+	_ = json.Unmarshal([]byte(text), &said) // Otherwise it stays text.
+	if wrapper, _ := structured.(map[string]any); len(wrapper) == 1 {
+		for _, value := range wrapper {
+			if value == text || reflect.DeepEqual(value, said) {
+				return true
+			}
+		}
+	}
+	return reflect.DeepEqual(structured, said)
 }
 
 // take returns the text for one part of a result, and keeps the part if it is a picture.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 func TestCallEndsAlthoughTheServerStoppedReading(t *testing.T) {
@@ -27,11 +29,11 @@ func TestCallEndsAlthoughTheServerStoppedReading(t *testing.T) {
 		_, _ = requests.Read(make([]byte, 1)) // The call is under way, and is read no further.
 		cancel()
 	}()
-	session, err := ConnectPipes(t.Context(), fromServer, toServer)
+	session, err := connectPipes(t.Context(), fromServer, toServer, settledVersion)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := session.Call(ctx, "tool", Arguments{}.Object()); !errors.Is(err, context.Canceled) {
+	if _, err := session.Call(ctx, Definition{Name: "tool"}, Arguments{}.Object()); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
 }
@@ -54,4 +56,21 @@ func FuzzArguments(f *testing.F) {
 			t.Fatalf("%v was checked and %v is sent (%v)", checked.Values, sent.Values, err)
 		}
 	})
+}
+
+func TestStructuredContentIsShownOnce(t *testing.T) {
+	row := map[string]any{"id": 7.0}
+	for _, c := range []struct {
+		text       string
+		structured any
+		want       string
+	}{
+		{"Found 1 row", row, "Found 1 row\n{\"id\":7}"},
+		{`{ "id": 7 }`, row, `{ "id": 7 }`},
+		{"hello", map[string]any{"result": "hello"}, "hello"},
+	} {
+		if got := resultOf(&sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: c.text}}, StructuredContent: c.structured}); got.Text != c.want {
+			t.Errorf("%q, want %q", got.Text, c.want)
+		}
+	}
 }

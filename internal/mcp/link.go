@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -30,7 +29,8 @@ type link struct {
 	outlet           outlet.Outlet
 	log              serverLog
 	// url is kept out of errors, since its path or query may be a credential.
-	url string
+	url    string
+	signer *signing
 }
 
 // Stop implements [lease.Thing].
@@ -65,20 +65,23 @@ func (s server) ownAuthority() authority.Authority {
 
 func (s server) start(ctx context.Context, turn *gate.Turn, box *sandbox.Server, limit time.Duration) (*link, error) {
 	if box != nil {
-		return s.startProcess(ctx, turn, box, limit)
+		return inEitherVersion(func(version string) (_ *link, err error) {
+			if version != settledVersion { // The refusal has ended the first run.
+				if box, _, err = s.confine(turn.Authority()); err != nil {
+					return nil, err
+				}
+			}
+			return s.startProcess(ctx, turn, box, limit, version)
+		})
 	}
-	header := http.Header{}
-	for name, value := range s.settings.Headers {
-		header.Set(name, value.Reveal())
-	}
-	if s.settings.Token.IsSet() {
-		header.Set("Authorization", "Bearer "+s.settings.Token.Reveal())
+	signer, err := s.signing()
+	if err != nil {
+		return nil, err
 	}
 	ctx, cancel := s.within(ctx, limit)
 	defer cancel()
-	l := &link{url: s.settings.URL}
-	var err error
-	if l.Session, err = ConnectHTTP(ctx, s.Dialer.Client(), s.settings.URL, header); err != nil {
+	l := &link{url: s.settings.URL, signer: signer}
+	if l.Session, err = signer.connect(ctx); err != nil {
 		return nil, l.explain(ctx, err)
 	}
 	l.stop = func() { awaitBriefly(l.Close) }
@@ -92,7 +95,7 @@ func awaitBriefly(finish func()) {
 	<-done.Done()
 }
 
-func (s server) startProcess(ctx context.Context, turn *gate.Turn, box *sandbox.Server, limit time.Duration) (*link, error) {
+func (s server) startProcess(ctx context.Context, turn *gate.Turn, box *sandbox.Server, limit time.Duration, version string) (*link, error) {
 	action := gate.Action{Tool: "mcp " + s.name, Target: policy.Quote(s.settings.Command)}
 	if _, err := turn.Clear(ctx, gate.Request{Action: action, Effect: policy.StartServer{Unconfined: box.Status().Unconfined}}); err != nil {
 		box.Close()
@@ -124,7 +127,7 @@ func (s server) startProcess(ctx context.Context, turn *gate.Turn, box *sandbox.
 	ctx, cancel := s.within(ctx, limit)
 	defer cancel()
 	var err error
-	if l.Session, err = ConnectPipes(ctx, fromServer, toServer); err != nil {
+	if l.Session, err = connectPipes(ctx, fromServer, toServer, version); err != nil {
 		l.stop()
 		return nil, l.explain(ctx, err)
 	}
@@ -137,7 +140,9 @@ func (l *link) explain(ctx context.Context, err error) error {
 	defer l.log.mu.Unlock()
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
-	} else if l.log.exit != nil {
+	} else if l.signer != nil && l.signer.refused() != nil {
+		return hint.Inline(l.signer.refused())
+	} else if l.log.exit != nil && !turnsVersionDown(err) {
 		err = l.log.exit
 	}
 	if err = hint.Inline(err); l.url != "" {

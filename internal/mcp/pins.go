@@ -56,7 +56,11 @@ func (s *Servers) Tools(ctx context.Context, turn *gate.Turn) (tools []Tool, fai
 		}
 		for _, definition := range pinned[i] {
 			definition.Description, definition.Schema = s.Redactor.Redact(definition.Description), json.RawMessage(s.Redactor.Redact(string(definition.Schema)))
-			tools = append(tools, Tool{name, definition, shownName(name+"__"+definition.Name, taken), s.Config.MCP[name].Tool(definition.Name)})
+			settings := s.Config.MCP[name].Tool(definition.Name)
+			if definition.Offers != "" && s.Config.MCP[name].Tools[definition.Name] == nil {
+				settings = definition.Propose()
+			}
+			tools = append(tools, Tool{name, definition, shownName(name+"__"+definition.Name, taken), settings})
 		}
 	}
 	return tools, failures

@@ -32,6 +32,9 @@ const (
 
 // Propose guesses a tool's label from its name, schema and hints. In doubt, it gives one that needs approval.
 func (d Definition) Propose() config.MCPTool {
+	if d.Offers != "" {
+		return config.MCPTool{Effect: "read"}
+	}
 	words := wordsOf(d.Name)
 	// The verb comes first, or after the name of the product. So get_order is no purchase.
 	verb := slices.IndexFunc(words, func(word string) bool { return among(readWords+" "+changeWords+" "+spendWords+" "+deleteWords, word) })

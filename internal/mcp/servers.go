@@ -78,7 +78,7 @@ func (s *Servers) Terms() map[string]lease.Terms {
 func (s server) key() lease.Key {
 	c := s.settings
 	return lease.Key{Name: "mcp " + s.name, Terms: lease.TermsOf(s.Surroundings(),
-		c.Command, revealed(c.Env, "="), c.ReadPaths, c.WritePaths, c.AllowedHosts, c.URL, c.Token.Reveal(), revealed(c.Headers, ":"))}
+		c.Command, revealed(c.Env, "="), c.ReadPaths, c.WritePaths, c.AllowedHosts, c.URL, c.Token.Reveal(), c.LoginKey.Reveal(), revealed(c.Headers, ":"))}
 }
 
 func revealed(values map[string]*secret.Value, separator string) (pairs []string) {
@@ -164,11 +164,11 @@ func (c *Connection) Call(ctx context.Context, arguments Arguments) (_ Result, r
 	ctx, cancel := c.within(ctx, c.timeout())
 	defer cancel()
 	l := c.held.Thing
-	result, err := l.Call(ctx, c.tool.Name, arguments.Object())
+	result, err := l.Call(ctx, c.tool.Definition, arguments.Object())
 	if c.hung = ctx.Err() != nil; err != nil {
-		return Result{}, nil, serverError(c.name, l.explain(ctx, err))
+		return Result{}, nil, serverError(c.name, errors.New(c.redact(l.explain(ctx, err).Error())))
 	}
-	result.Text = c.Redactor.Redact(result.Text)
+	result.Text = c.redact(result.Text)
 	return result, l.outlet.TakeRefusals(), nil
 }
 

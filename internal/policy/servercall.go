@@ -30,6 +30,18 @@ type ServerCall struct {
 	// Destinations names the arguments that say where data goes. It is nil if the owner has not said.
 	Destinations []string
 	Values       []Value
+	// ResourcesOf names the server, if the call reads its resources.
+	ResourcesOf string
+}
+
+// ResourceKey stands for the addresses that a server's listing of one lets a conversation read: on the web just
+// that one, and otherwise all under its scheme and host.
+func ResourceKey(server, uri string) string {
+	if scheme, rest, found := strings.Cut(uri, "://"); found && !strings.HasPrefix(lowerASCII(scheme), "http") {
+		host, _, _ := strings.Cut(rest, "/")
+		uri = scheme + "://" + host
+	}
+	return "resource " + server + " " + uri
 }
 
 // Value is one string, number or truth value in a call's arguments.
@@ -165,7 +177,7 @@ func (p rules) serverRead(c Conversation, call ServerCall) Decision {
 	for _, address := range addresses {
 		u, err := ParseURL(address)
 		switch {
-		case c.Words.Has(address):
+		case c.Words.Has(address) || call.ResourcesOf != "" && c.Seen(ResourceKey(call.ResourcesOf, address)) != Unseen:
 		case err != nil || len(Links(address)) == 0:
 			parts = append(parts, p.granted(call, c.notTyped(address), fmt.Sprintf("%s read %q", call.Tool, address)))
 		default:

@@ -112,6 +112,16 @@ func (l *Log) Found(links []string) error {
 	return l.store.AddSightings(l.conversation, policy.InSearch, urls)
 }
 
+// Listed notes the resources that an MCP server says it has.
+func (l *Log) Listed(server string, uris []string) error {
+	var keys []string
+	for _, uri := range uris {
+		keys = append(keys, policy.ResourceKey(server, uri))
+	}
+	slices.Sort(keys)
+	return l.store.AddSightings(l.conversation, policy.InSearch, slices.Compact(keys))
+}
+
 // Page is a fetched one, of which the model was shown a part.
 type Page struct {
 	URL   *url.URL
