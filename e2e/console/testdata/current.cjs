@@ -5,7 +5,7 @@ require("./scene.cjs")(async ({ assert, page, model, box, baihu, pair, say, atta
   await pair();
 
   // A picture or a document alone gives a title.
-  await page.locator("[type=file]").setInputFiles({ name: "a.png", mimeType: "image/png", buffer: await page.screenshot({ clip: { x: 0, y: 0, width: 9, height: 9 } }) });
+  await page.locator("[type=file]").setInputFiles({ name: "a.png", mimeType: "image/png", buffer: await page.screenshot({ caret: "initial", clip: { x: 0, y: 0, width: 9, height: 9 } }) });
   await button("Send").click();
   await model.reply("Seen");
   await see("A picture", ".conversations");

@@ -5,7 +5,7 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open
   await pair();
 
   // The keyboard alone sends a message, with a document and an image.
-  const png = await page.screenshot({ clip: { x: 0, y: 0, width: 20, height: 20 } });
+  const png = await page.screenshot({ caret: "initial", clip: { x: 0, y: 0, width: 20, height: 20 } });
   await page.locator("[type=file]").setInputFiles([{ name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("白虎") }, { name: "a.png", mimeType: "image/png", buffer: png }]);
   await page.keyboard.type("Edit the plan");
   await page.keyboard.press("Enter");

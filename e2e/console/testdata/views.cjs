@@ -19,7 +19,7 @@ require("./scene.cjs")(async ({ assert, page, model, network, baihu, pair, say, 
           }).map((e) => `${e.outerHTML.slice(0, 80)} is too small for a finger`),
         ]);
         violations.push(...found.map((text) => `${name}: ${text}`));
-        if (folder) await page.screenshot({ path: `${folder}/${name}.png` });
+        if (folder) await page.screenshot({ caret: "initial", path: `${folder}/${name}.png` });
       }
     }
   }
@@ -138,6 +138,7 @@ The cache is rebuilt when it is needed, so nothing is lost. See [rsync's manual]
   const mend = network.spoil("POST .*/messages", () => new Promise(() => {}));
   await say("Here is the log");
   await inspect("working");
+  expect(/status of 404/);
   await button("Stop").click();
   mend();
   await see("Not sent");
