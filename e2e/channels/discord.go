@@ -5,22 +5,28 @@ package channels
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/gorilla/websocket"
 )
 
-const discordBot, discordGuild = "900000000000000001", "800000000000000001"
+const discordBot, discordGuild, discordRole = "900000000000000001", "800000000000000001", "700000000000000001"
 
 type discord struct {
 	stand
 	// events are those of the session, for a resume to replay.
 	events []object
+	// history has the users' messages, the oldest first.
+	history []object
 	// nonces holds the message that each enforced nonce has made.
 	nonces              map[string]string
 	creating            sync.Mutex
@@ -54,6 +60,10 @@ func newDiscord(t testing.TB) service {
 	fixed("GET /users/@me/guilds", func() any { return []object{{"id": discordGuild}} })
 	fixed("GET /applications/@me", func() any { return object{"id": discordBot, "flags": 0} })
 	route("POST /channels/{chat}/typing", func(w http.ResponseWriter, _ *http.Request) { s.typing.Add(1); w.WriteHeader(http.StatusNoContent) })
+	fixed("GET /guilds/"+discordGuild+"/roles", func() any {
+		return []object{{"id": "71", "name": "people"}, {"id": "72", "tags": object{"bot_id": "5"}}, {"id": discordRole, "name": "test_bot", "tags": object{"bot_id": discordBot}}}
+	})
+	route("GET /channels/{chat}/messages", s.list)
 	route("POST /channels/{chat}/messages", s.create)
 	route("PATCH /channels/{chat}/messages/{id}", func(w http.ResponseWriter, r *http.Request) {
 		var m discordMessage
@@ -135,6 +145,23 @@ func (s *discord) create(w http.ResponseWriter, r *http.Request) {
 		s.nonces[request.Nonce] = s.post(m)
 	}
 	answer(w, 200, object{"id": s.nonces[request.Nonce]})
+}
+
+// list gives the newest first, and without the server that an event names.
+func (s *discord) list(w http.ResponseWriter, r *http.Request) {
+	limit, _ := strconv.Atoi(r.FormValue("limit"))
+	before, _ := strconv.Atoi(r.FormValue("before"))
+	s.require(limit >= 1 && limit <= 100, "the limit %d", limit)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	page := []object{}
+	for _, m := range slices.Backward(s.history) {
+		if id, _ := strconv.Atoi(m["id"].(string)); m["channel_id"] == r.PathValue("chat") && (before == 0 || id < before) && len(page) < limit {
+			page = append(page, maps.Clone(m))
+			delete(page[len(page)-1], "guild_id")
+		}
+	}
+	answer(w, 200, page)
 }
 
 func (s *discord) gatewaySocket(w http.ResponseWriter, r *http.Request) {
@@ -227,8 +254,23 @@ func (s *discord) deliver(in inbound) {
 	if in.sticker {
 		m["sticker_items"] = []object{{"id": "1", "name": "Wave", "format_type": 3}}
 	}
+	// Without the Message Content intent, the mention of a role brings no text.
+	if role, text, found := strings.Cut(strings.TrimPrefix(in.text, "<@&"), ">"); found && strings.HasPrefix(in.text, "<@&") {
+		if m["mention_roles"] = []string{role}; text == " withheld" {
+			m["content"] = ""
+		}
+	}
+	m["timestamp"], m["edited_timestamp"] = time.Now().Format(time.RFC3339), nil
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if in.edits != nil {
+		m["id"], m["edited_timestamp"] = fmt.Sprint(in.edits.id), time.Unix(1700000000+int64(in.id), 0).Format(time.RFC3339)
+		s.dispatch("MESSAGE_UPDATE", m)
+		return
+	}
+	if !slices.ContainsFunc(s.history, func(old object) bool { return old["id"] == m["id"] }) {
+		s.history = append(s.history, m)
+	}
 	s.dispatch("MESSAGE_CREATE", m)
 }
 

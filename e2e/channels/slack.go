@@ -183,6 +183,10 @@ func (s *slack) deliver(in inbound) {
 		event["subtype"], event["files"] = "file_share", []object{{"id": "F2", "name": in.file.name, "size": in.file.claimed(),
 			"subtype": map[bool]string{true: "slack_audio"}[in.file.voice], "url_private": s.server.URL + "/files-pri/" + s.keep(in)}}
 	}
+	if in.edits != nil {
+		changed := object{"type": "message", "user": in.from, "text": event["text"], "ts": fmt.Sprintf("1700000000.%06d", in.edits.id), "edited": object{"user": in.from, "ts": event["ts"]}}
+		event = object{"type": "message", "subtype": "message_changed", "hidden": true, "channel": event["channel"], "channel_type": event["channel_type"], "ts": event["ts"], "message": changed}
+	}
 	s.push("events_api", object{"type": "event_callback", "event_id": fmt.Sprint("Ev", in.id), "event": event})
 }
 

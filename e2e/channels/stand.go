@@ -39,7 +39,13 @@ type inbound struct {
 	from, text, quoted                         string
 	group, mention, thread, forwarded, sticker bool
 	file                                       *attachment
+	// edits is the message that now has this text.
+	edits *inbound
+	// place is a location of this name, at 37.461198, -122.216439.
+	place string
 }
+
+const latitude, longitude = 37.461198, -122.216439
 
 type attachment struct {
 	name  string

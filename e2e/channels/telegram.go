@@ -48,6 +48,7 @@ type telegramRequest struct {
 	Message       json.Number `json:"message_id"`
 	Text          string
 	Offset        int
+	Kinds         []string `json:"allowed_updates"`
 	Timeout       time.Duration
 	ParseMode     string `json:"parse_mode"`
 	LinkPreview   object `json:"link_preview_options"`
@@ -112,6 +113,9 @@ func (s *telegram) poll(r *http.Request, request telegramRequest) []object {
 		s.mu.Lock()
 		s.updates = slices.DeleteFunc(s.updates, func(u object) bool { return u["update_id"].(int) < request.Offset })
 		updates := slices.Concat(s.again, s.updates)
+		updates = slices.DeleteFunc(updates, func(u object) bool {
+			return !slices.ContainsFunc(request.Kinds, func(kind string) bool { return u[kind] != nil })
+		})
 		s.again = nil
 		arrived := s.arrived
 		s.mu.Unlock()
@@ -200,7 +204,7 @@ func (s *telegram) deliver(in inbound) {
 		m["reply_to_message"] = object{"message_id": 55, "from": object{"id": 700100, "is_bot": true}, "forum_topic_created": object{"name": "Topic"}}
 	}
 	if in.mention {
-		m["entities"] = []object{{"type": "mention", "offset": units(in.text) + 1, "length": 9}}
+		m[map[bool]string{true: "entities", false: "caption_entities"}[in.file == nil]] = []object{{"type": "mention", "offset": units(in.text) + 1, "length": 9}}
 		in.text += " @Test_Bot"
 	}
 	if in.forwarded {
@@ -212,6 +216,9 @@ func (s *telegram) deliver(in inbound) {
 	switch {
 	case in.sticker:
 		m["sticker"] = object{"file_id": "1", "type": "regular"}
+	case in.place != "":
+		m["location"] = object{"latitude": latitude, "longitude": longitude}
+		m["venue"] = object{"location": m["location"], "title": in.place, "address": "A street"}
 	case in.file == nil:
 		m["text"] = in.text
 	default:
@@ -223,6 +230,11 @@ func (s *telegram) deliver(in inbound) {
 		} else {
 			file["file_name"], m["document"] = in.file.name, file
 		}
+	}
+	if in.edits != nil {
+		m["message_id"], m["edit_date"] = in.edits.id, 1700000000+in.id
+		s.push(in.id*100, "edited_message", m)
+		return
 	}
 	s.push(in.id*100, "message", m)
 }

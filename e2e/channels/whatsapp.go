@@ -26,6 +26,10 @@ type whatsApp struct {
 	closed   atomic.Bool
 	bounced  chan object
 	uploaded posted
+	// Nothing is delivered while the app is not subscribed to the business account.
+	unsubscribed atomic.Bool
+	// testRecipient, if set, is the only number that can be written to.
+	testRecipient string
 }
 
 func newWhatsApp(t testing.TB) service {
@@ -34,8 +38,25 @@ func newWhatsApp(t testing.TB) service {
 		credentials: [][2]string{{"access_token", "EAAwhatsapp-test-token"}, {"phone_number_id", phoneID}, {"app_secret", appSecret}},
 	}}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /v24.0/"+phoneID, func(w http.ResponseWriter, _ *http.Request) {
-		answer(w, 200, object{"id": phoneID, "display_phone_number": "+1 555-010-0000", "verified_name": "Test"})
+	mux.HandleFunc("GET /v24.0/"+phoneID, func(w http.ResponseWriter, r *http.Request) {
+		phone := object{"id": phoneID, "display_phone_number": "+1 555-010-0000", "verified_name": "Test"}
+		if r.FormValue("fields") == "health_status" {
+			phone = object{"id": phoneID, "health_status": object{"entities": []object{
+				{"entity_type": "PHONE_NUMBER", "id": phoneID}, {"entity_type": "WABA", "id": "21"}, {"entity_type": "BUSINESS", "id": "22"}, {"entity_type": "APP", "id": "23"},
+			}}}
+		}
+		answer(w, 200, phone)
+	})
+	mux.HandleFunc("GET /v24.0/21/subscribed_apps", func(w http.ResponseWriter, _ *http.Request) {
+		apps := []object{{"whatsapp_business_api_data": object{"id": "9", "name": "Another app"}}}
+		if !s.unsubscribed.Load() {
+			apps = append(apps, object{"whatsapp_business_api_data": object{"id": "23"}})
+		}
+		answer(w, 200, object{"data": apps})
+	})
+	mux.HandleFunc("POST /v24.0/21/subscribed_apps", func(w http.ResponseWriter, _ *http.Request) {
+		s.require(s.unsubscribed.Swap(false), "a second subscription, which removes the account's own callback address")
+		answer(w, 200, object{"success": true})
 	})
 	mux.HandleFunc("GET /v24.0/{file}", func(w http.ResponseWriter, r *http.Request) {
 		answer(w, 200, object{"url": s.server.URL + "/attachments/" + r.PathValue("file"), "file_size": s.kept(r.PathValue("file")).claimed()})
@@ -112,6 +133,8 @@ func (s *whatsApp) send(w http.ResponseWriter, r *http.Request) {
 		s.mu.Unlock()
 	}
 	switch m.chat = request.To; {
+	case s.testRecipient != "" && m.chat != s.testRecipient:
+		answer(w, 400, object{"error": object{"message": "(#131030) Recipient phone number not in allowed list", "type": "OAuthException", "code": 131030}})
 	case !s.admit(r):
 		answer(w, 400, object{"error": object{"message": "(#131056) (Business Account, Consumer Account) pair rate limit hit", "code": 131056}})
 	case s.closed.Load():
@@ -138,6 +161,7 @@ func sign(secret, body string) string {
 
 // push tries until the delivery is taken, as Meta does.
 func (s *whatsApp) push(kind string, item object) {
+	s.require(!s.unsubscribed.Load(), "to deliver to an app that is not subscribed")
 	body := webhookBody(kind, item)
 	harness.Eventually(s.t, "the delivery is taken", func() bool {
 		request, _ := http.NewRequest(http.MethodPost, *s.gateway.Load()+"/whatsapp", strings.NewReader(body))
@@ -154,6 +178,10 @@ func (s *whatsApp) deliver(in inbound) {
 	switch {
 	case in.sticker:
 		kind, content = "sticker", object{"id": "1", "mime_type": "image/webp"}
+	case in.edits != nil:
+		kind, content = "edit", object{"original_message_id": fmt.Sprint("wamid.in", in.edits.id), "message": object{"type": kind, kind: content}}
+	case in.place != "":
+		kind, content = "location", object{"latitude": latitude, "longitude": longitude, "name": in.place}
 	case in.file == nil:
 	case in.file.voice:
 		kind, content = "audio", object{"id": s.keep(in), "mime_type": "audio/ogg; codecs=opus", "voice": true}

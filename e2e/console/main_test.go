@@ -25,6 +25,7 @@ var chromium = setting{name: "Chromium", browser: "chromium"}
 
 // everywhere runs a script in each setting. prepare may be nil.
 func everywhere(t *testing.T, script string, prepare func(*harness.Owner)) {
+	t.Parallel()
 	for _, s := range []setting{chromium, {"Firefox behind a buffering proxy", "firefox-esr", true}} {
 		t.Run(s.name, func(t *testing.T) {
 			owner := harness.NewOwner(t)
@@ -44,7 +45,7 @@ func (s setting) browse(owner *harness.Owner, script string) string {
 	node := exec.CommandContext(t.Context(), testenv.Program(t, "node"), filepath.Join("testdata", script))
 	encoded, _ := json.Marshal(map[string]any{
 		"binary": harness.Binary, "env": owner.Env, "state": owner.State, "workspace": owner.Workspace,
-		"browser": testenv.Program(t, s.browser), "buffered": s.buffered, "patience": harness.Patience.Milliseconds(),
+		"browser": testenv.Program(t, s.browser), "buffered": s.buffered, "downloads": t.TempDir(), "patience": harness.Patience.Milliseconds(),
 	})
 	node.Env = append(os.Environ(), "SETTING="+string(encoded), "NODE_PATH="+filepath.Join(testenv.NodePackages(t), "..", "node-console", "node_modules"))
 	output, err := node.CombinedOutput()

@@ -214,3 +214,15 @@ func TestTunnelIsRestartedAndFollowsTheConfiguration(t *testing.T) {
 	wantGone(t, started[len(started)-1])
 	harness.Eventually(t, "its name is foreign", func() bool { return s.Do("GET", "/health", "", "Host", "box.tail1.ts.net").Status == 403 })
 }
+
+func TestTunnelSaysWhatItWaitsForAndWhyItEnded(t *testing.T) {
+	t.Parallel()
+	const link = "https://login.tailscale.com/f/serve?node=n1"
+	s := prepare(t, "[tunnel]\nprovider = \"tailscale\"\n")
+	s.standIn("tailscale", "\nServe is not enabled on your tailnet.\nTo enable, visit:\n\n         "+link+"\n\n")
+	s.start().wantPart("tunnel", false, "open "+link)
+
+	s = prepare(t, "[tunnel]\nprovider = \"ngrok\"\n")
+	harness.WriteFile(t, filepath.Join(s.standIn("ngrok", ""), "ngrok"), "#!/bin/sh\nprintf 'ERROR:  %s\\n' 'authentication failed' '' ERR_NGROK_4018 ''\nexit 1\n", 0o755)
+	s.start().wantPart("tunnel", false, "authentication failed; ERR_NGROK_4018")
+}

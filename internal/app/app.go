@@ -91,7 +91,7 @@ func Layout(cfg *config.Config) policy.Layout {
 func (a *App) surroundings() lease.Terms {
 	c := a.Config
 	return lease.TermsOf(a.Workspace.StateDir, a.Workspace.Paths.Layout, authority.Level(c.Autonomy.Level).Acts(),
-		c.Sandbox.Tier, c.Sandbox.MaxMemoryMB, c.Sandbox.MaxProcesses, c.Sandbox.ReadPaths, c.Network.AllowPrivate, c.Network.Proxy.Reveal())
+		c.Sandbox.Tier, c.Sandbox.MaxMemoryMB, c.Sandbox.MaxProcesses, c.Sandbox.ReadPaths, c.Sandbox.SystemTrust, c.Network.AllowPrivate, c.Network.Proxy.Reveal())
 }
 
 // TakeOver puts the configuration in force for the leases. Those that it does not concern go on.
@@ -134,7 +134,7 @@ func SandboxOptions(cfg *config.Config, space *workspace.Workspace) sandbox.Opti
 	skills := skill.Open(space.Paths.BaihuHome)
 	return sandbox.Options{
 		Paths: space.Paths, StateDir: space.StateDir, Getenv: os.Getenv,
-		Tier: sandbox.Tier(cfg.Sandbox.Tier), ReadPaths: cfg.Sandbox.ReadPaths, LocalServices: cfg.Network.AllowPrivate,
+		Tier: sandbox.Tier(cfg.Sandbox.Tier), ReadPaths: cfg.Sandbox.ReadPaths, SystemTrust: cfg.Sandbox.SystemTrust, LocalServices: cfg.Network.AllowPrivate,
 		SkillsDir: skills.Dir(), Argument: skills.Expand,
 		Limits: sandbox.Limits{MemoryMB: cfg.Sandbox.MaxMemoryMB, Processes: cfg.Sandbox.MaxProcesses},
 	}

@@ -5,6 +5,9 @@ package channel
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"baihu/internal/backoff"
@@ -33,6 +36,12 @@ type Editor interface {
 	Delete(ctx context.Context, chat, id string) error
 }
 
+// Subscriber is a service that sends nothing until it has been asked to.
+type Subscriber interface {
+	// Subscribe may be called again.
+	Subscribe(context.Context) error
+}
+
 // Report is what a check has found.
 type Report struct {
 	// Bot is the name that users see.
@@ -51,6 +60,8 @@ type Listener interface {
 	Tapped(Tap)
 	// Bounced says that the message sent with this Ref did not arrive after all. The key names the report.
 	Bounced(key, ref string, cause error) error
+	// Positions returns the last [Message.Position] of each chat in which a listed sender has addressed the bot.
+	Positions() (map[string]string, error)
 	// TakeDeliveries passes the signed bodies of the kind's [Webhook] to take, until stop has returned.
 	TakeDeliveries(take func(body []byte) error) (stop func())
 }
@@ -78,6 +89,28 @@ type Message struct {
 	Attachments []Attachment `json:"attachments,omitempty"`
 	// Album is shared by messages that were sent as one.
 	Album string `json:"album,omitempty"`
+	// Shared describes a place or a contact that was sent. It is nobody's words.
+	Shared string `json:"shared,omitempty"`
+	// Edited is set if this is the new text of an earlier message.
+	Edited bool `json:"edited,omitempty"`
+	// Withheld, if set, tells the sender why the service has kept the content back.
+	Withheld string `json:"-"`
+	// Position, if set, is kept for the chat once the message is taken, for [Listener.Positions].
+	Position string `json:"-"`
+}
+
+// Place describes a location for [Message.Shared]. about are its name, its address and the like, of which any may be "".
+func Place(latitude, longitude float64, about ...string) string {
+	return described(fmt.Sprintf("[shared location] latitude %.6f, longitude %.6f", latitude, longitude), about)
+}
+
+// Contact describes a person's card for [Message.Shared].
+func Contact(name string, numbers ...string) string {
+	return described("[shared contact] "+strings.TrimSpace(name), numbers)
+}
+
+func described(head string, details []string) string {
+	return strings.Join(append([]string{head}, slices.DeleteFunc(details, func(detail string) bool { return detail == "" })...), "; ")
 }
 
 // Attachment is a file that has not been fetched.

@@ -53,7 +53,7 @@ func (i Invitation) Withdraw() { _ = i.store.SetMark(i.key, "") } // It expires 
 // redeem reports whether a message is an invitation's code, which then goes no further.
 func (b *bot) redeem(m Message) (bool, error) {
 	code := strings.TrimPrefix(m.Text, "/start ")
-	if len(code) != codeLength || m.Group || m.Forwarded {
+	if len(code) != codeLength || m.Group || m.Forwarded || m.Edited {
 		return false, nil
 	}
 	key := invitationKey(b.Name, code)

@@ -35,6 +35,8 @@ type Kind struct {
 	Limit int
 	// ButtonLimit is the longest message that can carry the buttons which answer an approval.
 	ButtonLimit int
+	// PasteLimit, unless it is 0, is the length at which the service's apps cut a long text into several messages.
+	PasteLimit int
 	// CommandSign starts a command in the help.
 	CommandSign string
 }

@@ -1,7 +1,6 @@
 package channel
 
 import (
-	"encoding/json"
 	"errors"
 	"strconv"
 	"strings"
@@ -18,6 +17,11 @@ type arrival struct {
 	Message
 	Guest        bool   `json:"guest,omitempty"`
 	Conversation string `json:"conversation"`
+	// Overheard is set if it does not address the bot. It counts only as a part of a message that does.
+	Overheard bool `json:"overheard,omitempty"`
+	// Cut is set if the rest of its text may follow, and Glue is what stood between the two.
+	Cut  bool   `json:"cut,omitempty"`
+	Glue string `json:"glue,omitempty"`
 }
 
 // line names the series of conversations that a message belongs to, of which /new starts the next.
@@ -73,54 +77,81 @@ func conversationName(line string, generation int) string {
 
 // Receive implements [Listener]. It never waits for the network, so that nothing holds up a /stop.
 func (b *bot) Receive(m Message) error {
-	if m.Group && !m.Addressed {
-		return nil
-	}
-	m.Key, m.Text, m.Quoted = b.Name+" "+m.Key, b.Redact(strings.TrimSpace(m.Text)), b.Redact(m.Quoted)
-	if isCode, err := b.redeem(m); isCode || err != nil {
-		return err
-	}
 	role := b.roleOf(b.allowed(), m.Sender)
-	if role == stranger {
-		b.Log.Warn("a sender who is not on the allowlist was refused", "sender", m.Sender)
+	a := arrival{Message: m, Guest: role == guest, Overheard: m.Group && !m.Addressed}
+	if !a.Guest {
+		a.Cut, a.Glue = b.cutIn(m.Text)
+	}
+	if a.Overheard && (role != listed || a.Edited || a.Album == "" && !a.Cut && !b.isFetching(b.line(a))) {
 		return nil
 	}
-	if err := b.Outbox.Release(b.address(m.Chat)); err != nil {
+	a.Key, a.Text, a.Quoted = b.Name+" "+m.Key, b.Redact(strings.TrimSpace(m.Text)), b.Redact(m.Quoted)
+	isCode, err := b.redeem(a.Message)
+	switch {
+	case isCode || err != nil:
+	case role == stranger:
+		b.Log.Warn("a sender who is not on the allowlist was refused", "sender", m.Sender)
+	default:
+		err = b.take(a)
+	}
+	if err != nil || m.Position == "" || a.Overheard || role != listed && !isCode {
 		return err
 	}
-	a := arrival{Message: m, Guest: role == guest}
-	if taken, err := b.typedAnswer(a); taken || err != nil {
-		return err
+	return b.Store.SetMark(b.positionKey(m.Chat), m.Position)
+}
+
+func (b *bot) positionKey(chat string) store.MarkKey {
+	return store.MarkKey{Channel: b.Name, Kind: "position", Name: chat}
+}
+
+// Positions implements [Listener].
+func (b *bot) Positions() (map[string]string, error) {
+	positions := map[string]string{}
+	chats, err := b.Store.MarkNames(b.Name, b.positionKey("").Kind)
+	for i := 0; i < len(chats) && err == nil; i++ {
+		positions[chats[i]], err = b.Store.Mark(b.positionKey(chats[i]))
 	}
-	line := b.line(a)
+	return positions, err
+}
+
+// take deals with the message of somebody who is admitted.
+func (b *bot) take(a arrival) error {
+	m := a.Message
 	generation, err := b.generationFor(a)
 	if err != nil {
 		return err
 	}
-	a.Conversation = conversationName(line, generation)
+	a.Conversation = conversationName(b.line(a), generation)
+	if a.Overheard || a.Edited {
+		return b.queue(a)
+	}
+	if err := b.Outbox.Release(b.address(m.Chat)); err != nil {
+		return err
+	}
+	if taken, err := b.typedAnswer(a); taken || err != nil {
+		return err
+	}
 	switch command := commandIn(m); {
+	case m.Withheld != "":
+		return b.sayOnce(m, m.Withheld)
 	case command != "":
 		return b.answerOnce(m, func() (string, error) { return b.obey(command, a, generation) })
 	case a.Guest && len(m.Attachments) > 0:
 		return b.sayOnce(m, "Guests can send only text.")
-	case m.Text == "" && m.Quoted == "" && len(m.Attachments) == 0:
-		return b.sayOnce(m, "I cannot read that kind of message. Send text, a picture, a document or a voice note.")
+	case m.Text == "" && m.Quoted == "" && m.Shared == "" && len(m.Attachments) == 0:
+		return b.sayOnce(m, "I cannot read that kind of message. Send text, a picture, a document, a location or a voice note.")
 	}
-	b.mu.Lock()
-	behindAnother := b.fetchers[line] != nil
-	b.mu.Unlock()
-	if !behindAnother && len(m.Attachments) == 0 {
+	// The tail of a long text has no turn of its own by which a second delivery would be known.
+	if known, err := b.Store.HasArrived(m.Key); known || err != nil {
+		return err
+	}
+	if !b.isFetching(b.line(a)) && len(m.Attachments) == 0 && !a.Cut {
 		// While baihu stops, the message is kept for the next start.
 		if err := b.submit(a, b.input(a)); !errors.Is(err, agent.ErrShutdown) {
 			return err
 		}
 	}
-	encoded, _ := json.Marshal(a)
-	fresh, err := b.Store.Arrive(b.Name, line, m.Key, encoded)
-	if fresh && err == nil {
-		b.wakeFetcher(line)
-	}
-	return err
+	return b.queue(a)
 }
 
 // answered ends the key under which a message is known to have had a reply from baihu itself.
@@ -152,6 +183,7 @@ func (b *bot) input(a arrival) agent.Input {
 		Origin:       b.origin(a),
 	}
 	addWords(&in, a.Text, a.Forwarded)
+	in.Attached = paragraphs(in.Attached, a.Shared)
 	if a.Quoted != "" {
 		in.Attached = paragraphs(in.Attached, "[quoted message]\n"+a.Quoted)
 	}

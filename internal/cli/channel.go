@@ -96,7 +96,7 @@ func (s *session) channelStates(db *store.Store) (states []channelState, _ error
 }
 
 // checkChannel tries settings, which need not have been saved.
-func checkChannel(ctx context.Context, cfg *config.Config, kind channel.Kind, settings config.Channel) (channel.Report, error) {
+func checkChannel(ctx context.Context, cfg *config.Config, kind channel.Kind, settings config.Channel, subscribe bool) (channel.Report, error) {
 	dialer, err := egress.New(cfg.Network)
 	if err != nil {
 		return channel.Report{}, err
@@ -105,7 +105,14 @@ func checkChannel(ctx context.Context, cfg *config.Config, kind channel.Kind, se
 	if err != nil {
 		return channel.Report{}, err
 	}
+	var subscribeErr error
+	if subscriber, ok := service.(channel.Subscriber); ok && subscribe {
+		subscribeErr = subscriber.Subscribe(ctx)
+	}
 	report, err := service.Check(ctx)
+	if subscribeErr != nil {
+		report.Problems = append(report.Problems, "subscribing to its messages failed: "+subscribeErr.Error())
+	}
 	return report, channel.Advise(kind.Name, err)
 }
 
@@ -134,7 +141,7 @@ func (s *session) examineChannels(ctx context.Context) error {
 
 func (s *session) examineChannel(ctx context.Context, state channelState) channel.Report {
 	settings := s.config.Channel(state.Name)
-	report, err := checkChannel(ctx, s.config, state.kind, settings)
+	report, err := checkChannel(ctx, s.config, state.kind, settings, false)
 	switch {
 	case err != nil:
 		report.Problems = append(report.Problems, strings.TrimSuffix(err.Error()+"; "+hint.Of(err), "; "))

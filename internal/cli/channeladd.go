@@ -93,7 +93,7 @@ func (s *session) saveChannel(ctx context.Context, kind channel.Kind) (report ch
 		}
 	}
 	s.redactor = secret.NewRedactor(secrets...)
-	if report, err = checkChannel(ctx, cfg, kind, settings); err != nil {
+	if report, err = checkChannel(ctx, cfg, kind, settings, true); err != nil {
 		return report, fmt.Errorf("nothing was stored: %w", err)
 	}
 	generated, shown := generateKeys(kind, settings)

@@ -107,6 +107,8 @@ type Sandbox struct {
 	MaxProcesses   int
 	// ReadPaths are further absolute paths that commands may read.
 	ReadPaths []string
+	// SystemTrust lets commands on macOS have the system check certificates.
+	SystemTrust bool
 }
 
 // Gateway is the [gateway] section.

@@ -122,6 +122,7 @@ func (s *Sandbox) schema() field {
 		count("max_memory_mb", &s.MaxMemoryMB, 1),
 		count("max_processes", &s.MaxProcesses, 1),
 		{name: "read_paths", into: &s.ReadPaths, check: absolutePath},
+		{name: "system_trust", into: &s.SystemTrust},
 	}}
 }
 

@@ -18,6 +18,7 @@ func (d *Daemon) tunnelPart(s *settings) part {
 				err = tunnel.Run(ctx, tunnel.Options{
 					Config: cfg, Port: d.server.Port, Dir: s.config.Home,
 					LookPath: s.app.Sandbox.LookPath, Client: s.app.Dialer.Client(), Redactor: s.app.Redactor,
+					Stuck: func(why error) { d.health.set("tunnel", why, "") },
 					Up: func(host string) {
 						if d.gateway.SetTunnelHost(host); host == "" {
 							healthy("up")

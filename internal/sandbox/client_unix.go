@@ -88,7 +88,7 @@ func spawnHelper(tier Tier) (*helper, error) {
 }
 
 func (h *helper) setUp(s *Sandbox, tier Tier, view func() view) error {
-	request := setup{Tier: tier, Limits: s.options.Limits, Home: s.homeDir(), Temp: s.tempDir(), Workspace: s.options.Paths.Workspace}
+	request := setup{Tier: tier, Limits: s.options.Limits, Home: s.homeDir(), Temp: s.tempDir(), Workspace: s.options.Paths.Workspace, SystemTrust: s.options.SystemTrust}
 	if tier != None {
 		decoys, remove, err := makeDecoys(s)
 		if err != nil {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -48,18 +50,22 @@ func confine(request setup, l *launcher) (confinement, error) {
 	proxy := listener.Addr().String()
 	_, port, _ := net.SplitHostPort(proxy)
 	request.View.Read = append(request.View.Read, self)
-	prefix := []string{sandboxExec, "-p", seatbeltProfile(request.View, request.Temp, port), "--"}
+	// There is no private loopback here, so local services too are reached by way of the proxy.
+	variables := []string{"no_proxy=", "NO_PROXY="}
+	if dir := ownSystemTemp(request.Temp); dir != "" {
+		request.View.Write, variables = append(request.View.Write, dir), append(variables, "DIRHELPER_USER_DIR_SUFFIX="+filepath.Base(dir))
+	}
+	prefix := []string{sandboxExec, "-p", seatbeltProfile(request.View, request.Temp, port, request.SystemTrust), "--"}
 	return confinement{
 		proxy: proxy,
 		prepare: func(hidden []string, _ bool, _ *os.File) error {
 			v := request.View
 			v.Hidden = slices.Concat(v.Hidden, hidden)
-			prefix[2] = seatbeltProfile(v, request.Temp, port)
+			prefix[2] = seatbeltProfile(v, request.Temp, port, request.SystemTrust)
 			return nil
 		},
 		start: func(path string, args []string, attr *syscall.ProcAttr) (int, error) {
-			// There is no private loopback here, so local services too are reached by way of the proxy.
-			attr.Env = withVariables(attr.Env, []string{"no_proxy=", "NO_PROXY="})
+			attr.Env = withVariables(attr.Env, variables)
 			return syscall.ForkExec(sandboxExec, slices.Concat(prefix, []string{path}, args[1:]), attr)
 		},
 		try: func(d decoys) (attempts []Attempt, _ error) {
@@ -75,6 +81,24 @@ func confine(request setup, l *launcher) (confinement, error) {
 			return attempts, err
 		},
 	}, nil
+}
+
+// ownSystemTemp makes a folder for one sandbox in the user's temporary one, or returns "". mktemp and xcrun ask the
+// system for that in place of reading TMPDIR, and the rest of it holds other programs' files.
+func ownSystemTemp(scratch string) string {
+	getconf := exec.Command("/usr/bin/getconf", "DARWIN_USER_TEMP_DIR")
+	getconf.Env = []string{}
+	output, _ := getconf.Output() // Without any, no path is found below.
+	// Only the part that no command can replace is resolved.
+	base, err := filepath.EvalSymlinks(strings.TrimSpace(string(output)))
+	if err != nil || !filepath.IsAbs(base) {
+		return ""
+	}
+	dir := filepath.Join(base, fmt.Sprintf("baihu.%.8x", sha256.Sum256([]byte(scratch))))
+	if os.MkdirAll(dir, 0o700) != nil {
+		return ""
+	}
+	return dir
 }
 
 // groups are the process groups seen below the helper. macOS has no subreaper, so an orphan can only

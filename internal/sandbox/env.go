@@ -45,6 +45,10 @@ func (s *Sandbox) environment(tier Tier, proxy string) []string {
 	if (tier == Namespaces || tier == Landlock) && len(s.tempDir()) > maxTempDirLength {
 		env = withVariables(env, []string{"TMPDIR=/tmp"}) // The same folder.
 	}
+	if tier == Seatbelt && !s.options.SystemTrust {
+		// With these a program checks certificates itself, and does not ask the system. Go's do so from 1.27.
+		env = append(env, "SSL_CERT_FILE=/etc/ssl/cert.pem", "GODEBUG=x509sslcertoverrideplatform=1")
+	}
 	if proxy != "" {
 		for _, name := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {
 			env = append(env, name+"=http://"+proxy)

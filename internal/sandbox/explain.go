@@ -26,6 +26,10 @@ var symptoms = []struct{ signs, explanation string }{
 		"commands have no key for that host; for a code host, the owner can give them the use of one with: baihu git add REPOSITORY",
 	},
 	{
+		"OSStatus -26276",
+		"this program has macOS check certificates, which the sandbox keeps it from; a Go program built with 1.27 or later does without, or the owner can set sandbox.system_trust",
+	},
+	{
 		"gpg failed to sign",
 		"commands get none of the owner's signing keys, so the owner must run this in their own shell",
 	},

@@ -46,6 +46,8 @@ type Options struct {
 	StateDir string
 	// ReadPaths are readable besides the system and the toolchains.
 	ReadPaths []string
+	// SystemTrust lets commands on macOS have the system check certificates.
+	SystemTrust bool
 	// SkillsDir, if set, is readable although it lies in baihu's state. It is made if it is missing.
 	SkillsDir string
 	// Argument, if set, may replace each argument of a program before it starts.

@@ -17,7 +17,7 @@ const seatbeltBase = `(version 1)
   (sysctl-name-prefix "kern.max") (sysctl-name-prefix "kern.tcsm_") (sysctl-name-prefix "net.routetable.")
   (sysctl-name "kern.argmax" "kern.hostname" "kern.version" "kern.usrstack64" "machdep.ptrauth_enabled"
   "kern.ngroups" "kern.secure_kernel" "kern.bootargs" "sysctl.proc_cputype" "vm.loadavg"))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"))
 (allow ipc-posix-sem)
 (allow file-read-metadata)
 (allow file-read* (literal "/" "/dev/random" "/dev/urandom" "/private/etc/hosts" "/private/etc/passwd"))
@@ -28,9 +28,14 @@ const seatbeltBase = `(version 1)
 (allow system-socket (socket-domain AF_UNIX))
 `
 
+// seatbeltTrust admits the service that checks certificates. That fetches the addresses which a certificate
+// names, from outside the sandbox, so a command could send data out by it (C6).
+const seatbeltTrust = `(allow mach-lookup (global-name "com.apple.trustd.agent"))
+`
+
 // seatbeltProfile writes the macOS profile for a view. Commands can connect to the proxy, and to the
 // Unix sockets in temp, where only they make any.
-func seatbeltProfile(v view, temp, proxyPort string) string {
+func seatbeltProfile(v view, temp, proxyPort string, systemTrust bool) string {
 	type entry struct{ path, rule string }
 	var entries []entry
 	for rule, paths := range map[string][]string{
@@ -47,6 +52,9 @@ func seatbeltProfile(v view, temp, proxyPort string) string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	profile := strings.Builder{}
 	profile.WriteString(seatbeltBase)
+	if systemTrust {
+		profile.WriteString(seatbeltTrust)
+	}
 	fmt.Fprintf(&profile, "(allow network-bind network-inbound network-outbound (subpath \"%s\"))\n", quote.Replace(temp))
 	for _, e := range entries {
 		fmt.Fprintf(&profile, "(%s (subpath \"%s\"))\n", e.rule, quote.Replace(e.path))

@@ -10,7 +10,7 @@ func TestSeatbeltProfilePutsDeeperPathsLastAndKeepsThemText(t *testing.T) {
 		Read:   []string{"/usr"},
 		Write:  []string{`/Users/o/.baihu/work") (allow default) ("\`},
 		Hidden: []string{"/Users/o/.baihu", "/usr/local/etc"},
-	}, "/scratch", "4000")
+	}, "/scratch", "4000", false)
 	want := `(deny file-read* file-map-executable file-write* (subpath "/Users/o/.baihu"))
 (allow file-read* file-map-executable file-write* (subpath "/Users/o/.baihu/work\") (allow default) (\"\\"))
 (allow file-read* file-map-executable (subpath "/usr"))
@@ -24,10 +24,18 @@ func TestSeatbeltProfilePutsDeeperPathsLastAndKeepsThemText(t *testing.T) {
 }
 
 func TestSeatbeltProfileKeepsAHiddenPathFromBeingMovedIntoView(t *testing.T) {
-	profile := seatbeltProfile(view{Write: []string{"/w"}, Hidden: []string{"/w/a/b/keys"}}, "/scratch", "4000")
+	profile := seatbeltProfile(view{Write: []string{"/w"}, Hidden: []string{"/w/a/b/keys"}}, "/scratch", "4000", false)
 	for _, dir := range []string{"/w", "/w/a", "/w/a/b"} {
 		if !strings.Contains(profile, `(deny file-write-unlink (literal "`+dir+`"))`) {
 			t.Errorf("%s can be renamed:\n%s", dir, profile)
+		}
+	}
+}
+
+func TestC6SeatbeltProfileAdmitsTheTrustServiceOnlyWhenTold(t *testing.T) {
+	for _, told := range []bool{false, true} {
+		if profile := seatbeltProfile(view{}, "/scratch", "4000", told); strings.Contains(profile, "trustd") != told {
+			t.Errorf("with system_trust = %v:\n%s", told, profile)
 		}
 	}
 }

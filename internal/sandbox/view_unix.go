@@ -59,7 +59,7 @@ func (s *Sandbox) view() view {
 	if v.Repository = s.outsideRepository(); v.Repository != nil {
 		wanted = append(wanted, v.Repository.readable(paths.Workspace)...)
 	}
-	wanted = slices.Concat(wanted, s.pythons(), s.toolchains(), s.options.ReadPaths)
+	wanted = slices.Concat(wanted, s.pythons(), s.xcodes(), s.toolchains(), s.options.ReadPaths)
 	slices.Sort(wanted)
 	for _, path := range slices.Compact(wanted) {
 		resolved, ok := s.outOfReach(path)
@@ -81,6 +81,19 @@ func (s *Sandbox) view() view {
 		}
 	}
 	return v
+}
+
+// xcodes lists the developer tools that are selected on a Mac, to which /usr/bin/git and cc only pass a command on.
+func (s *Sandbox) xcodes() (paths []string) {
+	for _, selection := range []string{s.options.Getenv("DEVELOPER_DIR"), "/private/var/db/xcode_select_link", "/private/var/select/developer_dir"} {
+		// The tools load frameworks from all over their app.
+		if dir, ok := s.outOfReach(selection); ok {
+			if bundle := strings.TrimSuffix(dir, "/Contents/Developer"); strings.HasSuffix(bundle, ".app") || filepath.Base(bundle) == "CommandLineTools" {
+				paths = append(paths, bundle)
+			}
+		}
+	}
+	return paths
 }
 
 // covers reports whether another of all gives path already, with nothing hidden in between.

@@ -29,8 +29,9 @@ type setup struct {
 	Limits                Limits
 	Home, Temp, Workspace string
 	// Services are the ports and names of the local services.
-	Services map[uint16]string
-	Decoys   decoys
+	Services    map[uint16]string
+	Decoys      decoys
+	SystemTrust bool
 }
 
 // ready is the helper's answer to setup.

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Arrival is a chat message that waits for its attachments, or behind one that does.
+// Arrival is a chat message that waits for its attachments or its other pieces, or behind one that does.
 type Arrival struct {
 	ID      int64
 	Message json.RawMessage
@@ -37,10 +37,10 @@ func (s *Store) WaitingLines(channel string) ([]string, error) {
 	return list(s, func(line *string) columns { return columns{line} }, "SELECT DISTINCT line FROM arrivals WHERE message IS NOT NULL AND channel = ?", channel)
 }
 
-// Arrivals returns the first few that wait in a line, oldest first.
+// Arrivals returns the first that wait in a line, oldest first.
 func (s *Store) Arrivals(channel, line string) ([]Arrival, error) {
 	return list(s, func(a *Arrival) columns { return columns{&a.ID, jsonColumn{&a.Message}} },
-		"SELECT id, message FROM arrivals WHERE message IS NOT NULL AND channel = ? AND line = ? ORDER BY id LIMIT 16", channel, line)
+		"SELECT id, message FROM arrivals WHERE message IS NOT NULL AND channel = ? AND line = ? ORDER BY id LIMIT 256", channel, line)
 }
 
 // FinishArrivals marks those of a line up to and including last as dealt with, and reports whether there were any.

@@ -20,6 +20,8 @@ type program struct {
 	connected string
 	// address is in the line that gives the public URL, unless host is known beforehand.
 	address, host string
+	// asksConsent is set if a link on a line of its own, before the tunnel is up, is one that the owner has to open.
+	asksConsent bool
 }
 
 func programFor(cfg config.Tunnel, port int) (program, error) {
@@ -35,7 +37,7 @@ func programFor(cfg config.Tunnel, port int) (program, error) {
 		p.args = append(p.args, "--url", local)
 		return p, nil
 	case "tailscale":
-		p := program{args: []string{"tailscale", "serve", local}, connected: "Available ", address: ".ts.net", host: strings.ToLower(cfg.Tailscale.Hostname)}
+		p := program{args: []string{"tailscale", "serve", local}, connected: "Available ", asksConsent: true, address: ".ts.net", host: strings.ToLower(cfg.Tailscale.Hostname)}
 		if cfg.Tailscale.Funnel {
 			p.args[1] = "funnel"
 		}

@@ -43,6 +43,8 @@ type Options struct {
 	Redactor *secret.Redactor
 	// Up is called when the tunnel carries requests, and again if it learns its public host name.
 	Up func(host string)
+	// Stuck hears what the program is waiting for the owner to do.
+	Stuck func(error)
 }
 
 // Run runs the tunnel until it fails or ctx ends.
@@ -79,33 +81,48 @@ func Run(ctx context.Context, o Options) error {
 	}
 	overdue := time.AfterFunc(startTimeout, func() { fail(fmt.Errorf("%s did not connect within %s", p.args[0], startTimeout)) })
 	defer overdue.Stop()
-	lastLine := make(chan string, 1)
-	go func() { lastLine <- p.watch(output, func(host string) { overdue.Stop(); o.Up(host) }) }()
+	lastWords := make(chan string, 1)
+	go func() {
+		lastWords <- p.watch(output, func(host string) { overdue.Stop(); o.Up(host) }, func(link string) {
+			overdue.Stop()
+			o.Stuck(hint.With(fmt.Errorf("%s is not enabled for this tailnet yet", strings.Join(p.args[:2], " ")), "open %s to enable it", link))
+		})
+	}()
 	if health := o.Config.Custom.HealthURL; health != "" && o.Config.Provider == "custom" {
 		go func() { fail(checkHealth(ctx, o.Client, health)) }()
 	}
 	_ = cmd.Wait() // Any exit is a failure.
 	killAll()
 	_ = output.SetReadDeadline(time.Now().Add(time.Second))
-	said := o.Redactor.Redact(safetext.Strip(<-lastLine))
+	said := o.Redactor.Redact(safetext.Strip(<-lastWords))
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return fmt.Errorf("%s ended (%v): %.300s", p.args[0], cmd.ProcessState, said)
+	return fmt.Errorf("%s ended (%v): %s", p.args[0], cmd.ProcessState, strings.ToValidUTF8(said[max(0, len(said)-keptBytes):], ""))
 }
 
-// watch reads the program's output to its end, and returns the last line.
-func (p program) watch(output io.Reader, up func(host string)) (last string) {
+// A cause can take several lines: ngrok ends with its code, a link and an empty line.
+const keptLines, keptBytes = 6, 800
+
+// watch reads the program's output to its end, and returns the last few lines.
+func (p program) watch(output io.Reader, up func(host string), waitsFor func(link string)) string {
+	var kept []string
 	host, connected := p.host, p.connected == ""
 	if connected {
 		up(host)
 	}
 	lines := bufio.NewScanner(output)
 	for lines.Scan() {
-		if lines.Text() == "" {
+		last := lines.Text()
+		said := strings.TrimSpace(strings.TrimPrefix(last, "ERROR:"))
+		if said == "" {
 			continue
 		}
-		last = lines.Text()
+		kept = append(kept[max(0, len(kept)+1-keptLines):], said)
+		if p.asksConsent && !connected && strings.HasPrefix(said, "https://") {
+			waitsFor(safetext.Strip(said))
+			continue
+		}
 		news := !connected && strings.Contains(last, p.connected)
 		if connected = connected || news; host == "" && p.address != "" && strings.Contains(last, p.address) {
 			host = publicHost(last, p.address)
@@ -116,7 +133,7 @@ func (p program) watch(output io.Reader, up func(host string)) (last string) {
 		}
 	}
 	_, _ = io.Copy(io.Discard, output) // After an over-long line, the program must still not block.
-	return last
+	return strings.Join(kept, "\n")
 }
 
 // publicHost returns the host of a URL in line, by preference one that itself holds marker.

@@ -51,11 +51,16 @@ func Search(ctx context.Context, client *http.Client, service config.Search, que
 	var answer struct {
 		Results []Result
 		Web     struct{ Results []Result }
+		// Silent are SearXNG's engines that gave no answer, each with the reason.
+		Silent [][]string `json:"unresponsive_engines"`
 	}
 	if err := json.NewDecoder(io.LimitReader(response.Body, MaxBytes)).Decode(&answer); err != nil {
 		return nil, fmt.Errorf("the answer of %s is not a list of results: %w", service.Provider, err)
 	}
 	results := answer.Results
+	if len(results) == 0 && len(answer.Silent) > 0 {
+		return nil, fmt.Errorf("%s found nothing, and these of its engines did not answer: %.300s", service.Provider, fmt.Sprint(answer.Silent))
+	}
 	for _, r := range answer.Web.Results {
 		results = append(results, Result{Title: html.UnescapeString(r.Title), URL: r.URL, Content: html.UnescapeString(r.Description)})
 	}
@@ -66,6 +71,8 @@ func advice(service config.Search, status int) string {
 	switch {
 	case service.Provider == "searxng" && status == http.StatusForbidden:
 		return "; add json to search.formats in its settings.yml"
+	case service.Provider == "searxng" && status == http.StatusTooManyRequests:
+		return "; its limiter turns programs away, so add this machine to pass_ip in its limiter.toml"
 	case service.Provider == "brave" && status == http.StatusUnprocessableEntity:
 		return "; keep the query within 400 characters and 50 words, or else check web.search.api_key"
 	case service.Provider == "tavily" && (status == 432 || status == 433):

@@ -1,11 +1,11 @@
-require("./scene.cjs")(async ({ assert, page, model, box, baihu, pair, say, attach, see, open, button, confirm, count, comeBack, until, expect }) => {
+require("./scene.cjs")(async ({ assert, page, model, box, baihu, pair, picture, say, attach, see, open, button, confirm, count, comeBack, until, expect }) => {
   const gone = (text) => until(`${text} is gone`, async () => !(await page.locator("body").innerText()).includes(text));
   const elsewhere = (text) => page.evaluate((body) =>
     fetch("api/conversations/other/messages", { method: "POST", body, headers: { Authorization: `Bearer ${localStorage.getItem("baihu.token")}` } }), JSON.stringify({ text }));
   await pair();
 
   // A picture or a document alone gives a title.
-  await page.locator("[type=file]").setInputFiles({ name: "a.png", mimeType: "image/png", buffer: await page.screenshot({ caret: "initial", clip: { x: 0, y: 0, width: 9, height: 9 } }) });
+  await page.locator("[type=file]").setInputFiles(picture);
   await button("Send").click();
   await model.reply("Seen");
   await see("A picture", ".conversations");

@@ -45,6 +45,7 @@ require("./scene.cjs")(async ({ assert, page, context, model, baihu, pair, say, 
   const spare = await context.newPage();
   const policy = (await spare.goto("/")).headers()["content-security-policy"];
   for (const part of ["default-src 'none';", "script-src 'self';", "img-src 'self' blob:;", "frame-ancestors 'none';"]) assert(policy.includes(part), part);
-  expect(/TrustedHTML/);
-  await assert.rejects(spare.evaluate(() => (document.body.innerHTML = "<b>")), /TrustedHTML/);
+  const refusal = /TrustedHTML|Sink type mismatch|require-trusted-types-for/;
+  expect(refusal);
+  await assert.rejects(spare.evaluate(() => (document.body.innerHTML = "<b>")), refusal);
 });

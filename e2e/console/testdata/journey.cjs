@@ -1,18 +1,17 @@
-require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open, button, count, read, write, until, expect }) => {
+require("./scene.cjs")(async ({ assert, page, model, baihu, pair, picture, say, see, open, button, count, read, write, until, expect }) => {
   write("plan.txt", "one\ntwo\n");
   baihu("memory", "add", "The cat is called Miso");
   baihu("cron", "add", "--every", "2h", "--reminder", "Stretch", "--to", "none");
   await pair();
 
   // The keyboard alone sends a message, with a document and an image.
-  const png = await page.screenshot({ caret: "initial", clip: { x: 0, y: 0, width: 20, height: 20 } });
-  await page.locator("[type=file]").setInputFiles([{ name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("白虎") }, { name: "a.png", mimeType: "image/png", buffer: png }]);
+  await page.locator("[type=file]").setInputFiles([{ name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("白虎") }, picture]);
   await page.keyboard.type("Edit the plan");
   await page.keyboard.press("Enter");
   const asked = await model.reply("", ["file_write", { path: "plan.txt", content: "one\nthree\n" }], ["shell", { command: "touch made.txt" }]);
   assert.match(asked, /data:image\/png;base64/);
   assert.equal(read(await page.locator(".log .chip .name").innerText()), "白虎");
-  await until("the image shows", () => page.locator(".question img").evaluate((image) => image.naturalWidth === 20));
+  await until("the image shows", () => page.locator(".question img").evaluate((image) => image.naturalWidth === 512));
 
   // The question is in the conversation, and in the list of all.
   await see("touch made.txt", ".approval");

@@ -1,4 +1,4 @@
-require("./scene.cjs")(async ({ assert, page, model, pair, say, see, open, button, count, until }) => {
+require("./scene.cjs")(async ({ assert, page, model, network, pair, say, see, open, button, count, until }) => {
   await pair();
   // The list keeps its place, and the pages that have been read, from one pick to the next.
   await button("Show more").click();
@@ -39,7 +39,7 @@ require("./scene.cjs")(async ({ assert, page, model, pair, say, see, open, butto
   await open("New conversation");
   await see("What shall we do?");
   let parsed = 0;
-  page.on("request", (request) => request.url().endsWith("/markdown") && (parsed += request.postData().length));
+  network.spoil("POST /api/markdown", ({ body }) => ((parsed += body.length), "pass"));
   await say("Write a lot");
   const reply = await model.next(), words = "0123456789 ".repeat(200);
   let written = 0;
@@ -49,7 +49,7 @@ require("./scene.cjs")(async ({ assert, page, model, pair, say, see, open, butto
     written += piece.length;
     await see(`p${i}`, ".draft");
   }
-  assert(parsed < 7 * written, `${parsed} characters were parsed for ${written}`);
+  assert(parsed > 0 && parsed < 7 * written, `${parsed} characters were parsed for ${written}`);
   const text = (selector) => page.locator(selector).evaluate((element) => element.textContent);
   const streamed = await text(".draft");
   reply.end("", ["file_write", { path: "big.txt", content: "a line\n".repeat(50000) }]);

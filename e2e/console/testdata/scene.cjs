@@ -96,11 +96,12 @@ const isFirefox = setting.browser.includes("firefox");
 
 /** Neither can reach anything but this machine. Firefox is driven over WebDriver BiDi. */
 const launch = () => isFirefox
-  ? firefox.launch({ channel: "moz-firefox", executablePath: setting.browser, firefoxUserPrefs: { "network.dns.disabled": true, "ui.primaryPointerCapabilities": 6, "ui.prefersReducedMotion": 1 } })
-  : chromium.launch({ executablePath: setting.browser, args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] });
+  ? firefox.launch({ channel: "moz-firefox", executablePath: setting.browser, downloadsPath: setting.downloads, firefoxUserPrefs: { "browser.download.folderList": 2, "browser.download.dir": setting.downloads, "network.dns.disabled": true, "ui.primaryPointerCapabilities": 6, "ui.prefersReducedMotion": 1 } })
+  : chromium.launch({ executablePath: setting.browser, downloadsPath: setting.downloads, args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] });
 
 module.exports = async function scene(script) {
   let daemon, browser, page;
+  process.on("exit", () => daemon?.kill("SIGKILL"));
   try {
     const model = await startModel();
     fs.writeFileSync(path.join(setting.state, "config.toml"), `default_provider = "openai"\ndefault_model = "test-model"\napi_key = "sk-test-0123456789abcdef"
@@ -146,6 +147,8 @@ api_url = "http://${model.address}"\ncontext_window = 4000000\ninput_price = 20.
       },
       /** Each file holds its own name. */
       attach: (...names) => page.locator("[type=file]").setInputFiles(names.map((name) => ({ name, mimeType: "text/plain", buffer: Buffer.from(name) }))),
+      picture: { name: "a.png", mimeType: "image/png", buffer: fs.readFileSync("../../internal/console/web/icon.png") },
+      downloads: () => fs.readdirSync(setting.downloads).map((name) => fs.readFileSync(path.join(setting.downloads, name), "utf8")),
       confirm: (name) => page.getByRole("dialog").getByRole("button", { name }).click(),
       /** Nothing tells the page of a change from the terminal, but the owner comes back to it. */
       comeBack: () => page.evaluate(() => dispatchEvent(new Event("focus"))),
@@ -161,7 +164,6 @@ api_url = "http://${model.address}"\ncontext_window = 4000000\ninput_price = 20.
     console.error(error, "\nThe page says:\n", await page?.evaluate(() => document.body.innerText.slice(-1500)).catch(String));
     process.exitCode = 1;
   }
-  daemon?.kill("SIGKILL");
   await browser?.close();
   process.exit();
 };

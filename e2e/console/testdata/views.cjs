@@ -1,13 +1,14 @@
 const axe = require("axe-core");
 
-require("./scene.cjs")(async ({ assert, page, model, network, baihu, pair, say, see, open, button, write, expect }) => {
+require("./scene.cjs")(async ({ assert, page, model, network, isFirefox, baihu, pair, say, see, open, button, write, expect }) => {
   const violations = [], folder = process.env.BAIHU_TEST_SCREENSHOTS;
+  if (folder) expect(/blocked an inline style/); // Playwright adds one for a screenshot.
   const sizes = { desktop: { width: 1280, height: 800 }, phone: { width: 375, height: 740 } };
   async function inspect(view, widths = ["phone", "desktop"]) {
     if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
     for (const width of widths) {
       await page.setViewportSize(sizes[width]);
-      for (const colorScheme of ["dark", "light"]) {
+      for (const colorScheme of isFirefox ? ["light"] : ["dark", "light"]) { // Firefox takes no other from Playwright.
         await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
         const name = `${view}-${width}-${colorScheme}`;
         const found = await page.evaluate(async () => [
@@ -19,7 +20,7 @@ require("./scene.cjs")(async ({ assert, page, model, network, baihu, pair, say, 
           }).map((e) => `${e.outerHTML.slice(0, 80)} is too small for a finger`),
         ]);
         violations.push(...found.map((text) => `${name}: ${text}`));
-        if (folder) await page.screenshot({ caret: "initial", path: `${folder}/${name}.png` });
+        if (folder) await page.screenshot({ path: `${folder}/${isFirefox ? "firefox-" : ""}${name}.png` });
       }
     }
   }

@@ -1,6 +1,4 @@
-const fs = require("node:fs");
-
-require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open, button, confirm, count, read, write, until, expect }) => {
+require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open, button, confirm, count, read, write, until, downloads, expect }) => {
   baihu("grants", "add", "bash");
   await pair();
 
@@ -40,8 +38,8 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open
   await open("Review the last change");
   await page.locator("li", { hasText: "page.html" }).getByRole("button", { name: "Open" }).click();
   await see("<script>alert(1)</script>", "dialog");
-  const [download] = await Promise.all([page.waitForEvent("download"), open("Download")]);
-  assert.deepEqual([download.suggestedFilename(), fs.readFileSync(await download.path(), "utf8")], ["page.html", read("page.html")]);
+  await open("Download");
+  await until("it is saved", () => downloads().includes(read("page.html")));
   await button("Close").click();
   expect(/status of 403/);
   await page.locator("li", { hasText: "key.txt" }).getByRole("button", { name: "Open" }).click();

@@ -48,6 +48,8 @@ const (
 type Failure struct {
 	Kind    Kind
 	Message string
+	// Code is the service's own number for it, or 0.
+	Code int
 	// Wait is how long the service asked to be left alone.
 	Wait time.Duration
 }

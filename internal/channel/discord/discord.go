@@ -20,6 +20,8 @@ type Service struct {
 	base    string
 	config  config.Channel
 	session session
+	// behind are the chats whose missed messages are yet to be fetched.
+	behind []position
 }
 
 func newService(cfg config.Channel, dialer *egress.Dialer) channel.Service {
@@ -68,7 +70,7 @@ func (s *Service) Check(ctx context.Context) (report channel.Report, _ error) {
 		return report, err
 	}
 	if !app.readsContent() {
-		report.Notes = append(report.Notes, "the Message Content intent is off, so in servers the bot cannot read the message that you reply to; "+
+		report.Notes = append(report.Notes, "the Message Content intent is off, so in servers the bot cannot read the message that you reply to, nor one that mentions only its role; "+
 			"switch it on under Bot in the developer portal")
 	}
 	var guilds []struct{ ID string }

@@ -64,6 +64,8 @@ type connection struct {
 	// greeting is the command that answers the gateway's hello.
 	greeting command
 	interval time.Duration
+	// roles has the bot's own role, or "", for each server that has been asked.
+	roles map[string]string
 	// answered is set by any event, ready by the end of a resume, and refused if the session cannot go on.
 	answered, ready, refused bool
 	sequence                 atomic.Int64
@@ -71,13 +73,13 @@ type connection struct {
 
 // Listen implements [channel.Service].
 func (s *Service) Listen(ctx context.Context, listener channel.Listener) error {
-	c := &connection{Service: s, listener: listener}
+	c := &connection{Service: s, listener: listener, roles: map[string]string{}}
 	address, err := c.prepare(ctx)
 	if err != nil {
 		return err
 	}
 	if c.socket, err = s.client.Dial(ctx, strings.TrimSuffix(address, "/")+"/?v=10&encoding=json"); err == nil {
-		err = c.read()
+		err = c.read(ctx)
 		c.socket.Close()
 	}
 	s.session.sequence = c.sequence.Load()
@@ -137,7 +139,7 @@ func (c *connection) prepare(ctx context.Context) (address string, _ error) {
 	return gateway.URL, nil
 }
 
-func (c *connection) read() error {
+func (c *connection) read(ctx context.Context) error {
 	for {
 		raw, err := c.socket.Read()
 		if err != nil {
@@ -166,7 +168,7 @@ func (c *connection) read() error {
 			err = &api.Failure{Message: "Discord has ended the session", Wait: time.Second}
 		case opDispatch:
 			c.answered = true
-			if err = c.dispatch(frame.Event, frame.Data); err == nil {
+			if err = c.dispatch(ctx, frame.Event, frame.Data); err == nil {
 				c.sequence.Store(frame.Sequence)
 			}
 		}
@@ -202,21 +204,28 @@ func (c *connection) expectAck() {
 	}
 }
 
-func (c *connection) dispatch(event string, data json.RawMessage) error {
+func (c *connection) dispatch(ctx context.Context, event string, data json.RawMessage) error {
 	switch event {
 	case "READY":
 		if err := json.Unmarshal(data, &c.session); err != nil {
 			return err
 		}
+		if err := c.noteMissed(); err != nil {
+			c.refused = true
+			return err
+		}
 		fallthrough
 	case "RESUMED":
+		if err := c.catchUp(ctx); err != nil {
+			return err
+		}
 		c.ready = true
 		c.expectAck()
 		c.listener.Ready("connected as @" + c.session.Me.Username)
-	case "MESSAGE_CREATE":
+	case "MESSAGE_CREATE", "MESSAGE_UPDATE":
 		var m message
-		if json.Unmarshal(data, &m) == nil && m.isFromPerson() && (m.Guild == "" || c.config.Text(onlyGuild) == "" || m.Guild == c.config.Text(onlyGuild)) {
-			return c.listener.Receive(m.translate(c.session.Me.ID))
+		if json.Unmarshal(data, &m) == nil {
+			return c.receive(ctx, m, event == "MESSAGE_UPDATE")
 		}
 	case "INTERACTION_CREATE":
 		var i interaction

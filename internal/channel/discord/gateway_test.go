@@ -1,6 +1,7 @@
 package discord
 
 import (
+	"encoding/json"
 	"testing"
 
 	"baihu/internal/channel"
@@ -20,8 +21,11 @@ func FuzzEvents(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		got := &inbox{}
 		c := &connection{Service: &Service{}, listener: got}
+		var m message
+		_ = json.Unmarshal(data, &m) // Whatever server it names has been asked for its roles.
+		c.roles = map[string]string{m.Guild: "8"}
 		for _, event := range []string{"MESSAGE_CREATE", "INTERACTION_CREATE"} {
-			if err := c.dispatch(event, data); err != nil || len(got.messages) > 1 {
+			if err := c.dispatch(t.Context(), event, data); err != nil || len(got.messages) > 1 {
 				t.Fatalf("%s %s ends the connection or is doubled: %v", event, data, err)
 			}
 		}

@@ -25,7 +25,7 @@ func Kind() channel.Kind {
 			{Name: onlyChannel},
 		},
 		Allowlist: "allowed_users", ID: memberID,
-		Dialect: markup.Slack, Limit: 4000, ButtonLimit: 3000, CommandSign: "!",
+		Dialect: markup.Slack, Limit: 4000, ButtonLimit: 3000, PasteLimit: 4000, CommandSign: "!",
 	}
 }
 

@@ -32,6 +32,19 @@ type event struct {
 	}
 	// Attachments are shared messages and previews of links.
 	Attachments []struct{ Text, Fallback string }
+	// Changed is the message as it is now, in the event that says it has changed. A link's preview changes it too.
+	Changed *event `json:"message"`
+	Edited  struct{ TS string }
+}
+
+// message returns the one that the event is about.
+func (e event) message() event {
+	if e.Subtype != "message_changed" || e.Changed == nil || e.Changed.Edited.TS == "" {
+		return e
+	}
+	changed := *e.Changed
+	changed.Channel, changed.ChannelType = e.Channel, e.ChannelType
+	return changed
 }
 
 func (s *Service) socketAddress(ctx context.Context) (string, error) {
@@ -94,10 +107,10 @@ func (s *Service) dispatch(e envelope, me string, listener channel.Listener) err
 	switch e.Type {
 	case "events_api":
 		var payload struct{ Event event }
-		if json.Unmarshal(e.Payload, &payload) != nil || !payload.Event.isFromPerson() {
+		if json.Unmarshal(e.Payload, &payload) != nil || !payload.Event.message().isFromPerson() {
 			return nil
 		}
-		if m := payload.Event.translate(me); !m.Group || s.config.Text(onlyChannel) == "" || payload.Event.Channel == s.config.Text(onlyChannel) {
+		if m := payload.Event.message().translate(me); !m.Group || s.config.Text(onlyChannel) == "" || payload.Event.Channel == s.config.Text(onlyChannel) {
 			return listener.Receive(m)
 		}
 	case "interactive":
@@ -133,6 +146,9 @@ func (e event) translate(me string) channel.Message {
 	m := channel.Message{Key: e.Channel + " " + e.TS, ID: e.TS, Sender: e.User, Group: e.ChannelType != "im" && !strings.HasPrefix(e.Channel, "D")}
 	if m.Chat = chatOf(e.Channel, e.Thread); m.Group {
 		m.Chat = chatOf(e.Channel, cmp.Or(e.Thread, e.TS))
+	}
+	if e.Edited.TS != "" {
+		m.Edited, m.Key = true, m.Key+" edit "+e.Edited.TS
 	}
 	m.Text, m.Addressed = plain(e.Text, me)
 	for _, shared := range e.Attachments {

@@ -13,6 +13,6 @@ func Kind() channel.Kind {
 		Name: "telegram", New: newService,
 		Keys:      []channel.Key{{Name: botToken, Source: "from @BotFather"}},
 		Allowlist: "allowed_users", ID: channel.NumericID, ChatIsSender: true,
-		Dialect: markup.Telegram, Limit: 4096, ButtonLimit: 4096, CommandSign: "/",
+		Dialect: markup.Telegram, Limit: 4096, ButtonLimit: 4096, PasteLimit: 4096, CommandSign: "/",
 	}
 }

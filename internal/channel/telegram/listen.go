@@ -31,6 +31,7 @@ type user struct {
 type update struct {
 	ID      int64 `json:"update_id"`
 	Message *message
+	Edit    *message `json:"edited_message"`
 	Tap     *struct {
 		ID, Data string
 		From     user
@@ -38,8 +39,10 @@ type update struct {
 }
 
 type message struct {
-	From user
-	Chat struct {
+	ID       json.Number `json:"message_id"`
+	EditDate int64       `json:"edit_date"`
+	From     user
+	Chat     struct {
 		ID   json.Number
 		Type string
 	}
@@ -60,6 +63,30 @@ type message struct {
 	Album                         string `json:"media_group_id"`
 	Photo                         []file
 	Document, Audio, Video, Voice *file
+	VideoNote                     *file `json:"video_note"`
+
+	Location *struct {
+		Latitude, Longitude float64
+		LiveSeconds         int `json:"live_period"`
+	}
+	Venue   struct{ Title, Address string }
+	Contact *struct {
+		Number string `json:"phone_number"`
+		First  string `json:"first_name"`
+		Last   string `json:"last_name"`
+	}
+
+	// Telegram writes these in a user's name.
+	Pinned      *struct{} `json:"pinned_message"`
+	Timer       *struct{} `json:"message_auto_delete_timer_changed"`
+	Background  *struct{} `json:"chat_background_set"`
+	EditsTopic  *struct{} `json:"forum_topic_edited"`
+	WriteAccess *struct{} `json:"write_access_allowed"`
+}
+
+// isFromPerson also leaves out anonymous administrators and channels, which write as bots.
+func (m *message) isFromPerson() bool {
+	return !m.From.IsBot && m.From.ID != "" && cmp.Or(m.OpensTopic, m.Pinned, m.Timer, m.Background, m.EditsTopic, m.WriteAccess) == nil
 }
 
 type entity struct {
@@ -84,7 +111,7 @@ func (s *Service) Listen(ctx context.Context, listener channel.Listener) error {
 		Offset  int64    `json:"offset,omitempty"`
 		Timeout int      `json:"timeout"`
 		Kinds   []string `json:"allowed_updates"`
-	}{Kinds: []string{"message", "callback_query"}}
+	}{Kinds: []string{"message", "edited_message", "callback_query"}}
 	if s.contested {
 		poll.Timeout = pollSeconds // A short poll would win against the other poller, and prove nothing.
 	}
@@ -143,13 +170,20 @@ func (s *Service) dispatch(u update, me user, listener channel.Listener) error {
 			}{tap.ID, notice, notice != ""}}, nil)
 		}})
 	}
-	// Anonymous administrators and channels also write as bots.
-	if u.Message == nil || u.Message.From.IsBot || u.Message.From.ID == "" || u.Message.OpensTopic != nil {
+	sent := cmp.Or(u.Message, u.Edit)
+	if sent == nil || !sent.isFromPerson() {
 		return nil
 	}
-	m := u.Message.translate(me)
+	m := sent.translate(me)
 	bot, _, _ := strings.Cut(s.token.Reveal(), ":")
 	m.Key = fmt.Sprintf("%.20s %d", bot, u.ID)
+	if u.Edit != nil {
+		// A reaction comes as an edit too, and so does each step of a live location.
+		if sent.EditDate == 0 || m.Text == "" {
+			return nil
+		}
+		m.Edited, m.Key = true, fmt.Sprintf("%.20s %s %s edit %d", bot, sent.Chat.ID, sent.ID, sent.EditDate)
+	}
 	return listener.Receive(m)
 }
 
@@ -162,8 +196,9 @@ func (m *message) translate(me user) channel.Message {
 		out.Chat += ":" + m.Topic.String()
 	}
 	out.Text, out.Addressed = m.words(me)
+	out.Shared = m.shared()
 	if quoted := m.ReplyTo; quoted != nil && quoted.OpensTopic == nil {
-		out.Quoted = cmp.Or(out.Quoted, quoted.Text, quoted.Caption)
+		out.Quoted = cmp.Or(out.Quoted, quoted.Text, quoted.Caption, quoted.shared())
 		if quoted.From.ID == me.ID {
 			out.Addressed = true
 		} else {
@@ -171,6 +206,18 @@ func (m *message) translate(me user) channel.Message {
 		}
 	}
 	return out
+}
+
+func (m *message) shared() string {
+	switch at := m.Location; {
+	case at != nil && at.LiveSeconds > 0:
+		return channel.Place(at.Latitude, at.Longitude, "where a live location began")
+	case at != nil:
+		return channel.Place(at.Latitude, at.Longitude, m.Venue.Title, m.Venue.Address)
+	case m.Contact != nil:
+		return channel.Contact(m.Contact.First+" "+m.Contact.Last, m.Contact.Number)
+	}
+	return ""
 }
 
 // words returns the text without the bot's name, and with hidden links written out.
@@ -212,7 +259,7 @@ func (m *message) attachments(foreign bool) (found []channel.Attachment) {
 	}
 	add(m.Document, "document")
 	add(m.Audio, "audio.mp3")
-	add(m.Video, "video.mp4")
+	add(cmp.Or(m.Video, m.VideoNote), "video.mp4")
 	add(m.Voice, "voice.ogg")
 	return found
 }

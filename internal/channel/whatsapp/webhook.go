@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
 	"baihu/internal/channel"
 	"baihu/internal/channel/api"
@@ -57,7 +58,18 @@ type message struct {
 	UserID                        string `json:"from_user_id"`
 	Text                          struct{ Body string }
 	Image, Document, Audio, Video *media
-	Context                       struct {
+	Location                      *struct {
+		Latitude, Longitude float64
+		Name, Address       string
+	}
+	Contacts []struct {
+		Name struct {
+			Whole string `json:"formatted_name"`
+		}
+		Phones []struct{ Phone string }
+	}
+	Edit    struct{ Message *message }
+	Context struct {
 		Forwarded bool
 		Often     bool `json:"frequently_forwarded"`
 	}
@@ -74,13 +86,13 @@ type media struct {
 
 // Listen takes the webhook's deliveries. Until then Meta keeps them, and tries again.
 func (s *Service) Listen(ctx context.Context, listener channel.Listener) error {
-	report, err := s.Check(ctx)
+	number, err := s.ownNumber(ctx)
 	if err != nil {
 		return err
 	}
 	stop := listener.TakeDeliveries(func(body []byte) error { return s.deliver(listener, body) })
 	defer stop()
-	listener.Ready("taking deliveries for " + report.Bot + " at " + webhookPath)
+	listener.Ready("taking deliveries for " + number + " at " + webhookPath)
 	<-ctx.Done()
 	return context.Cause(ctx)
 }
@@ -121,7 +133,7 @@ func (s *Service) dispatch(listener channel.Listener, c change) (err error) {
 			m.From = m.UserID
 		}
 		switch tapped := cmp.Or(m.Interactive.Reply, m.Interactive.Row); {
-		case err != nil, m.From == "", m.Type == "reaction", m.Type == "system":
+		case err != nil, m.From == "", m.Type == "reaction", m.Type == "system", m.Type == "revoke", m.Type == "request_welcome":
 		case tapped != nil:
 			listener.Tapped(channel.Tap{Sender: m.From, Data: tapped.Data, Answer: func(ctx context.Context, notice string) (err error) {
 				if notice != "" {
@@ -138,6 +150,19 @@ func (s *Service) dispatch(listener channel.Listener, c change) (err error) {
 
 func (m message) translate() channel.Message {
 	out := channel.Message{Key: m.ID, ID: m.ID, Chat: m.From, Sender: m.From, Text: m.Text.Body, Forwarded: m.Context.Forwarded || m.Context.Often}
+	if edited := m.Edit.Message; edited != nil {
+		out.Text, out.Edited = edited.translate().Text, true
+	}
+	if at := m.Location; at != nil {
+		out.Shared = channel.Place(at.Latitude, at.Longitude, at.Name, at.Address)
+	}
+	for _, card := range m.Contacts {
+		var numbers []string
+		for _, phone := range card.Phones {
+			numbers = append(numbers, phone.Phone)
+		}
+		out.Shared = strings.TrimSpace(out.Shared + "\n" + channel.Contact(card.Name.Whole, numbers...))
+	}
 	if file := cmp.Or(m.Image, m.Document, m.Audio, m.Video); file != nil {
 		name := cmp.Or(file.Filename, map[string]string{"image": "photo.jpg", "audio": "audio.ogg", "video": "video.mp4"}[m.Type], "document")
 		out.Text, out.Attachments = file.Caption, []channel.Attachment{{Ref: file.ID, Name: name, Voice: file.Voice}}

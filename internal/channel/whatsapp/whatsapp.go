@@ -38,9 +38,14 @@ type problem struct {
 	Data           struct{ Details string } `json:"error_data"`
 }
 
+const notATestRecipient = 131030
+
 func (p problem) amend(failure *api.Failure) {
 	failure.Message = strings.TrimSuffix(fmt.Sprintf("%s (%d): %s", cmp.Or(p.Message, p.Title), p.Code, p.Data.Details), ": ")
+	failure.Code = p.Code
 	switch p.Code {
+	case notATestRecipient:
+		failure.Message += "; a test number writes only to the recipients that are listed under API Setup"
 	case 0, 190:
 		failure.Kind = api.Unauthorized
 	case 1, 2, 4, 80007, 130429, 131000, 131016, 131056, 131057, 133004: // Outages and rate limits, which come with the status 400.
@@ -63,15 +68,6 @@ func (s *Service) call(ctx context.Context, method, object, edge string, request
 	request.Method, request.URL, request.Authorization = method, s.base+"/"+url.PathEscape(object)+edge, s.authorization()
 	_, err := s.client.Call(ctx, request, result)
 	return err
-}
-
-// Check implements [channel.Service].
-func (s *Service) Check(ctx context.Context) (channel.Report, error) {
-	var phone struct {
-		Number string `json:"display_phone_number"`
-	}
-	err := s.call(ctx, http.MethodGet, s.config.Text(phoneNumberID), "", api.Request{}, &phone)
-	return channel.Report{Bot: phone.Number, Link: "https://wa.me/" + number(phone.Number) + "?text="}, err
 }
 
 type outgoing struct {
@@ -128,7 +124,24 @@ func (s *Service) post(ctx context.Context, chat string, m outgoing) error {
 	if isUserID(chat) {
 		m.To, m.Recipient = "", chat
 	}
-	return s.call(ctx, http.MethodPost, s.config.Text(phoneNumberID), "/messages", api.Request{Chat: chat, JSON: m}, nil)
+	send := func() error {
+		return s.call(ctx, http.MethodPost, s.config.Text(phoneNumberID), "/messages", api.Request{Chat: chat, JSON: m}, nil)
+	}
+	err := send()
+	if dialled := asDialled(chat); dialled != chat && api.FailureOf(err).Code == notATestRecipient {
+		m.To = dialled
+		return send()
+	}
+	return err
+}
+
+// asDialled drops the digit that WhatsApp puts after the country code of Argentine and Mexican mobiles.
+// A test number's list of recipients has them without it.
+func asDialled(id string) string {
+	if len(id) == 13 && (strings.HasPrefix(id, "549") || strings.HasPrefix(id, "521")) {
+		return id[:2] + id[3:]
+	}
+	return id
 }
 
 // Send returns no ID, since a message cannot be changed.
