@@ -7,6 +7,8 @@ package channels
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"slices"
 	"testing"
 )
 
@@ -41,7 +43,7 @@ type Chat struct {
 	service service
 }
 
-// NewChat starts the stand-in for telegram, discord or slack.
+// NewChat starts the stand-in for a service.
 func NewChat(t testing.TB, name string) Chat {
 	for _, candidate := range stands {
 		if candidate.name == name {
@@ -56,6 +58,23 @@ func NewChat(t testing.TB, name string) Chat {
 // Say sends the owner's message with this number. To use a number again is a redelivery.
 func (c Chat) Say(id int, text string) {
 	c.service.deliver(inbound{id: id, from: c.service.base().owner, text: text})
+}
+
+// Through gives a service that posts to the gateway its way there.
+func (c Chat) Through(client *http.Client) {
+	c.service.base().client = client
+	c.service.base().gateway.Store(new("http://localhost"))
+}
+
+// Approve allows what the newest question asks, if there is one.
+func (c Chat) Approve() {
+	s := c.service.base()
+	for _, m := range slices.Backward(s.all()) {
+		if data := m.buttons["Allow once"]; data != "" {
+			c.service.tap(s.owner, data)
+			return
+		}
+	}
 }
 
 // Shown is all that baihu has said.

@@ -78,6 +78,8 @@ type stand struct {
 	hasGroups, edits, hasSocket, quotesTexts bool
 	// gateway is the daemon's address.
 	gateway atomic.Pointer[string]
+	// client, unless it is nil, is the way to the gateway.
+	client *http.Client
 	// accepted has a value after each message that is posted.
 	accepted chan struct{}
 

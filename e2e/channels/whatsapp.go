@@ -3,6 +3,7 @@
 package channels
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
@@ -166,7 +167,7 @@ func (s *whatsApp) push(kind string, item object) {
 	harness.Eventually(s.t, "the delivery is taken", func() bool {
 		request, _ := http.NewRequest(http.MethodPost, *s.gateway.Load()+"/whatsapp", strings.NewReader(body))
 		request.Header.Set("X-Hub-Signature-256", sign(appSecret, body))
-		response, err := http.DefaultClient.Do(request)
+		response, err := cmp.Or(s.client, http.DefaultClient).Do(request)
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
 }

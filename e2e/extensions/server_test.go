@@ -16,6 +16,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"baihu/e2e/harness"
+	"baihu/internal/doctor"
 )
 
 // serveArgument makes the test binary an MCP server.
@@ -136,4 +139,29 @@ func remoteSite(t *testing.T) (*httptest.Server, *sdk.Server, *journal) {
 	}))
 	t.Cleanup(site.Close)
 	return site, server, sent
+}
+
+func TestDoctorFailsWhenAServerOrTheSearchServiceTurnsItsKeyDown(t *testing.T) {
+	o, _, _ := remote(t, "")
+	failed := func(o *owner) string {
+		var report doctor.Report
+		_ = json.Unmarshal([]byte(o.Run("doctor", "--json").Stdout), &report)
+		text := ""
+		for _, check := range report.Checks {
+			if check.Area == "mcp" || check.Area == "search" {
+				text += fmt.Sprintln(check.Area, check.Result, report.OK || check.Result != doctor.Failed)
+			}
+		}
+		return text
+	}
+	harness.WantText(t, failed(o), "mcp ok")
+	o.set("mcp.mail.token", "wrong-token-0123456789")
+	harness.WantText(t, failed(o), "mcp FAILED false")
+	t.Run("search", func(t *testing.T) {
+		o, _ := online(t, "[web.search]\napi_url = 'http://search.example/'\nprovider = 'tavily'\napi_key = 'wrong-key-0123456789'\n")
+		harness.WantText(t, failed(o), "search FAILED false")
+		o.set("web.search.provider", "brave")
+		o.set("web.search.api_key", searchKey)
+		harness.WantText(t, failed(o), "search ok")
+	})
 }

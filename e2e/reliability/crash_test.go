@@ -22,7 +22,7 @@ import (
 func TestR3Crashes(t *testing.T) {
 	t.Parallel()
 	l := &load{site: newSite(t), counts: map[string]int{}, promised: map[string][]string{}}
-	l.chats = l.connect("telegram", "slack", "discord")
+	l.chats = l.connect("telegram", "slack", "discord", "whatsapp")
 	first := l.Daemon()
 	l.token = first.Token
 	first.Do("POST", "/webhook", order("first", "write", "first")).Want(200)
@@ -48,6 +48,11 @@ func TestR3Crashes(t *testing.T) {
 	}
 	l.Run("cron", "remove", "1").Want(0)
 	harness.Eventually(t, "all work is done", func() bool {
+		for _, chat := range l.chats {
+			if len(l.query("SELECT id FROM inbox WHERE result IS NULL AND asking != 0")) > 0 {
+				chat.Approve()
+			}
+		}
 		return len(query(t, l.database(), `SELECT id FROM inbox WHERE result IS NULL UNION ALL SELECT id FROM outbox WHERE state != 'sent'
 			UNION ALL SELECT id FROM jobs WHERE id > 0`)) == 0
 	})
@@ -109,14 +114,22 @@ func tallyOf(pattern *regexp.Regexp, texts ...string) map[string]int {
 func (l *load) wantPromisesKept() {
 	asked, actions := tallyOf(ordered, l.query("SELECT body FROM messages WHERE body ->> 'role' = 'user'")...), l.actions()
 	answers := tallyOf(answered, l.query("SELECT result ->> 'response' FROM inbox")...)
+	reports := tallyOf(ordered, l.query("SELECT content ->> 'text' FROM outbox WHERE content ->> 'text' LIKE 'From the helper%'")...)
 	for _, message := range l.promised["message"] {
 		words := strings.Fields(message)
-		if times := answers["done "+words[2]+"."]; asked[message] != 1 || times > 1 || times == 1 && words[1] == "act" && actions[words[2]] != 1 {
+		times, acts := answers["done "+words[2]+"."], words[1] == "act" || words[1] == "ask"
+		if reported := reports["do act "+words[2]+"helper"]; reported > 1 || words[1] == "help" && reported < times {
+			l.T.Errorf("the helper of %q was reported %d times", message, reported)
+		}
+		if asked[message] != 1 || times > 1 || times == 1 && acts && actions[words[2]] != 1 {
 			l.T.Errorf("%q is stored %d times, was answered %d times and acted %d times: %s", message, asked[message], times, actions[words[2]],
 				l.query("SELECT result FROM inbox WHERE result LIKE '%done "+words[2]+".%'"))
 		}
 	}
 	l.count("messages", len(l.promised["message"]))
+	l.count("messages that steered a turn", len(l.query("SELECT id FROM inbox WHERE result ->> 'joined'")))
+	l.count("helpers", len(l.query("SELECT id FROM conversations WHERE name GLOB 'helper-*'")))
+	l.count("approvals", len(l.query("SELECT id FROM audit WHERE outcome = 'approved'")))
 	for _, failure := range l.query("SELECT result ->> '$.failure.code' || ': ' || (result ->> '$.failure.message') FROM inbox WHERE result ->> 'failure' IS NOT NULL") {
 		switch {
 		case strings.HasPrefix(failure, "interrupted"):
@@ -160,7 +173,8 @@ func (l *load) wantRepliesShown() {
 		l.count("replies on "+chat.Name, len(replies))
 		l.count("replies on "+chat.Name+" that were repeated", repeats)
 	}
-	if unsent := l.query("SELECT id FROM inbox WHERE reply = 0 AND (key LIKE 'telegram%' OR key LIKE 'slack%' OR key LIKE 'discord%')"); len(unsent) > 0 {
+	if unsent := l.query("SELECT id FROM inbox WHERE reply = 0 AND result ->> 'joined' IS NULL AND " +
+		"(key LIKE 'telegram%' OR key LIKE 'slack%' OR key LIKE 'discord%' OR key LIKE 'whatsapp%' OR key LIKE 'report of%')"); len(unsent) > 0 {
 		l.T.Errorf("the turns %s have no reply", unsent)
 	}
 }

@@ -8,9 +8,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -72,6 +74,7 @@ func (l *load) start() {
 	l.client.Transport = &http.Transport{DialContext: l.dial}
 	users := []func(*rand.Rand, int){l.useGateway("a"), l.useGateway("b"), l.useCommands}
 	for _, chat := range l.chats {
+		chat.Through(&l.client)
 		users = append(users, l.useChat(chat))
 	}
 	for i, use := range users {
@@ -131,14 +134,29 @@ func (l *load) useChat(chat channels.Chat) func(*rand.Rand, int) {
 	return func(random *rand.Rand, n int) {
 		const notice = "⚠️"
 		id, life, notices := fmt.Sprint(chat.Name, n), l.lives.Load(), strings.Count(chat.Shown(), notice)
-		text := "do " + pick(random, "say", "say", "act") + " " + id
-		chat.Say(n, text)
-		l.promise("message", text)
+		verb, numbered := pick(random, "say", "act", "ask", "help", "share", "steer"), map[int]string{}
+		if verb == "steer" {
+			numbered[2*n], verb = "do act "+id+"first", "act"
+		}
+		numbered[2*n+1] = "do " + verb + " " + id
+		say := func() {
+			for _, number := range slices.Sorted(maps.Keys(numbered)) {
+				chat.Say(number, numbered[number])
+			}
+		}
+		say()
+		for _, text := range numbered {
+			l.promise("message", text)
+		}
+		waited := 0
 		l.until(func() bool {
 			// Discord sends nothing again to a new session, so there the user does.
 			if chat.Name == "discord" && (l.lives.Load() != life || l.stopping.Load()) {
 				life = l.lives.Load()
-				chat.Say(n, text)
+				say()
+			}
+			if waited++; verb == "ask" && waited%15 == 0 {
+				chat.Approve()
 			}
 			shown := chat.Shown()
 			return strings.Contains(shown, "done "+id+".") || strings.Count(shown, notice) > notices

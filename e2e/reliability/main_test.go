@@ -59,6 +59,12 @@ func obey(r mt.Request) mt.Reply {
 		return mt.Text("done " + id + ". " + r.Last().Text[:min(len(r.Last().Text), 600)])
 	case verb == "act":
 		return call("shell", map[string]string{"command": "sh act.sh " + id})
+	case verb == "ask":
+		return call("shell", map[string]string{"command": "env sh act.sh " + id})
+	case verb == "help":
+		return mt.Calls(mt.Call("delegate", fmt.Sprintf(`{"task":"do act %shelper","background":true}`, id)))
+	case verb == "share":
+		return call("delegate", map[string]string{"task": "do act " + id + "helper"})
 	case verb == "write":
 		return call("file_write", map[string]string{"path": "files/" + id[len(id)-1:], "content": contentOf(id)})
 	case verb == "read":

@@ -297,3 +297,65 @@ func BenchmarkLook(b *testing.B) {
 		must(live.look(b.Context()))
 	}
 }
+
+func TestAFailingJobBacksOffUntilItWorks(t *testing.T) {
+	r, fails := newRig(t), atomic.Bool{}
+	fails.Store(true)
+	r.command = func(context.Context, io.Writer) (int, error) {
+		if fails.Load() {
+			return 0, errors.New("no good")
+		}
+		return 0, nil
+	}
+	r.add(Request{Kind: store.Command, Every: "1m"})
+	r.start()
+	for range 16 { // It runs after 1, 2, 3, 5, 9 and 17 minutes.
+		r.settle(time.Minute)
+	}
+	r.wantRuns("failed+", "failed", "failed", "failed", "failed")
+	fails.Store(false)
+	r.settle(time.Minute)
+	r.settle(time.Minute)
+	r.wantRuns("failed+", "failed", "failed", "failed", "failed", "quiet", "quiet")
+}
+
+func (r *rig) change(job store.Job, verb Verb, at string) {
+	r.Helper()
+	must(r.Change(job.ID, func(job *store.Job) error { return Change{verb, Request{At: at}}.Apply(job, r.Now()) }, nil))
+}
+
+func TestPausingSnoozingAndAnExtraRunKeepTheUsualTimes(t *testing.T) {
+	r := newRig(t)
+	job := r.add(Request{Kind: store.Reminder, Every: "1h"})
+	r.start()
+	r.change(job, Pause, "")
+	r.pass(150 * time.Minute)
+	r.wantRuns()
+	r.change(job, RunNow, "")
+	r.pass(0)
+	r.change(job, Resume, "")
+	r.pass(29 * time.Minute)
+	r.wantRuns("ok+")
+	r.change(job, RunNow, "")
+	r.pass(0)
+	r.pass(time.Minute)
+	r.wantRuns("ok+", "ok+", "ok+")
+	r.change(job, Snooze, "3 hours")
+	r.pass(179 * time.Minute)
+	r.wantRuns("ok+", "ok+", "ok+")
+	r.pass(time.Minute)
+	r.wantRuns("ok+", "ok+", "ok+", "ok+")
+}
+
+func TestAOneOffThatIsSnoozedWhileItRunsComesAgain(t *testing.T) {
+	r, release := newRig(t), make(chan struct{})
+	r.command = func(context.Context, io.Writer) (int, error) { <-release; return 0, nil }
+	job := r.add(Request{Kind: store.Command, At: "1m"})
+	r.start()
+	r.pass(time.Minute)
+	r.change(job, Snooze, "1h")
+	close(release)
+	r.settle(time.Minute)
+	r.settle(time.Hour)
+	r.wantRuns("quiet", "quiet")
+}

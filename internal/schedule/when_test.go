@@ -137,3 +137,15 @@ func TestWhatCountsAsAnEmptyChecklist(t *testing.T) {
 		}
 	}
 }
+
+func FuzzMoment(f *testing.F) {
+	for _, seed := range []string{"9am", "in an hour and 30 minutes", "tomorrow at 15:30", "2027-01-31T09:00", "1d12h"} {
+		f.Add(seed)
+	}
+	now := at("2027-01-01T00:00:00Z")
+	f.Fuzz(func(t *testing.T, text string) {
+		if moment, err := parseMoment(text, time.UTC, now); err == nil && !moment.After(now) {
+			t.Errorf("%q gives %s", text, moment)
+		}
+	})
+}
