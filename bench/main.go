@@ -102,7 +102,7 @@ func measure() error {
 			*program = install(*program)
 		}
 	}
-	tables := map[string]func(*model){"compare": compare, "load": load, "wide": wide}
+	tables := map[string]func(*model){"compare": compare, "search": search, "load": load, "wide": wide}
 	if *only != "" && tables[*only] == nil {
 		return errors.New("there is no table " + *only)
 	}
@@ -112,7 +112,7 @@ func measure() error {
 	fmt.Printf("%d × %s\n", strings.Count(cpu, "processor\t"), name)
 	m := newModel()
 	defer m.Close()
-	for _, table := range []string{"compare", "load", "wide"} {
+	for _, table := range []string{"compare", "search", "load", "wide"} {
 		if *only == "" || *only == table {
 			tables[table](m)
 		}

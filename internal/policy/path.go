@@ -189,6 +189,17 @@ func (p Paths) Reach(name, resolved string) Decision {
 	return allow("F1", "the path is allowed")
 }
 
+// BlocksNothingIn reports whether [Paths.Reach] allows all that is directly in a directory that it allows, as the
+// directory spells it.
+func (p Paths) BlocksNothingIn(dir string) bool {
+	for _, list := range [][]string{p.Hidden, p.private, p.Forbidden, {p.BaihuHome}, p.system} {
+		if slices.ContainsFunc(list, func(blocked string) bool { return p.Contains(dir, blocked) }) {
+			return false
+		}
+	}
+	return true
+}
+
 // Contains reports whether path is dir or lies below it, comparing whole components.
 func (p Paths) Contains(dir, path string) bool {
 	if dir == "" || len(path) < len(dir) {

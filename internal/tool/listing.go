@@ -34,7 +34,7 @@ type Listing struct {
 
 // Add returns [fs.SkipAll] once it is full.
 func (l *Listing) Add(line string) error {
-	if l.full = l.text.Len()+len(line) > l.MaxBytes; l.full {
+	if l.full = l.full || l.text.Len()+len(line) > l.MaxBytes; l.full {
 		return fs.SkipAll
 	}
 	l.text.WriteString(strings.ToValidUTF8(line, "\uFFFD") + "\n")

@@ -66,7 +66,7 @@ func openSubdir(parent *os.Root, info fs.FileInfo) (*os.Root, error) {
 
 // openRegular opens the very file that info describes.
 func openRegular(dir *os.Root, info fs.FileInfo) (*os.File, error) {
-	if err := checkRegular(info); err != nil {
+	if err := checkRegular(info.Mode()); err != nil {
 		return nil, err
 	}
 	// Without O_NONBLOCK, a FIFO put in the file's place would hang the open.
@@ -81,11 +81,11 @@ func openRegular(dir *os.Root, info fs.FileInfo) (*os.File, error) {
 	return file, nil
 }
 
-func checkRegular(info fs.FileInfo) error {
+func checkRegular(mode fs.FileMode) error {
 	switch {
-	case info.IsDir():
+	case mode.IsDir():
 		return ErrIsDir
-	case !info.Mode().IsRegular():
+	case !mode.IsRegular():
 		return errors.New("it is not a regular file (F4)")
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,12 +16,21 @@ import (
 type Entry struct {
 	// Path is how the model should name it.
 	Path string
-	Info fs.FileInfo
-	dir  *os.Root
+	Type fs.FileMode
+	name string
+	dir  folder
 }
 
-// Open opens the entry, if it is a regular file.
-func (e Entry) Open() (io.ReadCloser, error) { return openRegular(e.dir, e.Info) }
+// Open opens the entry, if it is a regular file. The file outlasts the visit.
+func (e Entry) Open() (io.ReadSeekCloser, error) {
+	if err := checkRegular(e.Type); err != nil {
+		return nil, err
+	}
+	return e.dir.open(e.name)
+}
+
+// Size is in bytes.
+func (e Entry) Size() (int64, error) { return e.dir.sizeOf(e.name) }
 
 // Walk visits, in name order, what paths allow in the directory resolved, or just resolved if it is a
 // file. A deep walk goes on into subdirectories, without following symlinks, and leaves out what git
@@ -36,24 +44,32 @@ func (w *Workspace) Walk(ctx context.Context, paths policy.Paths, resolved strin
 }
 
 func (w *Workspace) walk(ctx context.Context, paths policy.Paths, resolved string, deep bool, visit func(Entry) error) error {
+	top := resolved
 	if !IsDir(resolved) {
-		dir, info, err := w.locate(resolved)
-		if err != nil {
-			return err
-		}
-		defer dir.Close()
-		return visit(Entry{w.Paths.Display(resolved), info, dir})
+		top = filepath.Dir(resolved)
 	}
-	dir, err := w.openDir(resolved, false)
+	root, err := w.openDir(top, false)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	dir, err := folderOf(root)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	walker := walker{w, paths, deep, visit}
-	if !deep {
-		return walker.walk(ctx, dir, resolved, nil)
+	if top != resolved {
+		info, err := root.Lstat(filepath.Base(resolved))
+		if err != nil {
+			return err
+		}
+		return visit(Entry{w.Paths.Display(resolved), info.Mode().Type(), info.Name(), dir})
 	}
-	return walker.walk(ctx, dir, resolved, w.ignoreRulesAbove(resolved))
+	var rules ignoreRules
+	if deep {
+		rules = w.ignoreRulesAbove(resolved)
+	}
+	return walker{w, paths, deep, visit}.walk(ctx, dir, resolved, rules)
 }
 
 type walker struct {
@@ -63,31 +79,33 @@ type walker struct {
 	visit func(Entry) error
 }
 
-func (w walker) walk(ctx context.Context, dir *os.Root, resolved string, rules ignoreRules) error {
-	entries, err := fs.ReadDir(dir.FS(), ".")
+// maxWalkDepth bounds the directories that a walk holds open.
+const maxWalkDepth = 256
+
+func (w walker) walk(ctx context.Context, dir folder, resolved string, rules ignoreRules) error {
+	entries, err := dir.list()
 	if err != nil {
 		return err
 	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	if w.deep && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ignoreFile }) {
 		rules = w.addIgnoreRules(rules, resolved)
 	}
+	const separator = string(filepath.Separator)
+	prefix, isOpen := strings.TrimSuffix(resolved, separator)+separator, w.paths.BlocksNothingIn(resolved)
 	for _, entry := range entries {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		path := filepath.Join(resolved, entry.Name())
-		if w.paths.Reach(entry.Name(), path).Verdict != policy.Allow || w.deep && rules.ignore(path, entry.IsDir()) {
+		path := prefix + entry.Name()
+		if !isOpen && w.paths.Reach(entry.Name(), path).Verdict != policy.Allow || w.deep && rules.ignore(path, entry.IsDir()) {
 			continue
 		}
-		info, err := entry.Info()
-		if err != nil {
-			continue // It has just been removed.
-		}
-		if err := w.visit(Entry{w.Paths.Display(path), info, dir}); err != nil {
+		if err := w.visit(Entry{w.Paths.Display(path), entry.Type(), entry.Name(), dir}); err != nil {
 			return err
 		}
-		if w.deep && info.IsDir() && strings.Count(path, string(filepath.Separator)) < maxWalkDepth {
-			if err := w.descend(ctx, dir, info, path, rules); err != nil {
+		if w.deep && entry.IsDir() && strings.Count(path, separator) < maxWalkDepth {
+			if err := w.descend(ctx, dir, entry.Name(), path, rules); err != nil {
 				return err
 			}
 		}
@@ -95,11 +113,8 @@ func (w walker) walk(ctx context.Context, dir *os.Root, resolved string, rules i
 	return nil
 }
 
-// maxWalkDepth bounds the directories that a walk holds open.
-const maxWalkDepth = 256
-
-func (w walker) descend(ctx context.Context, parent *os.Root, info fs.FileInfo, resolved string, rules ignoreRules) error {
-	dir, err := openSubdir(parent, info)
+func (w walker) descend(ctx context.Context, parent folder, name, resolved string, rules ignoreRules) error {
+	dir, err := parent.enter(name)
 	if err != nil {
 		return nil // One unreadable directory should not hide the others.
 	}

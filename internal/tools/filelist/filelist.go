@@ -46,11 +46,14 @@ func (c *call) Plan(env tool.Env) effect.Plan {
 }
 
 func describe(entry effect.Entry) string {
-	switch mode := entry.Info.Mode(); {
+	switch mode := entry.Type; {
 	case mode.IsDir():
 		return entry.Path + "/"
 	case mode.IsRegular():
-		return fmt.Sprintf("%s (%d bytes)", entry.Path, entry.Info.Size())
+		if size, err := entry.Size(); err == nil {
+			return fmt.Sprintf("%s (%d bytes)", entry.Path, size)
+		}
+		return entry.Path
 	case mode&fs.ModeSymlink != 0:
 		return entry.Path + " (symlink)"
 	}
