@@ -603,6 +603,26 @@ paths:
       summary: Remove a schedule
       parameters: [*id]
       responses: *removed
+  /api/schedules/{id}/{verb}:
+    post:
+      summary: Change a schedule
+      description: A new text that needs approval opens a question, and the response waits for its answer.
+      parameters: [*id, {name: verb, in: path, required: true, schema: {type: string, enum: [edit, pause, resume, snooze, run]}}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: An edit changes what is given, with one of at, every and cron for the time. A snooze takes at.
+              properties:
+                text: {type: string}
+                at: {type: string}
+                every: {type: string}
+                cron: {type: string}
+                tz: {type: string}
+                on_change: {type: boolean}
+      responses: *done
   /api/grants:
     get:
       summary: List the standing approvals
@@ -735,6 +755,8 @@ components:
       required: [id, command, conversation, from, workspace, started]
       properties:
         id: {type: integer}
+        kind: {type: string, enum: [command, helper, schedule]}
+        chat: {type: object, description: Where it reports to.}
         command: {type: string}
         conversation: {type: string}
         from: {type: string}

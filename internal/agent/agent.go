@@ -51,6 +51,8 @@ type Input struct {
 	Attached string      `json:"attached,omitempty"`
 	Images   []llm.Image `json:"images,omitempty"`
 	Files    []File      `json:"files,omitempty"`
+	// Model, if set, names another model of the configured provider, which the owner has chosen.
+	Model string `json:"model,omitempty"`
 	// Earlier is history that a client kept itself. It goes before the message.
 	Earlier []Earlier `json:"earlier,omitempty"`
 	// Helper is set if the turn is one.

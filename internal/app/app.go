@@ -112,9 +112,15 @@ func (a *App) Close() {
 
 // Answer runs a turn with the authority that its origin has now.
 func (a *App) Answer(ctx context.Context, model agent.Model, in agent.Input) (agent.Answer, error) {
+	if in.Model != "" {
+		var err error
+		if model, err = a.otherModel(ctx, in.Model); err != nil {
+			return agent.Answer{}, err
+		}
+	}
 	answering := agent.New(a.Machine, a.Tools(), a.Budget, model)
 	if a.Config.Agent.HelperModel != "" {
-		answering.Cheaper = a.helperModel
+		answering.Cheaper = func(ctx context.Context) (agent.Model, error) { return a.otherModel(ctx, a.Config.Agent.HelperModel) }
 	}
 	return answering.Answer(ctx, a.People.Authority(in.Origin), in)
 }

@@ -47,10 +47,10 @@ func NewModel(ctx context.Context, cfg *config.Config, dialer *egress.Dialer, wa
 	return provider.New(models, func(m config.Model) *http.Client { return clientFor(m, dialer) })
 }
 
-// helperModel is another model of the configured provider.
-func (a *App) helperModel(ctx context.Context) (agent.Model, error) {
+// otherModel is another model of the configured provider.
+func (a *App) otherModel(ctx context.Context, name string) (agent.Model, error) {
 	cfg := *a.Config
-	cfg.Model.Name = cfg.Agent.HelperModel
+	cfg.Model = cfg.Model.Named(name)
 	model, err := NewModel(ctx, &cfg, a.Dialer, func(string) {})
 	if err != nil {
 		return nil, err

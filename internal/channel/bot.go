@@ -7,9 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"baihu/internal/authority"
 	"baihu/internal/backoff"
 	"baihu/internal/channel/api"
 	"baihu/internal/config"
+	"baihu/internal/effect"
 	"baihu/internal/egress"
 	"baihu/internal/hint"
 	"baihu/internal/inbox"
@@ -30,6 +32,8 @@ type Options struct {
 	Redact  func(string) string
 	// Config returns the configuration that is in force at this moment.
 	Config func() *config.Config
+	// Turn starts one that has no model, for what a person does with a command.
+	Turn func(authority.Origin) (_ *effect.Turn, release func())
 	// FileInForce is false while a fault in config.toml keeps an earlier configuration in force.
 	FileInForce func() bool
 	// Health hears of a problem or, if that is nil, of what the channel is doing.

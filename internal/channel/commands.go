@@ -1,7 +1,6 @@
 package channel
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,39 +18,46 @@ import (
 type Command struct {
 	Name, Help string
 	listedOnly bool
+	// mostWords is how many may follow the name. A message with more is for the model.
+	mostWords int
 }
 
 // Commands lists them all.
 func Commands() []Command {
 	return []Command{
-		{"stop", "Stop what I am doing, and drop what is waiting", false},
-		{"new", "Start a new conversation", false},
-		{"status", "Show the model, the level and what is under way", true},
-		{"cost", "Show what this conversation and today have cost", true},
-		{"help", "List the commands", false},
+		{"stop", "Stop what I am doing, and drop what is waiting", false, 0},
+		{"new", "Start a new conversation", false, 0},
+		{"status", "Show the model, the level and what is under way", true, 0},
+		{"cost", "Show what this conversation and today have cost", true, 0},
+		{"diff", "Show the last change to the files in this conversation", true, 0},
+		{"undo", "Take that change back", true, 1},
+		{"model", "Show this chat's model, or name another", true, 2},
+		{"jobs", "List what runs in the background", true, 2},
+		{"help", "List the commands", false, 0},
 	}
 }
 
 // IsCommand reports whether text is a command and nothing more.
-func IsCommand(text string) bool { return commandIn(Message{Text: text}) != "" }
+func IsCommand(text string) bool { return commandIn(Message{Text: text}) != nil }
 
-// commandIn returns the command that is all of a message, or "". Slack keeps the slash for itself, so
-// "!" does as well.
-func commandIn(m Message) string {
-	if m.Forwarded || len(m.Attachments) > 0 || m.Text == "" || m.Text[0] != '/' && m.Text[0] != '!' {
-		return ""
+// commandIn returns the name and the words of the command that is all of a message, or nil. Slack keeps the
+// slash for itself, so "!" does as well.
+func commandIn(m Message) []string {
+	if m.Forwarded || len(m.Attachments) > 0 || len(m.Text) < 2 || m.Text[0] != '/' && m.Text[0] != '!' {
+		return nil
 	}
-	name := strings.ToLower(m.Text[1:])
-	if name == "start" { // Telegram sends it when a chat is first opened.
-		return "help"
+	words := strings.Fields(m.Text)
+	if words[0] = strings.ToLower(words[0][1:]); words[0] == "start" { // Telegram sends it when a chat is first opened.
+		words[0] = "help"
 	}
-	if slices.ContainsFunc(Commands(), func(c Command) bool { return c.Name == name }) {
-		return name
+	if slices.ContainsFunc(Commands(), func(c Command) bool { return c.Name == words[0] && len(words)-1 <= c.mostWords }) {
+		return words
 	}
-	return ""
+	return nil
 }
 
-func (b *bot) obey(name string, a arrival, generation int) (answer string, _ error) {
+func (b *bot) obey(command []string, a arrival, generation int) (answer string, _ error) {
+	name, words := command[0], command[1:]
 	allowed := slices.DeleteFunc(Commands(), func(c Command) bool { return c.listedOnly && a.Guest })
 	if !slices.ContainsFunc(allowed, func(c Command) bool { return c.Name == name }) {
 		return "That command is for the owner.", nil
@@ -68,6 +74,14 @@ func (b *bot) obey(name string, a arrival, generation int) (answer string, _ err
 		return b.status(a)
 	case "cost":
 		return b.cost(a.Conversation)
+	case "diff":
+		return b.aside(a, b.diff)
+	case "undo":
+		return b.undo(a, strings.Join(words, ""))
+	case "model":
+		return b.chooseModel(a, strings.Join(words, " "))
+	case "jobs":
+		return b.jobs(a, words)
 	}
 	answer = "Write to me as you would to a person. These are my commands:\n"
 	for _, c := range allowed {
@@ -120,7 +134,7 @@ func (b *bot) status(a arrival) (string, error) {
 	}
 	cfg := b.Config()
 	text := fmt.Sprintf("Model: `%s`\nLevel: %s\nConversation: `%s`\nWorking on: %s",
-		cmp.Or(cfg.Model.Name, "the provider's default"), cfg.Autonomy.Level, a.Conversation, doing)
+		b.modelName(a), cfg.Autonomy.Level, a.Conversation, doing)
 	if !b.FileInForce() {
 		text += "\nThe last edit of `config.toml` has a fault, which `baihu status` names."
 	}

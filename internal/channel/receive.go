@@ -134,7 +134,7 @@ func (b *bot) take(a arrival) error {
 	switch command := commandIn(m); {
 	case m.Withheld != "":
 		return b.sayOnce(m, m.Withheld)
-	case command != "":
+	case command != nil:
 		return b.answerOnce(m, func() (string, error) { return b.obey(command, a, generation) })
 	case a.Guest && len(m.Attachments) > 0:
 		return b.sayOnce(m, "Guests can send only text.")
@@ -181,6 +181,7 @@ func (b *bot) input(a arrival) agent.Input {
 	in := agent.Input{
 		Conversation: a.Conversation,
 		Origin:       b.origin(a),
+		Model:        b.chosenModel(a),
 	}
 	addWords(&in, a.Text, a.Forwarded)
 	in.Attached = paragraphs(in.Attached, a.Shared)

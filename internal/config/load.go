@@ -123,6 +123,15 @@ func EnvironmentKey(getenv func(string) string) secret.Value {
 	return secret.New(strings.TrimSpace(getenv("BAIHU_API_KEY")))
 }
 
+// Named returns a model of the same service.
+func (m Model) Named(name string) Model {
+	if m.Name != "" && m.Name != name {
+		m.InputPrice, m.OutputPrice = nil, nil // Another model's prices would make the cost limit miscount.
+	}
+	m.Name = name
+	return m
+}
+
 // chooseModel applies the flags and the environment, so that no service gets another's key.
 func (c *Config) chooseModel(options Options) {
 	provider := strings.TrimSpace(cmp.Or(options.Provider, options.Getenv("BAIHU_PROVIDER")))
@@ -137,11 +146,7 @@ func (c *Config) chooseModel(options Options) {
 		c.switchProvider(provider, name)
 	}
 	if name != "" {
-		if c.Model.Name != "" && c.Model.Name != name {
-			// Another model's prices would make the cost limit miscount.
-			c.Model.InputPrice, c.Model.OutputPrice = nil, nil
-		}
-		c.Model.Name = name
+		c.Model = c.Model.Named(name)
 	}
 	if key := EnvironmentKey(options.Getenv); key.IsSet() {
 		c.Model.APIKey = key

@@ -16,9 +16,9 @@ interface Turn {
   id: number; conversation: string; state: "waiting" | "running" | "done"; message?: number;
   result?: { failure?: { code: string; message: string; hint?: string } };
 }
-interface Progress { text: string; call_id: string; diff?: string }
+interface Progress { text: string; call_id: string; tool?: string; diff?: string }
 interface Approval {
-  id: string; conversation: string; summary: string; once: string; for_conversation?: string; always?: string; bash?: string; expires: string;
+  id: string; conversation: string; schedule?: string; summary: string; once: string; for_conversation?: string; always?: string; bash?: string; expires: string;
   items: { tool: string; target: string; diff?: string; rule: string; reason: string }[];
 }
 interface AuditRecord {
@@ -36,9 +36,10 @@ interface Status {
 interface Note { id: number; version: number; key?: string; text: string; time: string; author: string; state: string }
 interface Schedule {
   id: number; kind: string; text: string; when: string; next: string; author: string; to?: { channel: string; chat: string };
+  paused?: boolean; running?: boolean; failures?: number;
   last_run?: { started: string; outcome: string; output: string; delivery_error?: string };
 }
-interface Job { id: number; command: string; conversation: string; started: string; output?: string }
+interface Job { id: number; kind: string; command: string; conversation: string; started: string; output?: string }
 interface Held { id: number; path: string; time: string; conversation: string; instruction: boolean; link: boolean; diff: string }
 interface Grant { id: number; allows: string; workspace: string; time: string }
 interface PairedClient { id: string; name: string; paired?: string; current: boolean }

@@ -5,8 +5,10 @@ import (
 	"strings"
 
 	"baihu/internal/app"
+	"baihu/internal/authority"
 	"baihu/internal/channel"
 	"baihu/internal/config"
+	"baihu/internal/effect"
 )
 
 func (d *Daemon) channelParts(s *settings) []part {
@@ -35,7 +37,11 @@ func (d *Daemon) runChannel(ctx context.Context, kind channel.Kind, s *settings)
 	}
 	return channel.Run(ctx, channel.Options{
 		Kind: kind, Service: service, Store: d.store, Inbox: d.inbox, Outbox: d.outbox, Relay: &d.relay, Dialer: s.app.Dialer, Log: d.log, Redact: d.redact,
-		Config:      func() *config.Config { return d.Access().Config },
+		Config: func() *config.Config { return d.Access().Config },
+		Turn: func(origin authority.Origin) (*effect.Turn, func()) {
+			a, release := d.App()
+			return a.Turn(origin, nil, nil), release
+		},
 		FileInForce: func() bool { return d.health.healthy(configPart) },
 		Health:      func(problem error, detail string) { d.health.set(kind.Name, problem, detail) },
 	})

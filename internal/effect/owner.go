@@ -31,6 +31,22 @@ func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (checkpoint.R
 	return report, err
 }
 
+// CancelJob asks a job to stop, for a person who may see it.
+func (t *Turn) CancelJob(id int) error {
+	if err := t.gate.Note(gate.Action{Tool: "job", Target: fmt.Sprint("stop ", id)}, "A3", "it was stopped from a chat"); err != nil {
+		return err
+	}
+	return t.m.Board.Cancel(id)
+}
+
+// Diff shows the owner what a turn changed.
+func (t *Turn) Diff(ctx context.Context, which checkpoint.Which) (store.Change, []checkpoint.FileDiff, error) {
+	if err := t.mayAdminister(); err != nil {
+		return store.Change{}, nil, err
+	}
+	return t.m.Changes.Checkpoints.Diff(ctx, which, t.m.Redactor.Redact)
+}
+
 // Download gives the owner a file that could be sent to their chat.
 func (t *Turn) Download(path string) ([]byte, error) {
 	if err := t.mayAdminister(); err != nil {

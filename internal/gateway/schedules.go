@@ -1,9 +1,15 @@
 package gateway
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 
 	"baihu/internal/app"
+	"baihu/internal/authority"
+	"baihu/internal/gate"
+	"baihu/internal/hint"
 	"baihu/internal/schedule"
 	"baihu/internal/store"
 )
@@ -38,4 +44,30 @@ func removeSchedule(x *exchange, a *app.App) error {
 		return err
 	}
 	return x.removed(a.Schedules.Remove(job, ""))
+}
+
+// changeSchedule waits while the change needs an answer.
+func (g *Gateway) changeSchedule(x *exchange) error {
+	change := schedule.Change{Verb: schedule.Verb(x.r.PathValue("verb"))}
+	if change.Verb.Done() == "" {
+		return errNoRoute
+	} else if _, err := g.readJSON(x, &change.Request); err != nil {
+		return err
+	}
+	a, release := g.daemon.App()
+	defer release()
+	if job, found, err := a.Store.Job(x.id("id")); !found || job.Kind == store.Heartbeat {
+		return cmp.Or(err, missing("schedule"))
+	}
+	allowed, stop := g.whileAllowed(x)
+	defer stop()
+	ctx, cancel := context.WithCancelCause(allowed)
+	defer cancel(nil)
+	turn := a.Turn(x.origin(authority.API), g.inbox.Approver(store.Address{}, cancel), nil)
+	_, err := turn.ChangeOwnersSchedule(ctx, x.id("id"), change)
+	if _, isFault := errors.AsType[gate.Fault](err); err != nil && !isFault && ctx.Err() == nil {
+		err = badRequest("%v", hint.Inline(err))
+	}
+	_, endErr := turn.End()
+	return x.done(cmp.Or(err, endErr))
 }

@@ -152,11 +152,15 @@ The cache is rebuilt when it is needed, so nothing is lost. See [rsync's manual]
     await see(text, "main");
     await inspect(view);
   }
+  await page.goto("/#/schedules");
+  await button("Edit").first().click();
+  await inspect("schedule");
+  await page.keyboard.press("Escape");
   await open("Manage");
   await page.getByText("Forgotten by the model").click();
   await inspect("forgotten");
   await page.goto("/#/changes");
-  await page.locator("li", { hasText: "Why is the photo backup" }).last().getByRole("link", { name: "Review" }).click();
+  await page.locator("li", { hasText: "Why is the photo backup" }).getByRole("link", { name: "Review" }).click();
   await button("Open").click();
   await see("rsync", "dialog");
   await inspect("file");

@@ -1,6 +1,40 @@
 require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open, button, confirm, count, read, write, until, downloads, expect }) => {
-  baihu("grants", "add", "bash");
+  baihu("cron", "add", "--every", "2h", "--command", "echo first", "--to", "none");
   await pair();
+
+  // A schedule is edited, with the question that its new command raises, and paused, run and resumed.
+  const stored = () => JSON.parse(baihu("cron", "list", "--json"))[0];
+  expect(/status of 400/);
+  await page.goto("/#/schedules");
+  await button("Edit").click();
+  await page.getByLabel("Text").fill("touch ran");
+  await page.getByLabel("When").fill("every blue moon");
+  await button("Save").click();
+  await see("blue moon", "dialog .callout");
+  await page.getByLabel("When").fill("cron 30 7 1 1 * (Asia/Shanghai)");
+  await button("Save").click();
+  await page.locator("dialog .approvals:not([aria-disabled]) .primary").click();
+  await see("touch ran", ".rows");
+  assert.deepEqual([stored().cron, stored().zone], ["30 7 1 1 *", "Asia/Shanghai"]);
+  await button("Pause").click();
+  await see("paused");
+  await button("Run now").click();
+  await until("it has run", () => read("ran") === "" && !stored().running);
+  await button("Resume").click();
+  await button("Pause").waitFor();
+  baihu("grants", "add", "bash");
+
+  // A helper in the background shows in its conversation, and can be stopped there.
+  await open("Chat");
+  await say("Look into it");
+  await model.reply("", ["delegate", { task: "Count the stars", background: true }]);
+  const both = [await model.next(), await model.next()];
+  both.find(({ body }) => body.includes("Look into it")).end("It is on it");
+  await see("Count the stars", ".running");
+  await button("Stop the helper").click();
+  await count(".running li", 0);
+  await until("its request ends", () => both.find(({ body }) => !body.includes("Look into it")).isAbandoned());
+  await open("New conversation");
 
   // A command's output shows as it comes, also after a reload, and without a credential that it prints in two parts.
   await say("Build it");

@@ -1,11 +1,14 @@
 import { call, get } from "./api.js";
 import { fill, h, oneAtATime, removeKeepingFocus } from "./dom.js";
-import { clock, counted } from "./format.js";
+import { counted, time } from "./format.js";
 import { diffLines } from "./listing.js";
 import { emit, isConnected, on } from "./live.js";
 import { notifySwitch } from "./notify.js";
 import { conversationLink } from "./titles.js";
 import { action, badge, empty, facts, failure, messageOf, page } from "./widgets.js";
+
+/** What the gateway gives for the conversation of a question that belongs to none. */
+export const noConversation = "schedules";
 
 /** @type {Approval[] | undefined} */
 let open;
@@ -31,20 +34,20 @@ export function watchApprovals() {
 }
 
 /** Nothing of an item is folded or cut short (A4). @param {Approval} approval @param {boolean} named */
-function card({ id, conversation, summary, items, once, for_conversation, always, bash, expires }, named) {
+function card({ id, conversation, schedule, summary, items, once, for_conversation, always, bash, expires }, named) {
   /** @param {string} answer */
   const answering = (answer) => () => call("POST", `api/approvals/${id}`, { body: { answer } }).finally(refresh);
   return h("article", { class: "card approval", "data-id": id },
     h("header", {},
       h("h2", {}, items.length > 1 ? `Allow these ${counted(items.length, "action")}?` : "Allow this action?"),
-      facts(named && conversationLink(conversation), `Expires at ${clock(expires)}`)),
+      facts(schedule ? `Schedule ${schedule}` : named && conversation !== noConversation && conversationLink(conversation), h("span", {}, "Expires ", time(expires)))),
     h("p", {}, `${summary}.`),
     items.map(({ tool, target, diff, reason }) => h("div", "item",
       h("div", "exact", badge(tool), h("code", {}, target)),
       diff && h("pre", "listing", diffLines(diff)),
       h("p", {}, h("strong", {}, "Why baihu asks: "), reason))),
     for_conversation && h("p", "muted", h("strong", {}, "“This conversation” allows until it ends: "), for_conversation),
-    always && h("p", "muted", h("strong", {}, "“Always” allows from now on: "), always),
+    always && h("p", "muted", h("strong", {}, schedule ? "“Always” allows for this schedule alone: " : "“Always” allows from now on: "), always),
     bash && h("p", "muted", h("strong", {}, "“Any command” allows from now on: "), bash),
     h("div", "buttons", action(once, answering("once"), "primary"), for_conversation && action("This conversation", answering("conversation")),
       always && action("Always", answering("always")),

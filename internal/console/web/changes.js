@@ -4,7 +4,7 @@ import { counted, time, visible } from "./format.js";
 import { diffLines, hunksOf, listing } from "./listing.js";
 import { whenStale } from "./live.js";
 import { activityPage } from "./timeline.js";
-import { conversationLink, titleOf } from "./titles.js";
+import { titleOf } from "./titles.js";
 import { viewButton } from "./viewer.js";
 import { action, ask, badge, empty, facts, fold, messageOf, pageSize, pagedList, sliceOf } from "./widgets.js";
 
@@ -13,7 +13,7 @@ const headline = ({ undoes, request, conversation }) =>
   undoes ? "An undo" : request ? h("bdi", {}, request) : conversation ? titleOf(conversation) : "Outside a conversation";
 
 /** @param {Change} change */
-const changeFacts = ({ files, time: when, from, conversation }) => facts(counted(files, "path"), time(when), conversation ? conversationLink(conversation) : visible(from));
+const changeFacts = ({ files, time: when, from, conversation }) => facts(counted(files, "path"), time(when), visible(from), conversation && h("a", { href: href(["chat", conversation]) }, "Conversation"));
 
 /** @param {Visit} visit */
 export function changesView({ path, signal }) {

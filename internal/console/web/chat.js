@@ -20,7 +20,7 @@ export function chatView({ path, query, signal }, list) {
   const title = h("h1", { tabindex: -1 }, isNew ? "New conversation" : titleOf(name, "New conversation"));
   const tools = h("div", { class: "tools", hidden: isNew },
     iconButton("edit", "Rename", () => rename(name, title.innerText)), iconButton("remove", "Delete", () => remove(name, title.innerText)),
-    h("a", { class: "button quiet", href: href(["timeline"], { conversation: name }) }, "Activity"));
+    h("a", { class: "button icon", href: href(["timeline"], { conversation: name }), "aria-label": "Its activity", title: "Its activity" }, icon("activity")));
   const entry = composer({
     draftName: () => (isNew ? "" : name),
     stop: () => stop(name),
@@ -80,7 +80,10 @@ async function remove(name, subject) {
 /** Leads to the conversation's latest change of the workspace. @param {string} name @param {AbortSignal} signal */
 function changesLink(name, signal) {
   const element = h("div", "changed"), links = memo();
+  let isRunning = false;
+  on("turn", ({ conversation, state }) => conversation === name && (isRunning = state !== "done"), signal);
   whenStale(async () => {
+    if (isRunning) return;
     /** @type {Change[]} */
     const changes = (await get("api/changes", {}, signal)).changes;
     arrange(element, links(changes.filter((change) => change.conversation === name && !change.undone).slice(0, 1), ({ turn, files }) =>

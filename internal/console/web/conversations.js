@@ -5,7 +5,7 @@ import { excerpt } from "./found.js";
 import { time } from "./format.js";
 import { whenKept } from "./kept.js";
 import { sentTo } from "./outbox.js";
-import { learnTitle, titleOf } from "./titles.js";
+import { setListed, titleOf } from "./titles.js";
 import { badge, bestOf, pageOf, pageSize, pagedList, searchBox } from "./widgets.js";
 
 /** One list serves every conversation that is opened from it, and so keeps its place and its search. @param {AbortSignal} signal */
@@ -18,7 +18,6 @@ export function conversationList(signal) {
       return h("li", {}, h("a", { href: href(["chat", item.conversation], { at: String(item.id), find: search }) },
         h("span", "title", titleOf(item.conversation)), h("span", { class: "excerpt", dir: "auto" }, excerpt(item.text, search)), time(item.time)));
     }
-    learnTitle(item);
     return h("li", {}, h("a", { href: href(["chat", item.name]), "data-name": item.name },
       h("bdi", "title", item.title || "Untitled"), time(item.updated)));
   }
@@ -26,7 +25,8 @@ export function conversationList(signal) {
     read: async (shown) => search
       ? bestOf((await get("api/search", { search, limit: pageSize }, signal)).passages)
       : pageOf((await get("api/conversations", { skip: shown.length, limit: pageSize }, signal)).conversations),
-    row, drawn: mark, signal,
+    row, signal,
+    drawn: (items) => (setListed(items.filter((item) => "title" in item)), mark()),
     nothing: () => h("p", "muted", search ? "No message has those words." : "No conversations yet."),
   }, "conversation-list");
 
@@ -44,6 +44,7 @@ export function conversationList(signal) {
       h("li", {}, h("a", { href: href(["chat", name]) }, h("span", "title", titleOf(name, text.slice(0, 80) || "Files")), h("span", {}, badge("not sent", "warn"))))));
   }
   whenKept(mark, signal);
+  signal.addEventListener("abort", () => setListed([]));
 
   const element = h("nav", { class: "conversations", "aria-label": "Conversations" },
     h("a", { class: "button", href: href(["chat"]) }, icon("plus"), "New conversation"),

@@ -22,7 +22,7 @@ const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 export const shortDay = (date) => dayFormat.format(date);
 
 /** @param {string} stamp */
-export const clock = (stamp) => clockFormat.format(new Date(stamp));
+const clock = (stamp) => clockFormat.format(new Date(stamp));
 
 /** A time, with its day unless that is today. @param {string} stamp */
 export function time(stamp) {

@@ -5,7 +5,7 @@ import { emit } from "./live.js";
 import { action, ask, badge, bestOf, empty, facts, page, pageOf, pageSize, pagedList, searchBox, sliceOf, tabs, toast } from "./widgets.js";
 
 /** @param {string} tab @param {...Child} content */
-const managePage = (tab, ...content) =>
+export const managePage = (tab, ...content) =>
   page("Manage", "What baihu keeps, and who has access.", tabs(tab, ["memory", "schedules", "grants", "clients"]), ...content);
 
 /**
@@ -13,7 +13,7 @@ const managePage = (tab, ...content) =>
  * @param {{verb: string, noun: string, subject: string, consequence: string, path: string, removed?: () => void, others?: Child[]}} removal
  * @param {...Child} content
  */
-function removable({ verb, noun, subject, consequence, path, removed, others }, ...content) {
+export function removable({ verb, noun, subject, consequence, path, removed, others }, ...content) {
   return h("li", {}, h("div", {}, content), h("span", "buttons", others, action(verb, async () => {
     if (!(await ask({ title: `${verb} this ${noun}?`, subject, text: consequence }, verb))) return;
     await call("DELETE", path).catch(unlessMissing);
@@ -24,10 +24,10 @@ function removable({ verb, noun, subject, consequence, path, removed, others }, 
 }
 
 /** A list that the gateway sends whole. @param {string} name @param {AbortSignal} signal */
-const whole = (name, signal) => async (/** @type {any[]} */ shown) => sliceOf((await get(`api/${name}`, {}, signal))[name], shown);
+export const whole = (name, signal) => async (/** @type {any[]} */ shown) => sliceOf((await get(`api/${name}`, {}, signal))[name], shown);
 
 /** @param {string} author */
-const byline = (author) => (author === "owner" ? "By you" : `By the ${author}`);
+export const byline = (author) => (author === "owner" ? "By you" : `By the ${author}`);
 
 /** @param {Note} note */
 const noteRow = ({ id, key, text, author, time: when, state }) => removable({
@@ -50,20 +50,6 @@ export function memoryView({ signal }) {
   const forgotten = pagedList({ read: async (/** @type {Note[]} */ shown) => pageOf(await notes({ state: "forgotten" }, shown)), row: noteRow, signal, nothing: () => undefined });
   return managePage("memory", searchBox("Search the notes", (text) => ((search = text), list.reload())),
     h("details", "forgotten", h("summary", {}, "Forgotten by the model, and still stored"), forgotten.element), list.element);
-}
-
-/** @param {Visit} visit */
-export function schedulesView({ signal }) {
-  const list = pagedList({
-    read: whole("schedules", signal), signal,
-    row: (/** @type {Schedule} */ { id, kind, text, when, next, to, author, last_run: run }) => removable(
-      { verb: "Remove", noun: "schedule", subject: `${visible(text)} (${when})`, consequence: "It will not run again. A run that is under way goes on.", path: `api/schedules/${id}` },
-      h("p", {}, badge(kind), " ", kind === "command" ? h("code", {}, visible(text)) : text),
-      facts(when, h("span", {}, "Next ", time(next)), to && `To ${to.channel} ${to.chat}`, byline(author)),
-      run && facts(h("span", {}, "Last run ", time(run.started), `: ${run.outcome}`), run.delivery_error && `Not delivered: ${run.delivery_error}`, run.output.slice(0, 200))),
-    nothing: () => empty("clock", "Nothing is scheduled", "Ask baihu to remind you of something, or run `baihu cron add`."),
-  });
-  return managePage("schedules", list.element);
 }
 
 /** @param {Visit} visit */

@@ -1,5 +1,5 @@
 import { conversationPath, request } from "./api.js";
-import { fill, h, icon } from "./dom.js";
+import { fill, h, href, icon } from "./dom.js";
 import { bytes, visible } from "./format.js";
 import { diffLines, hunksOf, listing } from "./listing.js";
 import { renderBlock } from "./markdown.js";
@@ -20,6 +20,7 @@ function picture(path) {
 
 /** @param {string} conversation @param {Message} message */
 function question(conversation, { id, text, attached = "", images = 0 }) {
+  if (!text && attached.startsWith("[baihu: a helper in the background has ended.")) return h("p", "notice", "A helper reports:");
   /** @type {Child[]} */
   const files = Array.from({ length: images }, (_, i) => picture(`${conversationPath(conversation)}/messages/${id}/images/${i}`));
   const rest = attached.replace(/^\[attached file, saved as (.*) \((\d+) bytes\)\]$/gm, (_, path, size) => (files.push(fileChip(path, Number(size), viewButton(path, "quiet"))), "")).trim();
@@ -76,9 +77,13 @@ function toolCall(call) {
   };
 }
 
+/** The commands that a notice gives for held files are a view here. @param {string} text */
+export const noticeOf = (text, kind = "") => h("p", `notice ${kind}`,
+  text.startsWith("the owner can see what is held") ? h("a", { href: href(["held"]) }, "See what is held") : plainly(text));
+
 /** What baihu itself had to say at the end of a turn. @param {Ending} ending */
 export const endingOf = ({ message, notices, failure: cause }) => h("div", { class: "ending", "data-after": message },
-  notices?.split("\n").map((text) => h("p", "notice", plainly(text))), cause === "stopped" ? h("p", "notice", "Stopped.") : cause && failure(cause));
+  notices?.split("\n").map((text) => noticeOf(text)), cause === "stopped" ? h("p", "notice", "Stopped.") : cause && failure(cause));
 
 /** Draws a run of messages in order, and puts each tool's result with its call. */
 export class Thread {

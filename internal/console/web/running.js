@@ -1,7 +1,7 @@
 import { call, get } from "./api.js";
 import { arrange, fill, h, memo } from "./dom.js";
 import { time, visible } from "./format.js";
-import { emit, whenStale } from "./live.js";
+import { emit, on, whenStale } from "./live.js";
 import { activityPage } from "./timeline.js";
 import { conversationLink } from "./titles.js";
 import { action, empty, facts, failure } from "./widgets.js";
@@ -18,22 +18,24 @@ function jobList(conversation, signal, read) {
     try {
       /** @type {Job[]} */
       const jobs = (await get("api/jobs", {}, signal)).jobs.filter((/** @type {Job} */ job) => !conversation || job.conversation === conversation);
-      const drawn = rows(jobs.map(({ output, ...job }) => job), ({ id, command, started, conversation: name }) => h("li", {},
-        h("div", {}, h("p", {}, h("code", {}, visible(command))),
-          facts(`Job ${id}`, h("span", {}, "Since ", time(started)), !conversation && name && conversationLink(name)), h("pre", "listing output")),
-        action("Stop the job", () => call("DELETE", `api/jobs/${id}`).finally(() => emit("stale")))));
+      const drawn = rows(jobs.map(({ output, ...job }) => job), ({ id, kind, command, started, conversation: name }) => h("li", {},
+        h("div", {}, h("p", {}, h(kind === "command" ? "code" : "bdi", {}, visible(command))),
+          facts(`Job ${id}`, h("span", {}, "Since ", time(started)), !conversation && name && kind !== "schedule" && conversationLink(name)), h("pre", "listing output")),
+        action(`Stop the ${{ helper: "helper", schedule: "run" }[kind] ?? "job"}`, () => call("DELETE", `api/jobs/${id}`).finally(() => emit("stale")))));
       jobs.forEach(({ output }, i) => {
         const shown = /** @type {Element} */ (drawn[i].querySelector("pre")), text = visible(output?.trimEnd().split("\n").slice(-outputLines).join("\n") ?? "");
         if (shown.textContent !== text) fill(shown, text && h("span", {}, text));
       });
       arrange(list, drawn);
       read?.(jobs.length);
-      if (jobs.length > 0) timer = setTimeout(() => document.hidden || refresh(), betweenLooks);
+      if (jobs.length > 0 || !conversation) timer = setTimeout(() => document.hidden || refresh(), betweenLooks);
     } catch (error) {
       arrange(list, []);
       read?.(0, error);
     }
   }, signal);
+  // A helper starts a moment after its call.
+  on("call", ({ tool }) => tool === "delegate" && setTimeout(refresh, 300), signal);
   refresh();
   return { list, refresh };
 }
@@ -45,6 +47,6 @@ export const runningIn = (conversation, signal) => jobList(conversation, signal)
 export function runningView({ signal }) {
   const foot = h("div");
   const { list, refresh } = jobList(undefined, signal, (count, error) => fill(foot, error
-    ? failure(error, refresh) : count === 0 && empty("clock", "Nothing runs in the background", "A server or a long build that baihu starts is listed here, and can be stopped.")));
+    ? failure(error, refresh) : count === 0 && empty("clock", "Nothing runs in the background", "Servers, long builds, helpers and scheduled runs are listed here, and can be stopped.")));
   return activityPage("running", list, foot);
 }

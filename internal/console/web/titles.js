@@ -6,13 +6,17 @@ import { emit, whenStale } from "./live.js";
 const known = new Map();
 let fetching = false;
 
-/** @param {Conversation} conversation */
-export const learnTitle = ({ name, title }) => void known.set(name, title);
+/** What the list of conversations shows, which stands in until a title is known. @type {Conversation[]} */
+let listed = [];
+
+/** @param {Conversation[]} conversations */
+export const setListed = (conversations) => void (listed = conversations);
 
 /** @param {HTMLElement} element */
 function draw(element) {
-  const { conversation = "", otherwise } = element.dataset, title = known.get(conversation);
-  const text = title || otherwise || (title === undefined ? "…" : title === null ? "A deleted conversation" : "Untitled");
+  const { conversation = "", otherwise } = element.dataset;
+  const title = known.has(conversation) ? known.get(conversation) : listed.find(({ name }) => name === conversation)?.title;
+  const text = title === undefined ? "…" : title || otherwise || (title === null ? "A deleted conversation" : "Untitled");
   if (element.textContent !== text) element.textContent = text;
 }
 

@@ -4,10 +4,9 @@ import { markIn } from "./found.js";
 import { randomName } from "./kept.js";
 import { follow, on, whenStale } from "./live.js";
 import { Draft } from "./markdown.js";
-import { Thread, endingOf } from "./messages.js";
+import { Thread, endingOf, noticeOf } from "./messages.js";
 import { taken } from "./outbox.js";
 import { action, failure, pageSize } from "./widgets.js";
-import { plainly } from "./wording.js";
 
 /**
  * A conversation's messages, a page at a time, and then live.
@@ -22,11 +21,12 @@ export function transcript(name, query, signal, below) {
   const newest = new Thread(name);
   let oldest = newest, firstID = 0, lastID = 0, pinned = !at, following = false;
 
-  let top = 0;
+  let top = 0, size = "";
   element.onscroll = () => {
-    // Content that has grown since the last scroll is not the owner scrolling away.
+    // Neither content that has grown since the last scroll, nor a turned phone, is the owner scrolling away.
+    const wasResized = size !== (size = `${element.clientWidth} ${element.clientHeight}`);
     if (element.scrollHeight - element.scrollTop - element.clientHeight < 40) pinned = following;
-    else if (element.scrollTop < top) pinned = false;
+    else if (element.scrollTop < top && !wasResized) pinned = false;
     top = element.scrollTop;
   };
   const toEnd = () => void (pinned && (element.scrollTop = element.scrollHeight));
@@ -94,7 +94,7 @@ export function transcript(name, query, signal, below) {
     on("message", (message) => (dropDraft(), add(message)), signal);
     on("result", ({ call_id, diff }) => diff && newest.calls.get(call_id)?.setDiff(diff), signal);
     on("output", ({ text }) => newest.showOutput(text), signal);
-    on("notice", ({ text }) => log.append(h("p", "notice passing", plainly(text))), signal);
+    on("notice", ({ text }) => log.append(noticeOf(text, "passing")), signal);
     on("ending", (ending) => {
       dropDraft();
       const drawn = log.querySelector(`[data-after="${ending.message}"]`), fresh = endingOf(ending);

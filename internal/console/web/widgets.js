@@ -74,12 +74,13 @@ export const ask = ({ title, subject, text }, ...choices) => dialog(title,
 /**
  * Asks for some texts. The form stays open, with what was typed, until save has taken them.
  * @param {string} title @param {{label: string, value: string, long?: boolean, help?: string}[]} fields @param {(values: string[]) => Promise<unknown>} save
+ * @param {Child} [below]
  */
-export function edit(title, fields, save) {
+export function edit(title, fields, save, below) {
   const inputs = fields.map(({ value, long }) => Object.assign(long ? h("textarea", { dir: "auto", rows: 4 }) : h("input", { dir: "auto" }), { value }));
   const problem = h("div"), button = h("button", "primary", "Save");
   const form = h("form", {}, fields.map(({ label, help }, i) => h("label", {}, label, inputs[i], help && h("span", "muted", withCommands(help)))),
-    problem, h("div", "buttons", closing("Cancel", ""), button));
+    problem, below, h("div", "buttons", closing("Cancel", ""), button));
   const { element, closed } = dialog(title, form);
   inputs[0].select();
   form.onsubmit = async (event) => {
@@ -113,7 +114,7 @@ export const pageSize = 50;
  * @param {(item: T) => HTMLElement} source.row
  * @param {() => Child} source.nothing
  * @param {(rows: HTMLElement[], items: T[]) => HTMLElement[]} [source.group]
- * @param {() => void} [source.drawn]
+ * @param {(items: T[]) => void} [source.drawn]
  * @param {AbortSignal} [source.signal] without it, the list is read only when it is told to
  */
 export function pagedList({ read, row, nothing, group, drawn, signal }, kind = "rows") {
@@ -135,7 +136,7 @@ export function pagedList({ read, row, nothing, group, drawn, signal }, kind = "
       shown = [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
       const elements = rows(shown, row);
       arrange(list, group?.(elements, shown) ?? elements);
-      drawn?.();
+      drawn?.(shown);
       if (footing === (footing = `${shown.length > 0} ${more}`)) return;
       const showMore = () => ((wanted = shown.length + 1), load(shown));
       const end = shown.length === 0 ? nothing() : more === true ? action("Show more", showMore) : more && h("p", "muted", more);
