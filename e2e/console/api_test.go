@@ -186,7 +186,7 @@ func TestListsAndBadRequests(t *testing.T) {
 	}
 }
 
-func TestF1F2S6DownloadsKeepToWhatMayBeReadAndNeverRun(t *testing.T) {
+func TestF1DownloadsKeepToWhatMayBeReadAndNeverRun(t *testing.T) {
 	owner, d := serve(t)
 	owner.Write("page.html", "<script>")
 	decoy := filepath.Join(filepath.Dir(owner.Workspace), "decoy")
