@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -34,9 +35,18 @@ type contestant struct {
 	// message returns the arguments that send one message in a conversation.
 	message     func(conversation string) []string
 	shell, read func(argument string) llm.ToolCall
+	edit        func(path, old, replacement string) llm.ToolCall
 	serve       []string
-	// turn has the running gateway answer one message.
-	turn func(conversation string)
+	// say has the running gateway answer one message.
+	say func(conversation, text string)
+}
+
+func (c *contestant) turn(conversation string) { c.say(conversation, "Hello") }
+
+func editWith(tool, old, replacement string) func(path, oldText, newText string) llm.ToolCall {
+	return func(path, oldText, newText string) llm.ToolCall {
+		return modeltest.Call(tool, fmt.Sprintf(`{"path":%q,%q:%q,%q:%q}`, path, old, oldText, replacement, newText))
+	}
 }
 
 func call(name, format, argument string) llm.ToolCall {
@@ -53,8 +63,8 @@ func newBaihu(m *model) *contestant { return newBaihuFrom(*binary, "baihu", m) }
 
 func newBaihuFrom(binary, name string, m *model) *contestant {
 	home := must(os.MkdirTemp("", "baihu"))
-	write(filepath.Join(home, ".baihu", "config.toml"), m.TOML(modeltest.OpenAI)+fmt.Sprintf(
-		"\n[autonomy]\nmax_actions_per_hour = 100000000\n[gateway]\npaired_tokens = [%q]\n", token))
+	write(filepath.Join(home, ".baihu", "config.toml"), m.TOML(cmp.Or(m.protocol, modeltest.OpenAI))+fmt.Sprintf(
+		"\n[autonomy]\nmax_actions_per_hour = 100000000\nmax_tokens_per_day = 2000000000\n[gateway]\npaired_tokens = [%q]\n", token))
 	c := &contestant{
 		name: name, binary: binary, home: home, workspace: filepath.Join(home, ".baihu", "workspace"),
 		message: func(conversation string) []string {
@@ -63,9 +73,8 @@ func newBaihuFrom(binary, name string, m *model) *contestant {
 		shell: func(command string) llm.ToolCall { return call("shell", `{"command":%q}`, command) },
 		read:  func(path string) llm.ToolCall { return call("file_read", `{"path":%q}`, path) },
 		serve: []string{"daemon", "--port", port},
-		turn: func(conversation string) {
-			expect(request(http.MethodPost, "/webhook", fmt.Sprintf(`{"message":"Hello","conversation":%q}`, conversation)), answer)
-		},
+		edit:  editWith("file_edit", "old_text", "new_text"),
+		say:   func(conversation, text string) { webhook(conversation, text) },
 	}
 	c.run(c.message("set-up")...)
 	return c
@@ -78,7 +87,8 @@ func newPicoClaw(m *model) *contestant {
 		shell: func(command string) llm.ToolCall { return call("exec", `{"action":"run","command":%q}`, command) },
 		read:  func(path string) llm.ToolCall { return call("read_file", `{"path":%q}`, path) },
 		serve: []string{"gateway"},
-		turn:  picoClawTurn,
+		edit:  editWith("edit_file", "old_text", "new_text"),
+		say:   new(picoClawChat).say,
 	}
 	c.message = func(string) []string {
 		// It carries on from its last message whatever session is named, which would slow it unfairly.
@@ -87,7 +97,7 @@ func newPicoClaw(m *model) *contestant {
 	}
 	c.run("onboard")
 	write(filepath.Join(home, ".picoclaw", "config.json"), fmt.Sprintf(`{"version":3,
-		"agents":{"defaults":{"model_name":"bench"}},
+		"agents":{"defaults":{"model_name":"bench","max_tool_iterations":100}},
 		"model_list":[{"model_name":"bench","model":"openai/%s","api_base":"%s/v1","api_keys":[%q]}],
 		"channel_list":{"pico":{"enabled":true,"type":"pico","settings":{"token":%q}}},
 		"gateway":{"host":"127.0.0.1","port":%s}}`, modeltest.DefaultModel, m.URL, modeltest.DefaultKey, token, port))
@@ -96,13 +106,24 @@ func newPicoClaw(m *model) *contestant {
 	return c
 }
 
-// picoClawTurn uses its WebSocket channel, which is how its gateway takes a message.
-func picoClawTurn(conversation string) {
-	conn, response, err := websocket.DefaultDialer.Dial("ws://127.0.0.1:"+port+"/pico/ws?session_id="+conversation, http.Header{"Authorization": {"Bearer " + token}})
-	check(err)
-	defer response.Body.Close()
-	defer conn.Close()
-	check(conn.WriteJSON(json.RawMessage(`{"type":"message.send","id":"1","payload":{"content":"Hello"}}`)))
+// picoClawChat uses its WebSocket channel, which is how its gateway takes a message.
+type picoClawChat struct {
+	conversation string
+	conn         *websocket.Conn
+}
+
+func (p *picoClawChat) say(conversation, text string) {
+	if p.conversation != conversation {
+		if p.conn != nil {
+			p.conn.Close()
+		}
+		conn, response, err := websocket.DefaultDialer.Dial("ws://127.0.0.1:"+port+"/pico/ws?session_id="+conversation, http.Header{"Authorization": {"Bearer " + token}})
+		check(err)
+		check(response.Body.Close())
+		p.conversation, p.conn = conversation, conn
+	}
+	conn := p.conn
+	check(conn.WriteJSON(json.RawMessage(fmt.Sprintf(`{"type":"message.send","id":"1","payload":{"content":%q}}`, text))))
 	check(conn.SetReadDeadline(time.Now().Add(time.Minute)))
 	for {
 		_, message, err := conn.ReadMessage()

@@ -3,7 +3,7 @@
 // Command bench measures baihu, and PicoClaw if it is given, against one instant model on loopback.
 // Everything runs in a network namespace that has no other interface, with throw-away homes.
 //
-//	go run ./bench [-peer PATH | -before PATH] [-runs N] [-only compare|load|wide] [-sizes UNIT]
+//	go run ./bench [-peer PATH | -before PATH] [-runs N] [-only TABLE] [-sizes UNIT]
 package main
 
 import (
@@ -31,7 +31,7 @@ var (
 	peer   = flag.String("peer", "", "a PicoClaw `binary` to compare with")
 	before = flag.String("before", "", "an earlier baihu `binary` to compare with instead")
 	runs   = flag.Int("runs", 31, "how often each thing is measured")
-	only   = flag.String("only", "", "run just this `table`: compare, load or wide")
+	only   = flag.String("only", "", "run just this `table`: compare, search, cost, load or wide")
 	sizes  = flag.String("sizes", "", "in the wide table, just the part with this `unit`, such as notes")
 )
 
@@ -102,7 +102,7 @@ func measure() error {
 			*program = install(*program)
 		}
 	}
-	tables := map[string]func(*model){"compare": compare, "search": search, "load": load, "wide": wide}
+	tables := map[string]func(*model){"compare": compare, "search": search, "cost": cost, "load": load, "wide": wide}
 	if *only != "" && tables[*only] == nil {
 		return errors.New("there is no table " + *only)
 	}
@@ -112,7 +112,7 @@ func measure() error {
 	fmt.Printf("%d × %s\n", strings.Count(cpu, "processor\t"), name)
 	m := newModel()
 	defer m.Close()
-	for _, table := range []string{"compare", "search", "load", "wide"} {
+	for _, table := range []string{"compare", "search", "cost", "load", "wide"} {
 		if *only == "" || *only == table {
 			tables[table](m)
 		}

@@ -17,6 +17,8 @@ const answer = "The work is done."
 // model answers at once. It makes the calls that it has been given, one a step, and times each step.
 type model struct {
 	*modeltest.Server
+	// protocol is the one that baihu is set up for, or "" for OpenAI's. Given a key, PicoClaw speaks that to Anthropic too.
+	protocol modeltest.Protocol
 
 	mu    sync.Mutex
 	calls []llm.ToolCall

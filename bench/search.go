@@ -22,8 +22,7 @@ func search(m *model) {
 		return
 	}
 	c := newBaihu(m)
-	goRoot := strings.TrimSpace(string(must(exec.Command("go", "env", "GOROOT").Output())))
-	check(exec.Command("cp", "-rL", "--no-preserve=mode", filepath.Join(goRoot, "src"), c.workspace).Run())
+	check(exec.Command("cp", "-rL", "--no-preserve=mode", goSource(), c.workspace).Run())
 	defer c.start().stop()
 	fmt.Println("\n| In Go's source: median ms | baihu | ripgrep | Ratio |\n| --- | --- | --- | --- |")
 	for _, row := range []struct{ pattern, glob, want string }{
@@ -53,4 +52,8 @@ func search(m *model) {
 		a, b := quantile(milliseconds(ours...), 0.5), quantile(milliseconds(theirs...), 0.5)
 		fmt.Printf("| `%s` `%s` | %.3g | %.3g | %.2f |\n", tool, strings.ReplaceAll(row.pattern+row.glob, "|", `\|`), a, b, a/b)
 	}
+}
+
+func goSource() string {
+	return filepath.Join(strings.TrimSpace(string(must(exec.Command("go", "env", "GOROOT").Output()))), "src")
 }

@@ -4,6 +4,8 @@ package channels
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -140,7 +142,9 @@ func TestN4HelpersShareTheTurnsLinks(t *testing.T) {
 func TestN4AReaderKnowsOnlyItsApprovedBrief(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, newTelegram)
-	lan := "127.0.0.1:1"
+	onTheLAN := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a reader reached a private address") }))
+	defer onTheLAN.Close()
+	lan := onTheLAN.Listener.Addr().String()
 	w.private = []string{lan}
 	o := goOnline(w, "[schedules]\ntimezone = \"Asia/Shanghai\"\n")
 	o.user.Run("config", "set", "network.allowed_hosts", `["`+lan+`"]`).Want(0)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -127,5 +129,54 @@ func TestH5AConversationsAudienceNeverWidens(t *testing.T) {
 	}
 	if asked := len(r.server.Requests()); asked != 1 {
 		t.Errorf("the model was asked %d times", asked)
+	}
+}
+
+func TestOldResultsAreSetAsideInBatchesAndCanBeReadAgain(t *testing.T) {
+	const files = 30
+	stub := regexp.MustCompile(`result:\d+`)
+	steps := 0
+	r := newRig(t, func(request mt.Request) mt.Reply {
+		switch steps++; {
+		case steps <= files:
+			return mt.Calls(mt.Call("file_read", fmt.Sprintf(`{"path":"f%d"}`, steps)))
+		case steps == files+1:
+			return mt.Calls(mt.Call("file_read", fmt.Sprintf(`{"path":%q}`, stub.FindString(request.Messages[2].Text))))
+		}
+		return mt.Text("Done.")
+	})
+	r.Config.Agent.MaxSteps = 100
+	for i := 1; i <= files; i++ {
+		if err := os.WriteFile(filepath.Join(r.Config.WorkspaceDir, fmt.Sprint("f", i)), []byte(strings.Repeat("a line\n", 1400)+fmt.Sprint("end of ", i, ".")), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := r.say(t.Context(), "a", "read them all"); err != nil {
+		t.Fatal(err)
+	}
+	requests, batches := r.server.Requests(), 0
+	for i, request := range requests[1:] {
+		if before := requests[i].Messages; !reflect.DeepEqual(before, request.Messages[:len(before)]) {
+			batches++
+		}
+		for _, m := range request.Messages[max(0, len(request.Messages)-16):] {
+			if m.Role == llm.Tool && stub.MatchString(m.Text) {
+				t.Fatalf("request %d has a recent result set aside", i)
+			}
+		}
+	}
+	if last := requests[len(requests)-1]; batches < 2 || batches > 4 || !strings.Contains(last.Last().Text, "end of 1.") || strings.Contains(last.Messages[2].Text, "end of") {
+		t.Errorf("the prefix changed %d times, the first result is %.300q, and read again it is %.100q", batches, last.Messages[2].Text, last.Last().Text)
+	}
+}
+
+func TestThePersonsMessageIsCachedForAnHour(t *testing.T) {
+	r := newRig(t, mt.Replies(mt.Calls(mt.Call("file_list", `{}`)), mt.Calls(mt.Call("file_list", `{}`)), mt.Text("Done.")))
+	if _, err := r.say(t.Context(), "a", "look"); err != nil {
+		t.Fatal(err)
+	}
+	body := string(r.server.Requests()[2].Body)
+	if !strings.Contains(body, `look","cache_control":{"type":"ephemeral","ttl":"1h"}`) || strings.Count(body, `"1h"`) != 2 || strings.Count(body, "cache_control") != 4 {
+		t.Error(body)
 	}
 }

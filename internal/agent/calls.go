@@ -75,7 +75,7 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 func (t *turn) plan(calls []llm.ToolCall) []*pendingCall {
 	env := tool.Env{
 		MaxBytes: min(max(t.model.ContextWindow()*cautiousBytesPerToken/max(8, 2*len(calls)), minResultBytes), maxResultBytes),
-		Redactor: t.machine.Redactor, Zone: t.machine.Zone, CreateOutput: t.effects.CreateOutput, OpenDocument: t.effects.OpenDocument, Live: t.live,
+		Redactor: t.machine.Redactor, Zone: t.machine.Zone, CreateOutput: t.effects.CreateOutput, Earlier: t.earlierResult, OpenDocument: t.effects.OpenDocument, Live: t.live,
 	}
 	pending := make([]*pendingCall, len(calls))
 	for i, call := range calls {

@@ -52,7 +52,7 @@ func (t *turn) shownMessages() []llm.Message {
 	if summary != "" {
 		messages = append(messages, llm.Message{Role: llm.User, Text: "[A summary of the conversation so far]\n" + summary})
 	}
-	for _, m := range history {
+	for _, m := range t.retire(history) {
 		if m.Recalled != "" {
 			m.Text = m.Recalled + "\n" + m.Text
 		}
@@ -68,7 +68,7 @@ func (t *turn) nearlyFull() bool {
 	for _, spec := range t.tools.Offered() {
 		all += len(spec.Description) + len(spec.Schema)
 	}
-	for _, m := range c.Messages {
+	for _, m := range t.retire(c.Messages) {
 		size := messageBytes(m.Message) + len(m.Recalled)
 		if all, sinceReply = all+size, sinceReply+size; m.Role == llm.Assistant {
 			sinceReply = 0

@@ -104,7 +104,7 @@ func (t *turn) giveUp(err error) error {
 const nudge = "\n\n[baihu: your reply was empty. Go on with the request, or say what came of it.]"
 
 func (t *turn) ask(ctx context.Context, wasEmpty bool) (llm.Message, error) {
-	request := llm.Request{System: t.system, Tools: t.tools.Offered(), Messages: t.shownMessages()}
+	request := llm.Request{System: t.system, Tools: t.tools.Offered(), Messages: t.shownMessages(), Attended: !t.conversation.Unattended}
 	if last := &request.Messages[len(request.Messages)-1]; wasEmpty && last.Role == llm.Tool {
 		last.Text += nudge
 	}

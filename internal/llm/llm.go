@@ -33,6 +33,8 @@ type Request struct {
 	System   string
 	Tools    []ToolSpec
 	Messages []Message
+	// Attended is set if a person is likely to answer, which may take longer than a cache usually lasts.
+	Attended bool
 	// Notify hears once of what was left out or replaced. It may be nil.
 	Notify func(string)
 	// Passing hears of retries and fallbacks. If it is nil, Notify does.
@@ -114,6 +116,8 @@ type Reply struct {
 // Usage is what one request consumed. The four token counts do not overlap.
 type Usage struct {
 	Input, CacheRead, CacheWrite, Output int64
+	// HourWrite is the part of CacheWrite that is kept for an hour.
+	HourWrite int64
 	// MicroUSD is the cost in millionths of a dollar. It means nothing unless Priced is set.
 	MicroUSD int64
 	Priced   bool

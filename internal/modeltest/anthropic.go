@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -101,7 +102,7 @@ func (anthropic) neutral(role llm.Role, content blocks) (messages []llm.Message)
 }
 
 func (anthropic) checkBlocks(all blocks) error {
-	marks := 0
+	marks, brief := 0, false
 	for _, b := range all {
 		switch {
 		case b.Type == "text" && strings.TrimSpace(b.Text) == "":
@@ -110,8 +111,10 @@ func (anthropic) checkBlocks(all blocks) error {
 			return errors.New("tool_result: content cannot be empty if is_error is true")
 		case b.Type == "thinking" && (b.Thinking == nil || !strings.HasPrefix(b.Signature, signature(*b.Thinking))):
 			return errors.New("invalid signature in thinking block")
+		case brief && bytes.Contains(b.CacheControl, []byte(`"1h"`)):
+			return errors.New("a cache_control block of an hour must not come after one of five minutes")
 		case b.CacheControl != nil:
-			marks++
+			marks, brief = marks+1, !bytes.Contains(b.CacheControl, []byte(`"1h"`))
 		}
 	}
 	if marks > 4 {
@@ -136,7 +139,8 @@ func (anthropic) message(r Request, u llm.Usage, content []object, stopReason an
 	return object{
 		"id": "msg_test", "type": "message", "role": "assistant", "model": r.Model,
 		"content": content, "stop_reason": stopReason, "stop_sequence": nil,
-		"usage": object{"input_tokens": u.Input, "cache_read_input_tokens": u.CacheRead, "cache_creation_input_tokens": u.CacheWrite, "output_tokens": u.Output},
+		"usage": object{"input_tokens": u.Input, "cache_read_input_tokens": u.CacheRead, "cache_creation_input_tokens": u.CacheWrite, "output_tokens": u.Output,
+			"cache_creation": object{"ephemeral_1h_input_tokens": u.HourWrite}},
 	}
 }
 

@@ -38,11 +38,16 @@ type Env struct {
 	Zone *time.Location
 	// Live, which may be nil, shows a command's output as it comes.
 	Live io.Writer
+	// Earlier, which may be nil, returns a result of the conversation by what follows [ResultPrefix].
+	Earlier func(id string) (Result, bool)
 	// CreateOutput makes a file for text that is too long to show whole, which file_read takes by name.
 	CreateOutput func() (_ io.WriteCloser, name string, _ error)
 	// OpenDocument is [effect.Turn.OpenDocument].
 	OpenDocument func(ctx context.Context, file io.Reader, first int) io.ReadCloser
 }
+
+// ResultPrefix starts the path of a result that has been set aside.
+const ResultPrefix = "result:"
 
 // Tool is something that a model can be offered.
 type Tool struct {
@@ -51,6 +56,8 @@ type Tool struct {
 	Acts bool
 	// ForReaders is set if it only reads the public web. Unoffered is set if the gate would refuse any call.
 	ForReaders, Unoffered bool
+	// Rereads is set if it takes paths with [ResultPrefix]. Lasts is set if its results are never set aside.
+	Rereads, Lasts bool
 	// NewCall returns what the arguments are decoded into.
 	NewCall func() Call
 	// takes is the schema of every field of a defined tool, offered or not.
@@ -88,6 +95,7 @@ type Source func(Offer) []Tool
 type Set struct {
 	all     []Tool
 	offered []llm.ToolSpec
+	rereads bool
 }
 
 // NewSet gives a guest none.
@@ -99,7 +107,7 @@ func NewSet(offer Offer, sources []Source) (set Set) {
 	}
 	for _, t := range set.all {
 		if a := offer.Authority; (!t.Acts || a.Level().Acts()) && (t.ForReaders || !a.IsReader()) && !t.Unoffered && !a.BarsTool(t.Name) {
-			set.offered = append(set.offered, t.ToolSpec)
+			set.offered, set.rereads = append(set.offered, t.ToolSpec), set.rereads || t.Rereads
 		}
 	}
 	return set
@@ -111,6 +119,14 @@ func (s Set) Offered() []llm.ToolSpec { return s.offered }
 // Acts reports whether a tool may change something.
 func (s Set) Acts(name string) bool {
 	return slices.ContainsFunc(s.all, func(t Tool) bool { return t.Name == name && t.Acts })
+}
+
+// Rereads reports whether the model can get a result back that has been set aside.
+func (s Set) Rereads() bool { return s.rereads }
+
+// Lasts reports whether a tool's results have to stay in sight.
+func (s Set) Lasts(name string) bool {
+	return slices.ContainsFunc(s.all, func(t Tool) bool { return t.Name == name && t.Lasts })
 }
 
 // Decode reads a model's call. Its error tells the model how to mend it. A tool that the authority

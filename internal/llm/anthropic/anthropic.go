@@ -64,7 +64,7 @@ func (c Client) Complete(ctx context.Context, req llm.Request, onText func(strin
 		body.Tools = append(body.Tools, tool{spec.Name, spec.Description, schema.Object(spec.Schema)})
 	}
 	if !wire.Blank(req.System) {
-		body.System = []block{{Type: "text", Text: req.System, CacheControl: json.RawMessage(cacheMark)}}
+		body.System = []block{{Type: "text", Text: req.System}}
 	}
 	s := stream{Draft: wire.NewDraft(req, onText)}
 	header := Header(c.Service)
@@ -72,6 +72,7 @@ func (c Client) Complete(ctx context.Context, req llm.Request, onText func(strin
 		Path:   "messages",
 		Header: header,
 		Body: func(objections wire.Fields) any {
+			body.mark(map[bool]string{true: hourMark, false: cacheMark}[req.Attended && !objections.Has(wire.CacheLife)])
 			body.Temperature = c.Service.TemperatureUnless(objections)
 			body.MaxTokens = cmp.Or(c.Service.MaxOutputTokens, defaultMaxTokens)
 			if objections.Has(wire.MaxTokens) {
@@ -90,7 +91,7 @@ func (c Client) Complete(ctx context.Context, req llm.Request, onText func(strin
 			}
 			return body
 		},
-		Negotiable: wire.Temperature | wire.MaxTokens | wire.Effort | wire.BoundThinking,
+		Negotiable: wire.Temperature | wire.MaxTokens | wire.Effort | wire.BoundThinking | wire.CacheLife,
 		Read:       s.read,
 		Notify:     req.Notify,
 	})

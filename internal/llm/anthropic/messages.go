@@ -2,12 +2,16 @@ package anthropic
 
 import (
 	"encoding/json"
+	"slices"
 
 	"baihu/internal/llm"
 	"baihu/internal/llm/wire"
 )
 
-const cacheMark = `{"type":"ephemeral"}`
+const (
+	cacheMark = `{"type":"ephemeral"}`
+	hourMark  = `{"type":"ephemeral","ttl":"1h"}`
+)
 
 type message struct {
 	Role    llm.Role `json:"role"`
@@ -62,15 +66,30 @@ func messages(history []llm.Message) []message {
 		last := &out[len(out)-1]
 		last.Content = append(last.Content, userBlocks(m)...)
 	}
-	// The last mark writes the cache. The one before is where the previous request wrote it,
-	// which the service would not find by itself behind many parallel calls.
-	for i, marks := len(out)-1, 0; i >= 0 && marks < 2; i-- {
-		if content := out[i].Content; out[i].Role == llm.User {
-			content[len(content)-1].CacheControl = json.RawMessage(cacheMark)
-			marks++
+	return out
+}
+
+// mark sets the four marks that a request may have. The last writes the cache. The one before is where the previous
+// request wrote it, which the service would not find by itself behind many parallel calls. lasting goes on the system
+// prompt and on the person's latest message, which is where their next turn will start from.
+func (r *request) mark(lasting string) {
+	if r.System != nil {
+		r.System[0].CacheControl = json.RawMessage(lasting)
+	}
+	marks, current := 0, cacheMark
+	for _, m := range slices.Backward(r.Messages) {
+		if m.Role != llm.User {
+			continue
+		}
+		last := &m.Content[len(m.Content)-1]
+		beginsTurn := current == cacheMark && lasting != cacheMark && last.Type != "tool_result"
+		if beginsTurn {
+			current = lasting // A longer life may not follow a shorter.
+		}
+		if last.CacheControl = nil; marks < 2 || beginsTurn {
+			last.CacheControl, marks = json.RawMessage(current), marks+1
 		}
 	}
-	return out
 }
 
 func userBlocks(m llm.Message) (blocks []block) {

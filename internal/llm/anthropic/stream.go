@@ -39,6 +39,9 @@ type usage struct {
 	CacheRead  int64 `json:"cache_read_input_tokens"`
 	CacheWrite int64 `json:"cache_creation_input_tokens"`
 	Output     int64 `json:"output_tokens"`
+	ByLife     struct {
+		Hour int64 `json:"ephemeral_1h_input_tokens"`
+	} `json:"cache_creation"`
 }
 
 type partialBlock struct {
@@ -109,6 +112,7 @@ func (s *stream) count(u usage) {
 	s.Usage = llm.Usage{
 		Input: cmp.Or(u.Input, s.Usage.Input), Output: cmp.Or(u.Output, s.Usage.Output),
 		CacheRead: cmp.Or(u.CacheRead, s.Usage.CacheRead), CacheWrite: cmp.Or(u.CacheWrite, s.Usage.CacheWrite),
+		HourWrite: cmp.Or(u.ByLife.Hour, s.Usage.HourWrite),
 	}
 }
 

@@ -33,6 +33,7 @@ func tariffOf(provider string, m config.Model) tariff {
 func (t tariff) price(u llm.Usage) llm.Usage {
 	if t.known && !u.Priced {
 		cost := float64(u.Input)*t.input + float64(u.CacheRead)*t.cacheRead + float64(u.CacheWrite)*t.cacheWrite + float64(u.Output)*t.output
+		cost += float64(u.HourWrite) * (2*t.input - t.cacheWrite)
 		u.MicroUSD, u.Priced = int64(math.Round(cost)), true
 	}
 	return u
@@ -43,7 +44,7 @@ func (t tariff) price(u llm.Usage) llm.Usage {
 func measured(req llm.Request, reply llm.Reply, err error) llm.Usage {
 	const mostTokens = 1 << 30
 	u := reply.Usage
-	for _, count := range []*int64{&u.Input, &u.CacheRead, &u.CacheWrite, &u.Output} {
+	for _, count := range []*int64{&u.Input, &u.CacheRead, &u.CacheWrite, &u.HourWrite, &u.Output} {
 		*count = min(max(*count, 0), mostTokens)
 	}
 	if err != nil && reply.Message.Text == "" && !errors.Is(err, llm.ErrCutOff) {

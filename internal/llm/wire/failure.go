@@ -173,6 +173,8 @@ const (
 	EncryptedReasoning
 	// BoundThinking is thinking from before the prompt, the tools or an earlier message changed.
 	BoundThinking
+	// CacheLife is the request to keep a prefix for an hour.
+	CacheLife
 )
 
 // Has reports whether the set holds a field.
@@ -186,6 +188,7 @@ func (f *Failure) objections() (named Fields) {
 		{"temperature"}, {"stream_options"}, {"max_tokens"},
 		{"effort", "output_config", "support thinking", "thinking.type", "think value", "supported values are"},
 		{"reasoning_effort"}, {"encrypted content is not supported", "'include"}, {"bound to a different conversation"},
+		{"ttl"},
 	} {
 		if mentions(f.Message, names...) {
 			named |= 1 << bit

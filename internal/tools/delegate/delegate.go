@@ -22,7 +22,7 @@ func Tools(hasCheaperModel bool) tool.Source {
 			"Give a whole, self-contained task to a helper with a fresh context. Several calls run side by side. "+
 				"background: its report goes to the chat later. reader: it knows only the task and, after one approval, may read any public page. "+
 				"tools, hosts (space-separated) and readonly narrow it.", unoffered...)
-		delegate.Unoffered = offer.Authority.Depth() >= policy.MaxHelperDepth
+		delegate.Lasts, delegate.Unoffered = true, offer.Authority.Depth() >= policy.MaxHelperDepth
 		return []tool.Tool{delegate}
 	}
 }

@@ -17,7 +17,9 @@ func Tools(offer tool.Offer) []tool.Tool {
 	if !offer.HasSkills {
 		return nil
 	}
-	return []tool.Tool{tool.Define[call]("skill_read", "Read a skill's instructions, or another of its files.")}
+	read := tool.Define[call]("skill_read", "Read a skill's instructions, or another of its files.")
+	read.Lasts = true
+	return []tool.Tool{read}
 }
 
 type call struct {
