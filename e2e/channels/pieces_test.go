@@ -53,7 +53,7 @@ func TestAlbumInAGroupNeedsOneMention(t *testing.T) {
 }
 
 func TestN6EditReachesTheModelAndRunsNothing(t *testing.T) {
-	eachService(t, func(t *testing.T, w *world) {
+	eachService(t, func(_ *testing.T, w *world) {
 		w.run(w.owner)
 		said := w.say("we meet at four")
 		edit := w.send(inbound{edits: &said, text: "we meet at five"})

@@ -1,4 +1,4 @@
-require("./scene.cjs")(async ({ assert, page, model, network, pair, say, see, open, button, count, until }) => {
+require("./scene.cjs")(async ({ assert, page, model, network, pair, say, see, open, button, count, until, pause }) => {
   await pair();
   // The list keeps its place, and the pages that have been read, from one pick to the next.
   await button("Show more").click();
@@ -49,6 +49,14 @@ require("./scene.cjs")(async ({ assert, page, model, network, pair, say, see, op
     written += piece.length;
     await see(`p${i}`, ".draft");
   }
+  await page.locator(".transcript").hover();
+  await page.mouse.wheel(0, -600);
+  const fromEnd = () => page.locator(".transcript").evaluate((e) => e.scrollHeight - e.scrollTop - e.clientHeight);
+  await until("it has scrolled", async () => (await fromEnd()) > 300);
+  reply.write("p60\n".repeat(20));
+  await see("p60", ".draft");
+  await pause(100);
+  assert((await fromEnd()) > 300, "the reply took the owner back to its end");
   assert(parsed > 0 && parsed < 7 * written, `${parsed} characters were parsed for ${written}`);
   const text = (selector) => page.locator(selector).evaluate((element) => element.textContent);
   const streamed = await text(".draft");

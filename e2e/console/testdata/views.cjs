@@ -1,6 +1,6 @@
 const axe = require("axe-core");
 
-require("./scene.cjs")(async ({ assert, page, model, network, isFirefox, baihu, pair, say, see, open, button, write, expect }) => {
+require("./scene.cjs")(async ({ assert, page, model, network, isFirefox, baihu, pair, say, see, open, button, write, until, expect }) => {
   const violations = [], folder = process.env.BAIHU_TEST_SCREENSHOTS;
   if (folder) expect(/blocked an inline style/); // Playwright adds one for a screenshot.
   const sizes = { desktop: { width: 1280, height: 800 }, phone: { width: 375, height: 740 } };
@@ -145,6 +145,7 @@ The cache is rebuilt when it is needed, so nothing is lost. See [rsync's manual]
   await see("Not sent");
   await see("Stopped.");
   await inspect("returned");
+  await until("it still shows the end", () => page.locator(".transcript").evaluate((e) => e.scrollHeight - e.scrollTop - e.clientHeight < 40));
   await button("Rename").click();
   await inspect("rename");
   for (const [address, text, view] of [["running", "Watching photos", "running"], ["held", "NAS=hall", "held"]]) {

@@ -21,12 +21,14 @@ export function transcript(name, query, signal, below) {
   const newest = new Thread(name);
   let oldest = newest, firstID = 0, lastID = 0, pinned = !at, following = false;
 
-  let top = 0, size = "";
+  let top = 0, layout = "", isHandled = false;
+  for (const gesture of ["wheel", "touchmove", "keydown", "pointerdown"]) element.addEventListener(gesture, () => (isHandled = true), { passive: true });
   element.onscroll = () => {
-    // Neither content that has grown since the last scroll, nor a turned phone, is the owner scrolling away.
-    const wasResized = size !== (size = `${element.clientWidth} ${element.clientHeight}`);
+    // A change of the content or of the window moves it too, which is not the owner scrolling away.
+    const hasChanged = layout !== (layout = `${element.scrollHeight} ${element.clientHeight}`);
     if (element.scrollHeight - element.scrollTop - element.clientHeight < 40) pinned = following;
-    else if (element.scrollTop < top && !wasResized) pinned = false;
+    else if (element.scrollTop < top && (isHandled || !hasChanged)) pinned = false;
+    isHandled = false;
     top = element.scrollTop;
   };
   const toEnd = () => void (pinned && (element.scrollTop = element.scrollHeight));
