@@ -26,7 +26,7 @@ func listJobs(x *exchange, a *app.App) error {
 		jobs[i].Info = info
 		for _, own := range lease.All[*job.Job](a.Leases) {
 			if own.ID == info.ID && own.IsRunning() {
-				output := a.Redactor.Redact(own.Peek(x.r.Context()).Output)
+				output := own.Peek(x.r.Context()).Output
 				jobs[i].Output = safetext.Strip(strings.ToValidUTF8(output[max(0, len(output)-shownOutputBytes):], ""))
 			}
 		}

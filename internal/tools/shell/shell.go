@@ -55,7 +55,7 @@ func (c *call) Plan(env tool.Env) effect.Plan {
 	output := tool.NewCapture(env)
 	command := effect.RunCommand{Line: c.Command, Bash: c.Bash, Timeout: timeout, Stdout: output}
 	if env.Live != nil {
-		command.Stdout = io.MultiWriter(output, env.Redactor.Writer(env.Live)) // What it holds back at the end is in the result.
+		command.Stdout = io.MultiWriter(output, env.Live)
 	}
 	return effect.NewPlan(command, func(_ context.Context, outcome effect.Outcome) (tool.Result, error) {
 		if detaches(c.Command) {
