@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -79,7 +78,8 @@ func speakerLine(a authority.Authority) string {
 func workPrompt(offer tool.Offer, paths policy.Paths) string {
 	allowed, level := offer.Authority.Programs(), offer.Authority.Level()
 	var prompt strings.Builder
-	fmt.Fprintf(&prompt, "You work in the workspace %q. Name files by paths relative to it", filepath.Base(paths.Workspace))
+	prompt.WriteString("The owner's files are in your current folder. Use the file tools to read, find and change them. " +
+		`Give paths relative to that folder, such as "src/a.txt" or "."`)
 	if paths.WorkspaceOnly {
 		prompt.WriteString("; the file tools refuse absolute paths and anything outside it")
 	}

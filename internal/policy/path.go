@@ -160,6 +160,10 @@ func (p Paths) refuseAbsolute(dir, name, path string) Decision {
 	if relative, err := filepath.Rel(dir, path); err == nil && p.Contains(p.Workspace, path) {
 		return deny("F1", "%q is an absolute path; use the relative path %q", name, filepath.ToSlash(relative))
 	}
+	// Small models take the workspace for the root.
+	if inside := filepath.Join(dir, path); filepath.Dir(path) != path && p.Reach(name, inside).Verdict == Allow && p.files.Resolve(inside) == inside && p.files.Exists(inside) {
+		return deny("F1", "%q is outside the workspace; if you meant the one inside it, call again with %q", name, filepath.ToSlash(path[1:]))
+	}
 	return deny("F1", "%q is outside the workspace; use a relative path inside it", name)
 }
 

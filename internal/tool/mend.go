@@ -100,7 +100,7 @@ func unquoted(text, wanted string) any {
 	return text
 }
 
-// remarks are what models add to explain a call. Any other stray argument, such as "append", may have
+// remarks are what models add to explain a call. Any other stray argument, such as "prepend", may have
 // been meant to change what is done.
 const remarks = "comment description explanation justification note purpose rationale reason reasoning summary thought thoughts"
 

@@ -38,7 +38,12 @@ func TestFileReadAndFileWriteTakeFilesAsPeopleSaveThem(t *testing.T) {
 		if b.equal(b.read(name), save(after)); name != "longline" {
 			b.want(result, "\n+2nd")
 		}
+		if b.call("file_write", "path", name, "content", "last\n", "append", true); name != "unended" && name != "longline" {
+			b.equal(b.read(name), save(after+"last\n"))
+		}
 	}
+	b.want(b.call("file_write", "path", "longline", "content", "y", "append", true), "added 1 bytes")
+	b.want(b.call("file_write", "path", "longline", "content", "y", "append", true), "had no line end")
 	b.want(b.call("file_read", "path", "latin1"), "caf\uFFFD", "not UTF-8")
 	b.want(b.call("file_edit", "path", "latin1", "old_text", "caf\uFFFD", "new_text", "x"), "only be ASCII")
 	b.want(b.call("file_edit", "path", "latin1", "old_text", "caf", "new_text", "é"), "only be ASCII")

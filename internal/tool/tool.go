@@ -171,7 +171,7 @@ func (t Tool) decode(arguments string) (Call, error) {
 	}
 	call := t.NewCall()
 	decoder := json.NewDecoder(strings.NewReader(arguments))
-	// To ignore an argument such as "append" would be to do something else than was asked.
+	// To ignore an argument such as "prepend" would be to do something else than was asked.
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(call)
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

@@ -112,7 +112,7 @@ func TestBadCallsSayHowToMendThem(t *testing.T) {
 	b.write("image", "\x89PNG\x00")
 	b.want(b.call("read_file"), "no tool", "file_read")
 	b.want(b.call("file_write", "path", "a"), `"content" is missing`)
-	b.want(b.call("file_write", "path", "a", "content", "", "append", true), "append", "must fit")
+	b.want(b.call("file_write", "path", "a", "content", "", "prepend", true), "prepend", "must fit")
 	b.want(b.call("file_write", "path", "new/", "content", ""), "names a folder")
 	b.want(b.call("file_read", "path", true), `"path" cannot be of type bool`)
 	b.want(b.call("file_read", "path", "dir"), "use file_list")
@@ -138,8 +138,11 @@ func TestF1FileReadAndFileWriteStayInTheWorkspace(t *testing.T) {
 		b.want(b.call("file_write", "path", path, "content", "x"), rule)
 		b.want(b.call("file_edit", "path", path, "old_text", "decoy", "new_text", "x"), rule)
 	}
+	b.want(b.call("file_read", "path", "/private/decoy"), "use a relative path") // It must not say that a blocked file exists.
 	b.equal(b.read("../decoy")+b.read("private/decoy"), "decoydecoy")
 	b.equal(b.call("file_search", "pattern", "decoy")+b.call("file_list"), "[no matches][nothing found]")
+	b.write("docs/a", "")
+	b.want(b.call("file_list", "path", "/docs"), "(F1)", `call again with "docs"`)
 }
 
 func TestListAndSearchLeaveOutWhatGitIgnores(t *testing.T) {

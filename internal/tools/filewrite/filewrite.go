@@ -2,8 +2,10 @@
 package filewrite
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,12 +16,13 @@ import (
 
 // Tools is a [tool.Source].
 func Tools(tool.Offer) []tool.Tool {
-	return []tool.Tool{tool.Define[call]("file_write", "Create a file, with its folders, or replace all of one. To change a part, use file_edit.").Acting()}
+	return []tool.Tool{tool.Define[call]("file_write", "Create a file, with its folders, or replace all of one. To add to its end, set append. To change a part, use file_edit.").Acting()}
 }
 
 type call struct {
 	Path    string `json:"path"`
 	Content string `json:"content"`
+	Append  bool   `json:"append,omitempty"`
 	// Reencode writes the content as it is, whatever form the file had. A result explains it when it matters.
 	Reencode bool `json:"reencode,omitempty"`
 }
@@ -31,9 +34,28 @@ func (c *call) Plan(tool.Env) effect.Plan {
 		return effect.Failure(errors.New("the path names a folder; write a file in it, and the folder is made too"))
 	}
 	return tool.Writing(c.Path, func(old effect.Version) (effect.Edited, error) {
+		if c.Append {
+			return c.extend(old.Content)
+		}
 		content, note, err := c.fit(old.Content)
 		return effect.Edited{Content: content, Summary: fmt.Sprintf("wrote %d bytes to %s%s", len(content), c.Path, note)}, err
 	})
+}
+
+// extend leaves every byte of the file as it is.
+func (c *call) extend(old []byte) (effect.Edited, error) {
+	before, _ := safetext.Decode(old)
+	if strings.ContainsRune(before, 0) || c.Reencode {
+		return effect.Edited{}, errors.New("append needs a text file, and keeps its encoding")
+	}
+	added, _, err := c.fit(old)
+	mark, _, _ := new(call).fit(old)
+	added = bytes.TrimPrefix(added, mark)
+	summary := fmt.Sprintf("added %d bytes to %s", len(added), c.Path)
+	if len(old) > len(mark) && !strings.HasSuffix(before, "\n") && !strings.HasPrefix(c.Content, "\n") {
+		summary += ", on its last line, which had no line end"
+	}
+	return effect.Edited{Content: slices.Concat(old, added), Summary: summary}, err
 }
 
 // fit gives the content the encoding, byte-order mark and usual line end of the file that it replaces.

@@ -37,6 +37,9 @@ func (c *call) Plan(env tool.Env) effect.Plan {
 	if err := part.Check(); err != nil {
 		return effect.Failure(err)
 	}
+	if first, _, _ := strings.Cut(c.URL, "/"); !strings.ContainsAny(strings.Trim(first, "."), ".:。") && first != "localhost" && !strings.HasPrefix(c.URL, "//") {
+		return effect.Failure(fmt.Errorf("%.200q is not a web address; if it is a file, call file_read with that path", c.URL))
+	}
 	fetch := effect.Fetch{Method: http.MethodGet, URL: c.URL, Readable: true, Encoding: c.Encoding, Save: c.Save, ReadOn: c.Offset+c.Page > 0}
 	return effect.NewPlan(fetch, func(ctx context.Context, page effect.Page) (tool.Result, error) {
 		if page.Saved {
