@@ -64,7 +64,7 @@ linters:
       - { path: ^internal/sandbox/, text: only-sandbox }
       - { path: ^internal/egress/, text: only-egress }
       # These open baihu's own state and git's own files, at paths that no model chooses.
-      - { path: ^internal/(autorun|gitrepo|config|secret|store|sandbox|doctor|audit|wake|skill|backup|migrate|job)/, text: only-workspace }
+      - { path: ^internal/(autorun|gitrepo|config|secret|store|sandbox|doctor|audit|wake|skill|backup|migrate|job|browser)/, text: only-workspace }
       # It writes only below the root that its caller opened.
       - { path: ^internal/atomicfile/, text: only-workspace }
       - { path: ^internal/terminal/history\.go, text: only-workspace }

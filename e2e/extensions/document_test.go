@@ -80,7 +80,7 @@ func TestScannedPDFGoesToAServiceThatTakesOne(t *testing.T) {
 	} {
 		t.Run(row.provider, func(t *testing.T) {
 			o := newOwner(t, "")
-			o.useProvider(row.provider, "")
+			o.useProvider(row.provider, o.model.Address(), "")
 			o.Write("scan.pdf", scan)
 			o.say("read it", step{call("file_read", "path", "scan.pdf"), "this page is a picture"})
 			harness.WantText(t, string(o.lastRequest().Body), row.want)
@@ -89,9 +89,9 @@ func TestScannedPDFGoesToAServiceThatTakesOne(t *testing.T) {
 }
 
 // useProvider has the scripted model stand in for a named service.
-func (o *owner) useProvider(name, settings string) {
+func (o *owner) useProvider(name, address, settings string) {
 	o.Configure(fmt.Sprintf("default_provider = %q\ndefault_model = \"m\"\napi_key = \"test-key-0123456789\"\napi_url = \"http://%s/v1\"\n[network]\nallow_private = [%[2]q]\n%s",
-		name, o.model.Address(), settings))
+		name, address, settings))
 }
 
 func TestWebFetchTakesTheWebAsItIs(t *testing.T) {

@@ -174,6 +174,7 @@ type turn struct {
 	// observing guards helpersSpent too.
 	observing    sync.Mutex
 	helpersSpent store.Spending
+	searches     []llm.Usage
 	observe      func(Event)
 	stored       func(store.Message)
 	live         io.Writer
@@ -256,7 +257,7 @@ func (t *turn) begin(given authority.Authority, in Input) (err error) {
 	} else if c.Unattended && !unattended {
 		err = t.machine.Store.Attend(c)
 	}
-	caller := effect.Caller{Caller: gate.Caller{Authority: given, Conversation: in.Conversation, Approver: in.Approver}, Notify: t.notify, Helpers: t}
+	caller := effect.Caller{Caller: gate.Caller{Authority: given, Conversation: in.Conversation, Approver: in.Approver}, Notify: t.notify, Helpers: t, Search: t.searcher()}
 	if in.Helper != nil {
 		caller, c.Payer = caller.AsHelper(in.Helper, in.parent), in.Helper.Parent
 	}

@@ -65,7 +65,7 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 				stop = t.failures.record(call)
 			}
 		}
-		if err := t.store(llm.Usage{}, messages...); err != nil {
+		if err := cmp.Or(t.store(llm.Usage{}, messages...), t.countSearches()); err != nil {
 			return err
 		}
 	}

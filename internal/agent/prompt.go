@@ -21,7 +21,7 @@ func (t *turn) prepare(ctx context.Context) {
 	if a.IsGuest() {
 		return
 	} else if a.IsReader() {
-		t.system, t.tools = readerPrompt, tool.NewSet(tool.Offer{Authority: a}, t.sources)
+		t.system, t.tools = readerPrompt, tool.NewSet(tool.Offer{Authority: a, HasSearch: t.effects.HasSearch()}, t.sources)
 		return
 	}
 	skills, err := t.machine.Skills.List()
@@ -30,7 +30,7 @@ func (t *turn) prepare(ctx context.Context) {
 	}
 	offer := tool.Offer{
 		Authority: a, HasPrograms: t.machine.HasPrograms(), UsesBash: t.effects.UsesBash(),
-		HasMemory: t.effects.MayRecall(), HasSkills: len(skills) > 0, ServerTools: t.effects.ServerTools(ctx),
+		HasMemory: t.effects.MayRecall(), HasSkills: len(skills) > 0, HasSearch: t.effects.HasSearch(), ServerTools: t.effects.ServerTools(ctx),
 	}
 	t.tools = tool.NewSet(offer, t.sources)
 	t.system += workPrompt(offer, t.machine.Workspace.Paths) + t.machine.Redactor.Redact(skillsPrompt(skills)) + t.machine.Keys.Describe(a) +

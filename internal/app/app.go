@@ -100,6 +100,7 @@ func (a *App) TakeOver() {
 	for _, name := range []string{sandboxLeases, effect.JobLeases, effect.DocumentLeases} {
 		terms[name] = a.JobTerms()
 	}
+	terms[effect.BrowserLeases] = a.BrowserTerms()
 	a.EndJobsBeyond()
 	a.Leases.SetTerms(terms)
 }

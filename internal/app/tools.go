@@ -2,6 +2,7 @@ package app
 
 import (
 	"baihu/internal/tool"
+	"baihu/internal/tools/browser"
 	"baihu/internal/tools/delegate"
 	"baihu/internal/tools/fileedit"
 	"baihu/internal/tools/filelist"
@@ -46,7 +47,8 @@ func (a *App) Tools() []tool.Source {
 		sendfile.Tools,
 		webfetch.Tools,
 		httprequest.Tools(secretHosts),
-		websearch.Tools(a.Config.Web.Search.Provider != ""),
+		websearch.Tools,
+		browser.Tools(a.BrowserProgram() != ""),
 		skill.Tools,
 		mcp.Tools,
 	)

@@ -30,6 +30,7 @@ type Config struct {
 	Transcription Transcription
 	Heartbeat     Heartbeat
 	Web           Web
+	Browser       Browser
 	// MCP holds the [mcp.NAME] sections.
 	MCP map[string]*MCPServer
 	// TimeZone is that of schedules: an IANA name, or "" for the machine's zone.

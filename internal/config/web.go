@@ -19,11 +19,14 @@ type Web struct {
 
 // Search is the [web.search] section.
 type Search struct {
-	// Provider is brave, tavily, searxng or "".
+	// Provider is brave, tavily, searxng, [NoSearch], or "" for the model's service.
 	Provider string
 	APIKey   secret.Value
 	APIURL   string
 }
+
+// NoSearch is the provider that turns searching off.
+const NoSearch = "none"
 
 // WebSecret is a credential that baihu adds to requests for its hosts.
 type WebSecret struct {
@@ -58,7 +61,7 @@ func (s *WebSecret) ForCommands() bool { return s.Commands && s.Token.IsSet() &&
 func (w *Web) schema() field {
 	return field{name: "web", fields: []field{
 		{name: "search", fields: []field{
-			{name: "provider", into: &w.Search.Provider, check: oneOf("brave", "tavily", "searxng")},
+			{name: "provider", into: &w.Search.Provider, check: oneOf("brave", "tavily", "searxng", NoSearch)},
 			{name: "api_key", into: &w.Search.APIKey},
 			{name: "api_url", into: &w.Search.APIURL, check: webURL},
 		}},

@@ -25,7 +25,7 @@ func (r *Report) checkServices(ctx context.Context, a *app.App) {
 		}
 		r.add("mcp", "the server "+name+" lists its tools", Fine, Failed, err)
 	}
-	if a.Config.Web.Search.Provider != "" {
+	if turn.HasSearch() {
 		r.add("search", "the search service answers", Fine, Failed, effect.Use(ctx, turn, "web_search", effect.Search{Query: "weather"}, func(effect.Found) error { return nil }))
 	}
 }

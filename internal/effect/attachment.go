@@ -18,6 +18,11 @@ const attachmentFolder = "attachments"
 
 // SaveAttachment writes a document that came with a message, and returns its path. It replaces no file.
 func (t *Turn) SaveAttachment(ctx context.Context, name string, data []byte) (string, error) {
+	return t.saveNew(ctx, "attachment", attachmentFolder, name, data)
+}
+
+// saveNew writes a file that somebody else has named into a folder.
+func (t *Turn) saveNew(ctx context.Context, tool, folder, name string, data []byte) (string, error) {
 	errTaken, errSaved := errors.New("the name is taken"), errors.New("it is there already")
 	write := WriteFile{Edit: func(old Version) (Edited, error) {
 		switch {
@@ -30,8 +35,8 @@ func (t *Turn) SaveAttachment(ctx context.Context, name string, data []byte) (st
 	}}
 	stem, extension := safeName(name)
 	for n, suffix := 2, ""; ctx.Err() == nil; n, suffix = n+1, "-"+strconv.Itoa(n) {
-		write.Path = path.Join(attachmentFolder, stem+suffix+extension)
-		step := t.Examine(ctx, "attachment", NewPlan(write, func(context.Context, Written) (Result, error) { return Result{}, nil }))
+		write.Path = path.Join(folder, stem+suffix+extension)
+		step := t.Examine(ctx, tool, NewPlan(write, func(context.Context, Written) (Result, error) { return Result{}, nil }))
 		if errors.Is(step.err, errSaved) {
 			return write.Path, nil
 		} else if errors.Is(step.err, errTaken) || errors.Is(step.err, workspace.ErrIsDir) {

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -68,6 +69,8 @@ type Caller struct {
 	Unheard bool
 	// Helpers is nil where there is no model.
 	Helpers Helpers
+	// Search, unless it is nil, asks the model's service, which is then the search service.
+	Search func(ctx context.Context, query string) (llm.Found, error)
 }
 
 // Turn is one caller's use of the machine. Plans that only observe may run at the same time; the others
@@ -80,6 +83,8 @@ type Turn struct {
 	seen    *provenance.Log
 	pages   keptPages
 
+	// approvedSites holds the grant of each site that the owner has let the browser act on in this turn.
+	approvedSites sync.Map
 	// mentioned holds the names of the servers whose new tools have been told of.
 	mentioned sync.Map
 	reminding sync.Mutex
@@ -117,6 +122,7 @@ func (t *Turn) Untouched() bool { return !t.gate.Recorded() && len(t.notices) ==
 
 // End finishes a turn. It returns what baihu has to tell whatever the model says, less what has gone to a chat already.
 func (t *Turn) End() (notices []string, _ error) {
+	t.endOwnBrowser()
 	t.tell(t.changes.End())
 	for _, receipt := range t.gate.Receipts() {
 		t.caller.Notify(receipt)

@@ -9,10 +9,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"baihu/internal/config"
 	"baihu/internal/egress"
 	"baihu/internal/gate"
 	"baihu/internal/hint"
+	"baihu/internal/llm"
 	"baihu/internal/policy"
 	"baihu/internal/provenance"
 	"baihu/internal/web"
@@ -176,23 +179,47 @@ type Search struct {
 }
 
 // Found is the handle of [Search].
-type Found []web.Result
+type Found = llm.Found
+
+// HasSearch reports whether there is a service to search with.
+func (t *Turn) HasSearch() bool {
+	provider := t.m.Config.Web.Search.Provider
+	return t.caller.Search != nil || provider != "" && provider != config.NoSearch
+}
+
+// modelSearchTimeout lets a model think, search and sum up.
+const modelSearchTimeout = 2 * time.Minute
+
+func (t *Turn) search(ctx context.Context, query string) (found Found, err error) {
+	if t.caller.Search != nil {
+		ctx, cancel := context.WithTimeout(ctx, modelSearchTimeout)
+		defer cancel()
+		found, err = t.caller.Search(ctx, query)
+		found.Pages = found.Pages[:min(len(found.Pages), web.MaxResults)]
+		return found, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, web.Timeout, web.ErrTimeout)
+	defer cancel()
+	results, err := web.Search(ctx, t.m.Dialer.Client(), t.m.Config.Web.Search, query)
+	for _, r := range results {
+		found.Pages = append(found.Pages, llm.Source{Title: r.Title, URL: r.URL, Excerpt: r.Content})
+	}
+	return found, err
+}
 
 func (e Search) prepare(_ context.Context, t *Turn, _ string) (gate.Request, opener[Found], error) {
 	return request(e.Query, policy.Search{}), func(ctx context.Context, _ gate.Permit) (Found, error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, web.Timeout, web.ErrTimeout)
-		defer cancel()
-		results, err := web.Search(ctx, t.m.Dialer.Client(), t.m.Config.Web.Search, e.Query)
+		found, err := t.search(ctx, e.Query)
 		if err != nil {
-			return nil, hint.Inline(err)
+			return found, hint.Inline(err)
 		}
 		// A service that gives a URL in the query back as a result must not vouch for it.
 		var links []string
-		for _, result := range results {
+		for _, result := range found.Pages {
 			if u, err := policy.ParseURL(result.URL); err == nil && (u.RequestURI() == "/" || !strings.Contains(e.Query, u.Host+u.RequestURI())) {
 				links = append(links, result.URL)
 			}
 		}
-		return results, gate.AsFault(t.seen.Found(links))
+		return found, gate.AsFault(t.seen.Found(links))
 	}, nil
 }

@@ -27,6 +27,7 @@ type Dialer struct {
 	proxy        *url.URL
 	connect      connectFunc
 	roots        *x509.CertPool // nil means the system's
+	diverted     diversion
 
 	poolOnce sync.Once
 	pool     *transport
@@ -97,7 +98,7 @@ func (d *Dialer) Exempts(hostport string) bool {
 // Exemption goes by the host that was asked for, so a stranger's name that resolves to an exempt
 // address gains nothing.
 func (d *Dialer) exempts(to endpoint) bool {
-	return slices.Contains(d.allowPrivate, to) || slices.Contains(d.alsoExempt, to)
+	return slices.Contains(d.allowPrivate, to) || slices.Contains(d.alsoExempt, to) || d.diverted.covers(to)
 }
 
 func (d *Dialer) proxies(to endpoint) bool { return d.proxy != nil && !d.exempts(to) }
@@ -114,7 +115,9 @@ func (d *Dialer) DialContext(ctx context.Context, network, hostport string) (net
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	if d.proxies(to) {
+	if d.diverted.covers(to) {
+		return d.diverted.dial(ctx, to.port)
+	} else if d.proxies(to) {
 		return d.dialThroughProxy(ctx, to)
 	}
 	return d.connect(ctx, network, to.String(), func(addr netip.Addr) error {

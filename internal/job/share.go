@@ -51,13 +51,18 @@ func (j *Job) Share(port uint16) (address string, _ error) {
 	return j.shared[port], nil
 }
 
-func (j *Job) forward(ctx context.Context, outer net.Conn, port uint16) {
-	defer outer.Close()
+// Dial connects to one of the job's ports.
+func (j *Job) Dial(ctx context.Context, port uint16) (net.Conn, error) {
 	running := j.pipeline()
 	if running == nil {
-		return
+		return nil, fmt.Errorf("job %d has ended", j.ID)
 	}
-	inner, err := running.Dial(ctx, port)
+	return running.Dial(ctx, port)
+}
+
+func (j *Job) forward(ctx context.Context, outer net.Conn, port uint16) {
+	defer outer.Close()
+	inner, err := j.Dial(ctx, port)
 	if err != nil {
 		return
 	}

@@ -26,6 +26,8 @@ type Outlet struct {
 	// Keys is nil where no secret is added.
 	Keys *keyring.Ring
 	Turn *gate.Turn
+	// Effect, if set, is what a connection is judged as, in place of a [policy.Connect].
+	Effect func(hostport string, private bool) policy.Effect
 	// Refused, which may be nil, hears of each refusal once.
 	Refused func(note string)
 	// Postpones is set where an answer may take hours. A host that needs one is then refused for now, and kept for [Outlet.Postponed].
@@ -97,6 +99,9 @@ func (w Way) permit(ctx context.Context, hostport string) error {
 			w.postpone(request)
 			return policy.Refuse(j.Decision().Rule, "%s; the owner is asked once the command has ended", j.Decision().Reason)
 		}
+	}
+	if w.Effect != nil {
+		request.Effect = w.Effect(hostport, w.Dialer.Exempts(hostport))
 	}
 	return w.clear(ctx, request, hostport)
 }

@@ -63,6 +63,7 @@ const (
 	ReachHost   GrantKind = "host"
 	OpenPorts   GrantKind = "ports"
 	MakeChange  GrantKind = "change"
+	UseSite     GrantKind = "browse"
 	// ReachSite is for every tool, and lasts only for a conversation.
 	ReachSite GrantKind = "site"
 )
@@ -89,6 +90,8 @@ func (g Grant) stored() string {
 		return "fetch " + g.Subject
 	case Research:
 		return "let a reader fetch any public page for the brief: " + g.Subject
+	case UseSite:
+		return "let the browser type and act on " + g.Subject
 	case Publish:
 		return "run exactly " + g.Subject
 	default:

@@ -43,6 +43,14 @@ func Intent(effect Effect) string {
 			return "fetch a page from " + e.URL.Host
 		}
 		return "send data to " + e.URL.Host
+	case Navigate:
+		return "open a page of " + e.URL.Host + " in the browser"
+	case UsePage:
+		return "act on " + Site(e.URL) + " in the browser"
+	case FillPassword:
+		return "sign in to " + Site(e.URL)
+	case Upload:
+		return "upload a file to " + Site(e.URL)
 	case ServerCall:
 		return map[Label]string{Reads: "look something up", Writes: "make a change", Spends: "spend money", Deletes: "delete something for good"}[e.Label] + " with " + e.Tool
 	}

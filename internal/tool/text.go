@@ -3,6 +3,8 @@ package tool
 import (
 	"fmt"
 	"strings"
+
+	"baihu/internal/safetext"
 )
 
 // EndLine gives text that has any a line end.
@@ -34,4 +36,23 @@ func WholeLines(lines []string, maxBytes int) string {
 		text.WriteString(line)
 	}
 	return text.String()
+}
+
+// PartOf returns about maxBytes of text from offset on, and says how to get the rest.
+func PartOf(text string, offset, maxBytes int) (string, error) {
+	if offset < 0 || offset > len(text) {
+		return "", fmt.Errorf("the offset must be from 0 to %d", len(text))
+	}
+	part, note := text[offset:], ""
+	if len(part) > maxBytes {
+		end := strings.LastIndexByte(part[:maxBytes], '\n') + 1
+		if end < maxBytes/2 {
+			end = strings.LastIndexByte(part[:maxBytes], ' ') + 1
+		}
+		if end < maxBytes/2 {
+			end = len(safetext.Clip(part, maxBytes))
+		}
+		part, note = part[:end], fmt.Sprintf("\n[%d of %d bytes; continue with offset %[1]d]", offset+end, len(text))
+	}
+	return safetext.Strip(strings.ToValidUTF8(part, "")) + note, nil
 }

@@ -81,6 +81,7 @@ type Offer struct {
 	Authority authority.Authority
 	// HasPrograms is set if anything is installed that a command could run, and HasMemory if the turn may recall.
 	HasPrograms, HasMemory, HasSkills bool
+	HasSearch                         bool
 	// NoJobs is set for a client that has no tool to read or stop one.
 	NoJobs bool
 	// UsesBash is set if command lines go to bash as they are.

@@ -18,8 +18,8 @@ import (
 	"baihu/internal/config"
 )
 
-// maxResults is how many results a search gives.
-const maxResults = 8
+// MaxResults is how many results a search gives.
+const MaxResults = 8
 
 // Result is a page that a search found.
 type Result struct {
@@ -64,7 +64,7 @@ func Search(ctx context.Context, client *http.Client, service config.Search, que
 	for _, r := range answer.Web.Results {
 		results = append(results, Result{Title: html.UnescapeString(r.Title), URL: r.URL, Content: html.UnescapeString(r.Description)})
 	}
-	return results[:min(len(results), maxResults)], nil
+	return results[:min(len(results), MaxResults)], nil
 }
 
 func advice(service config.Search, status int) string {
@@ -98,7 +98,7 @@ func searchRequest(ctx context.Context, service config.Search, query string) (*h
 	case key == "":
 		return nil, fmt.Errorf("%s needs a key: the owner must run `baihu secret set web.search.api_key`", service.Provider)
 	case service.Provider == "brave":
-		parameters := url.Values{"q": {query}, "count": {strconv.Itoa(maxResults)}, "text_decorations": {"false"}}
+		parameters := url.Values{"q": {query}, "count": {strconv.Itoa(MaxResults)}, "text_decorations": {"false"}}
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, at("https://api.search.brave.com", "/res/v1/web/search")+"?"+parameters.Encode(), nil)
 		if err == nil {
 			request.Header.Set("X-Subscription-Token", key)
@@ -108,7 +108,7 @@ func searchRequest(ctx context.Context, service config.Search, query string) (*h
 	body, _ := json.Marshal(struct {
 		Query      string `json:"query"`
 		MaxResults int    `json:"max_results"`
-	}{query, maxResults})
+	}{query, MaxResults})
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, at("https://api.tavily.com", "/search"), bytes.NewReader(body))
 	if err == nil {
 		request.Header.Set("Authorization", "Bearer "+key)

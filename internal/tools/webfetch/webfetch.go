@@ -7,10 +7,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"baihu/internal/effect"
-	"baihu/internal/safetext"
 	"baihu/internal/tool"
 )
 
@@ -51,7 +49,7 @@ func (c *call) Plan(env tool.Env) effect.Plan {
 			}
 			return result, page.Shown(result.Text)
 		}
-		text, err := partOf(page.Text, c.Offset, env.MaxBytes)
+		text, err := tool.PartOf(page.Text, c.Offset, env.MaxBytes)
 		if err != nil {
 			return tool.Result{}, err
 		}
@@ -64,23 +62,4 @@ func (c *call) Plan(env tool.Env) effect.Plan {
 		}
 		return tool.Result{Text: cmp.Or(text, "[the page has no text]"), Failed: failed}, page.Shown(text)
 	})
-}
-
-// partOf returns about maxBytes of text from offset on, and says how to get the rest.
-func partOf(text string, offset, maxBytes int) (string, error) {
-	if offset < 0 || offset > len(text) {
-		return "", fmt.Errorf("the offset must be from 0 to %d", len(text))
-	}
-	part, note := text[offset:], ""
-	if len(part) > maxBytes {
-		end := strings.LastIndexByte(part[:maxBytes], '\n') + 1
-		if end < maxBytes/2 {
-			end = strings.LastIndexByte(part[:maxBytes], ' ') + 1
-		}
-		if end < maxBytes/2 {
-			end = len(safetext.Clip(part, maxBytes))
-		}
-		part, note = part[:end], fmt.Sprintf("\n[%d of %d bytes; continue with offset %[1]d]", offset+end, len(text))
-	}
-	return safetext.Strip(strings.ToValidUTF8(part, "")) + note, nil
 }

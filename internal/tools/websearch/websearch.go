@@ -27,11 +27,12 @@ type call struct {
 func (c *call) Summary() string { return c.Query }
 
 func (c *call) Plan(env tool.Env) effect.Plan {
-	return tool.Simple(effect.Search{Query: c.Query}, func(results effect.Found) tool.Result {
+	return tool.Simple(effect.Search{Query: c.Query}, func(found effect.Found) tool.Result {
 		var text strings.Builder
-		for _, r := range results {
-			fmt.Fprintf(&text, "%.200s\n%s\n%.600s\n\n", r.Title, r.URL, env.Redactor.Redact(r.Content))
+		for _, r := range found.Pages {
+			fmt.Fprintf(&text, "%.200s\n%s\n%.600s\n\n", r.Title, r.URL, env.Redactor.Redact(r.Excerpt))
 		}
+		text.WriteString(found.Summary)
 		return tool.Result{Text: cmp.Or(tool.Fitted(env, text.String()), "[nothing was found]")}
 	})
 }
