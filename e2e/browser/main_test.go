@@ -121,7 +121,7 @@ func (o *owner) reply(r mt.Request) mt.Reply {
 	o.steps = o.steps[1:]
 	maps.Copy(args, s.args)
 	tool := s.action
-	if tool != "shell" && tool != "job" {
+	if !slices.Contains([]string{"shell", "job", "file_read"}, tool) {
 		tool, args["action"] = "browser", s.action
 	}
 	for i := len(o.results) - 1; i >= 0 && s.on != "" && args["ref"] == nil; i-- {

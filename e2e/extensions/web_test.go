@@ -91,6 +91,7 @@ func TestRecipeResearch(t *testing.T) {
 func TestSearchProviders(t *testing.T) {
 	o, sent := online(t, "[web.search]\napi_url = 'http://search.example/'\n")
 	search := func(query, want string) step { return step{call("web_search", "query", query), want} }
+	o.set("web.search.provider", "none")
 	o.say("go", search("tides", "there is no tool"))
 	o.set("web.search.provider", "tavily")
 	o.say("go", search("tides", "baihu secret set web.search.api_key"))

@@ -59,16 +59,26 @@ func (t *tab) isAtRest() bool {
 	return !t.loading
 }
 
+// newTab waits for its empty document, since Chromium can crash on leaving one that is still being set up.
+func (b *Browser) newTab(ctx context.Context) (*tab, error) {
+	var created struct{ TargetID string }
+	if err := b.call(ctx, "Target.createTarget", params{"url": "about:blank"}, &created); err != nil {
+		return nil, err
+	}
+	t := read(b, func() *tab { return b.tabOf(created.TargetID) })
+	if t == nil {
+		return nil, errors.New("no further tab can be opened; close one")
+	}
+	return t, b.onTop(ctx, t, func(top *frame) error { return b.invoke(ctx, top, nil, "quiet") })
+}
+
 // Open loads an address that has been permitted, in the current tab.
 func (b *Browser) Open(ctx context.Context, address *url.URL, fragment string) error {
 	t := read(b, func() *tab { return b.current })
 	if t == nil {
-		if err := b.call(ctx, "Target.createTarget", params{"url": "about:blank"}, nil); err != nil {
+		var err error
+		if t, err = b.newTab(ctx); err != nil {
 			return err
-		}
-		b.await(ctx, answerTimeout, func() bool { t = b.current; return t != nil })
-		if t == nil {
-			return errors.New("the browser did not open a tab")
 		}
 	}
 	b.update(func() { b.opening, t.seen = address.String(), nil })

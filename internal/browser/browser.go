@@ -50,7 +50,7 @@ type Options struct {
 
 // Browser is one running Chromium with a profile that ends with it. One user at a time has it, from [Browser.Use] on.
 type Browser struct {
-	pipe
+	*pipe
 	options Options
 	// home is the browser's scratch area, in which it could plant a symlink.
 	home    *os.Root
@@ -112,13 +112,13 @@ func launch(ctx context.Context, options Options, box *sandbox.Browser, args []s
 		box.Discard()
 		return nil, err
 	}
-	commands, out := io.Pipe()
 	in, answers := io.Pipe()
 	b := &Browser{
-		pipe: pipe{out: out, waiting: map[int]chan message{}}, options: options, home: home, stopped: make(chan struct{}), turn: make(chan struct{}, 1),
+		options: options, home: home, stopped: make(chan struct{}), turn: make(chan struct{}, 1),
 		changed: make(chan struct{}), sessions: map[string]*session{}, controls: map[int]Control{},
 	}
 	b.alive, b.end = context.WithCancelCause(context.Background())
+	b.pipe = &pipe{queued: make(chan struct{}, 1), done: b.alive.Done(), waiting: map[int]chan message{}}
 	go func() {
 		b.listen(in, b.onEvent)
 		in.Close()
@@ -126,12 +126,11 @@ func launch(ctx context.Context, options Options, box *sandbox.Browser, args []s
 	go func() {
 		defer close(b.stopped)
 		var log lastLines
-		status, err := box.Drive(b.alive, append(args, "--user-data-dir="+filepath.Join(box.Home(), "profile")), commands, answers, &log, options.Outlet)
+		status, err := box.Drive(b.alive, append(args, "--user-data-dir="+filepath.Join(box.Home(), "profile")), b.pipe, answers, &log, options.Outlet)
 		if err == nil {
 			err = fmt.Errorf("it exited with status %d: %s", status, log.text)
 		}
 		b.end(fmt.Errorf("the browser has stopped, and its pages are gone: %w", err))
-		commands.Close()
 		answers.Close()
 		home.Close()
 		box.Discard()

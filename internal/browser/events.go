@@ -153,14 +153,12 @@ func (b *Browser) attach(parent *session, e event) {
 			b.current = s.tab
 		}
 	}
-	go func() {
-		b.send(s.id, "Page.enable", nil)
-		b.send(s.id, "Network.enable", params{"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 0})
-		b.send(s.id, "Page.setInterceptFileChooserDialog", params{"enabled": true})
-		b.send(s.id, "Emulation.setFocusEmulationEnabled", params{"enabled": true})
-		b.send(s.id, "Target.setAutoAttach", autoAttach("iframe"))
-		b.send(s.id, "Runtime.runIfWaitingForDebugger", nil)
-	}()
+	b.send(s.id, "Page.enable", nil)
+	b.send(s.id, "Network.enable", params{"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 0})
+	b.send(s.id, "Page.setInterceptFileChooserDialog", params{"enabled": true})
+	b.send(s.id, "Emulation.setFocusEmulationEnabled", params{"enabled": true})
+	b.send(s.id, "Target.setAutoAttach", autoAttach("iframe"))
+	b.send(s.id, "Runtime.runIfWaitingForDebugger", nil)
 }
 
 func (b *Browser) tabOf(target string) *tab {
@@ -190,7 +188,7 @@ func (b *Browser) detach(s *session, why error) {
 // close ends a tab. A frame is only given up on.
 func (b *Browser) close(s *session, why error) {
 	if b.detach(s, why); s == s.tab.session {
-		go b.send("", "Target.closeTarget", params{"targetId": s.target})
+		b.send("", "Target.closeTarget", params{"targetId": s.target})
 	}
 }
 
@@ -209,7 +207,7 @@ func (b *Browser) answerDialog(s *session, e event) {
 	if from := webAddress(e.URL); e.Type == "prompt" && from != nil && from.Host == b.dialogHost {
 		answer["promptText"] = b.dialog
 	}
-	go b.send(s.id, "Page.handleJavaScriptDialog", answer)
+	b.send(s.id, "Page.handleJavaScriptDialog", answer)
 }
 
 // intercept holds a tab's request for a document until the guard has let it go. A frame's is one of the page's resources.
@@ -217,10 +215,10 @@ func (b *Browser) intercept(e event) {
 	request := params{"requestId": e.RequestID}
 	t, to, guard := b.tabOf(e.FrameID), webAddress(e.Request.URL), b.guard
 	if t == nil {
-		go b.send("", "Fetch.continueRequest", request)
+		b.send("", "Fetch.continueRequest", request)
 		return
 	} else if t.blank {
-		go b.send("", "Fetch.fulfillRequest", params{"requestId": e.RequestID, "responseCode": http.StatusOK, "body": "", "responseHeaders": []params{{"name": "Content-Type", "value": "text/html"}}})
+		b.send("", "Fetch.fulfillRequest", params{"requestId": e.RequestID, "responseCode": http.StatusOK, "body": "", "responseHeaders": []params{{"name": "Content-Type", "value": "text/html"}}})
 		return
 	}
 	navigation := Navigation{Method: e.Request.Method, From: cmp.Or(t.bound, t.url), To: to}

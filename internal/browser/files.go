@@ -32,7 +32,6 @@ type download struct {
 }
 
 func (b *Browser) track(e event) {
-	cancel := func() { go b.send("", "Browser.cancelDownload", params{"guid": e.GUID}) }
 	i := slices.IndexFunc(b.downloads, func(d *download) bool { return d.id == e.GUID })
 	switch {
 	case i < 0 && e.State == "":
@@ -46,7 +45,7 @@ func (b *Browser) track(e event) {
 	case i < 0 || b.downloads[i].done:
 	case e.ReceivedBytes > MaxFileBytes:
 		b.downloads[i].done, b.downloads[i].failure = true, fmt.Errorf("the file is over %d MiB, which is the most", MaxFileBytes>>20)
-		cancel()
+		b.send("", "Browser.cancelDownload", params{"guid": e.GUID})
 	case e.State == "canceled":
 		b.downloads[i].done, b.downloads[i].failure = true, errors.New("the download failed")
 	case e.State == "completed":

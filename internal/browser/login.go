@@ -91,24 +91,17 @@ func (b *Browser) Restore(ctx context.Context, k Kept) error {
 
 // restoreItems needs a document of the origin. It shows an empty one in a tab of its own, so the site hears nothing.
 func (b *Browser) restoreItems(ctx context.Context, origin string, items [][2]string) error {
-	var created struct{ TargetID string }
 	before := read(b, func() *tab { return b.current })
-	if err := b.call(ctx, "Target.createTarget", params{"url": "about:blank"}, &created); err != nil {
+	t, err := b.newTab(ctx)
+	if err != nil {
 		return err
 	}
-	var t *tab
-	b.update(func() {
-		if t = b.tabOf(created.TargetID); t != nil {
-			t.blank = true
-		}
-	})
-	if t == nil {
-		return errors.New("the kept login needs a tab; close one")
-	}
+	b.update(func() { t.blank = true })
 	defer b.update(func() { b.close(t.session, errClosed); b.current = before })
 	if err := b.ask(ctx, t.session, "Page.navigate", params{"url": origin}, nil); err != nil {
 		return err
 	}
+	b.await(ctx, answerTimeout, func() bool { return t.url != nil })
 	return b.onTop(ctx, t, func(top *frame) error { return b.invoke(ctx, top, nil, "store", origin, items) })
 }
 

@@ -38,10 +38,11 @@ func isRefusal(err error) bool {
 
 // pipe speaks the DevTools protocol, whose messages end with a NUL byte.
 type pipe struct {
-	out     io.Writer
-	writing sync.Mutex
-
-	mu      sync.Mutex
+	mu sync.Mutex
+	// queue holds the commands that are yet to be read, and queued says that there are some.
+	queue   bytes.Buffer
+	queued  chan struct{}
+	done    <-chan struct{}
 	lastID  int
 	waiting map[int]chan message
 }
@@ -74,14 +75,31 @@ func (p *pipe) listen(in io.Reader, onEvent func(message)) {
 	}
 }
 
-// send returns once the command is on its way, so commands keep their order. wait decodes the answer into result, unless that is nil.
+// Read gives the browser its commands.
+func (p *pipe) Read(into []byte) (int, error) {
+	for {
+		p.mu.Lock()
+		n, _ := p.queue.Read(into)
+		p.mu.Unlock()
+		if n > 0 {
+			return n, nil
+		}
+		select {
+		case <-p.queued:
+		case <-p.done:
+			return 0, io.EOF
+		}
+	}
+}
+
+// send never waits, and commands keep their order. wait decodes the answer into result, unless that is nil.
 func (p *pipe) send(session, method string, arguments params) (wait func(ctx context.Context, result any) error) {
 	answer := make(chan message, 1)
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.lastID++
 	id := p.lastID
 	p.waiting[id] = answer
-	p.mu.Unlock()
 	command, err := json.Marshal(struct {
 		ID      int    `json:"id"`
 		Session string `json:"sessionId,omitempty"`
@@ -89,9 +107,11 @@ func (p *pipe) send(session, method string, arguments params) (wait func(ctx con
 		Params  params `json:"params,omitempty"`
 	}{id, session, method, arguments})
 	if err == nil {
-		p.writing.Lock()
-		_, _ = p.out.Write(append(command, 0)) // If the browser has gone, the context says why.
-		p.writing.Unlock()
+		p.queue.Write(append(command, 0))
+		select {
+		case p.queued <- struct{}{}:
+		default:
+		}
 	}
 	return func(ctx context.Context, result any) error {
 		if err != nil {

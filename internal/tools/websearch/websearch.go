@@ -10,14 +10,12 @@ import (
 	"baihu/internal/tool"
 )
 
-// Tools has none unless a service is configured.
-func Tools(configured bool) tool.Source {
-	return func(tool.Offer) []tool.Tool {
-		if !configured {
-			return nil
-		}
-		return []tool.Tool{tool.Define[call]("web_search", "Search the web.").Public()}
+// Tools has none unless there is a service.
+func Tools(offer tool.Offer) []tool.Tool {
+	if !offer.HasSearch {
+		return nil
 	}
+	return []tool.Tool{tool.Define[call]("web_search", "Search the web.").Public()}
 }
 
 type call struct {

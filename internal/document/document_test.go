@@ -1,0 +1,136 @@
+package document
+
+import (
+	"bytes"
+	"compress/zlib"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"baihu/internal/testenv"
+)
+
+func workbook(formats []string, rows string) string {
+	var codes, styles string
+	for i, format := range formats {
+		codes += fmt.Sprintf(`<numFmt numFmtId="%d" formatCode='%s'/>`, 200+i, strings.ReplaceAll(format, "<", "&lt;"))
+		styles += fmt.Sprintf(`<xf numFmtId="%d"/>`, 200+i)
+	}
+	return testenv.Zip("_rels/.rels", testenv.Relations("officeDocument", "xl/workbook.xml"),
+		"xl/workbook.xml", `<workbook><sheets><sheet name="Sales" r:id="s.xml"/></sheets></workbook>`,
+		"xl/_rels/workbook.xml.rels", testenv.Relations("worksheet", "s.xml", "styles", "styles.xml", "sharedStrings", "strings.xml"),
+		"xl/styles.xml", "<styleSheet><numFmts>"+codes+"</numFmts><cellXfs>"+styles+"</cellXfs></styleSheet>",
+		"xl/strings.xml", "<sst><si><r><t>名</t></r><r><t>称</t></r><rPh><t>x</t></rPh></si></sst>",
+		"xl/s.xml", "<worksheet><sheetData>"+rows+"</sheetData></worksheet>")
+}
+
+func openDocument(body, manifest string) string {
+	return testenv.Zip("META-INF/manifest.xml", "<manifest>"+manifest+"</manifest>", "content.xml", "<document-content><body>"+body+"</body></document-content>")
+}
+
+func withFont(font, content string, more ...string) string {
+	return testenv.PDFOf(append([]string{"<</Pages<</Kids[<</Contents 2 0 R/Resources<</Font<</F " + font + ">>>>>>]>>>>", stream("", "BT /F 10 Tf "+content)}, more...)...)
+}
+
+func stream(entries, data string) string {
+	return fmt.Sprintf("<<%s/Length %d>>stream\n%s\nendstream", entries, len(data), data)
+}
+
+func paragraph(properties, text string) string {
+	return "<w:p><w:pPr>" + properties + "</w:pPr><w:r><w:t>" + text + "</w:t></w:r></w:p>"
+}
+
+func samples() [][2]string {
+	line, hello := testenv.Line, testenv.PDF(testenv.Line(50, 700, `Hello \(you\) caf\351`))
+	item := `<w:numPr><w:ilvl w:val="%d"/><w:numId w:val="1"/></w:numPr>`
+	return [][2]string{
+		{hello, "## Page 1 of 1\n\nHello (you) café\n"},
+		{strings.Replace(hello, "1 0 obj", "% moved\n\n\n1 0 obj", 1), "Hello (you)"},
+		{hello[:strings.Index(hello, "xref")], "Hello (you)"},
+		{testenv.PDF(line(50, 700, "Item") + line(200, 700, "Price") + line(50, 680, "Green") + line(50, 668, "tea") + line(200, 680, "3|4")),
+			"| Item | Price |\n| --- | --- |\n| Green tea | 3\\|4 |\n"},
+		{testenv.PDF("BT /F 10 Tf [(a)-20(b)-300(c 750)]TJ 4 Ts /F 6 Tf (1)Tj ET"), "ab c 750^1"},
+		{testenv.PDF(line(50, 700, "a hyph-") + line(50, 688, "en here")), "a hyphen\nhere"},
+		{withFont("<</Encoding/UniGB-UCS2-H/DescendantFonts[<<>>]>>", "<4e2d6587>Tj"), "中文"},
+		{withFont("<</Encoding/Identity-H/DescendantFonts[<</CIDSystemInfo<</Ordering(GB1)>>>>]>>", "<03ac>Tj"), "啊"},
+		{withFont("<</Encoding/Identity-H/DescendantFonts[<<>>]/ToUnicode 3 0 R>>", "<000100020003>Tj",
+			stream("", "beginbfrange <0001><0002><05d0> endbfrange beginbfchar <0003><05d2> endbfchar")), "גבא"},
+		{withFont("<</Encoding<</Differences[1/fi/Ccaron/uni20AC]>>>>", `(\1\2\3)Tj`), "fiČ€"},
+		{testenv.Word(paragraph(`<w:pStyle w:val="Heading2"/>`, "Terms")+paragraph(fmt.Sprintf(item, 0), "One")+paragraph(fmt.Sprintf(item, 1), "Two")+
+			"<w:p><w:del><w:r><w:t>gone</w:t></w:r></w:del></w:p><w:tbl><w:tr><w:tc>"+paragraph("", "a")+paragraph("", "b")+"</w:tc></w:tr></w:tbl>",
+			"word/_rels/document.xml.rels", testenv.Relations("numbering", "n.xml"), "word/n.xml", `<numbering><abstractNum abstractNumId="0"><lvl><start val="4"/><lvlText val="%1."/></lvl>`+
+				`<lvl><start val="1"/><numFmt val="lowerLetter"/><lvlText val="%1(%2)"/></lvl></abstractNum><num numId="1"><abstractNumId val="0"/></num></numbering>`),
+			"## Terms\n\n4. One\n\n  4(a) Two\n\n| a<br>b |\n| --- |\n"},
+		{workbook(nil, `<row><c r="A1" t="s"><v>0</v></c><c r="XFD1" t="b"><v>1</v></c></row><row r="900000"><c r="XFD900000"><f>1+1</f></c></row>`),
+			"## Sheet 1: Sales\n\n| 名称 | TRUE |\n| --- | --- |\n|  | =1+1 |\n"},
+		{testenv.Zip("_rels/.rels", testenv.Relations("officeDocument", "ppt/presentation.xml"), "ppt/presentation.xml", `<p><sldIdLst><sldId id="9" r:id="s.xml"/></sldIdLst></p>`,
+			"ppt/_rels/presentation.xml.rels", testenv.Relations("slide", "s.xml"), "ppt/s.xml", `<sld><sp><nvSpPr><nvPr><ph type="title"/></nvPr></nvSpPr><p><r><t>Plan</t></r></p></sp></sld>`),
+			"## Slide 1\n\n### Plan\n"},
+		{openDocument(`<text><h outline-level="1">Title</h><list><list-item><p>a<s c="2"/>b</p></list-item></list></text>`, ""), "# Title\n\n- a  b\n"},
+		{openDocument(`<spreadsheet><table name="S"><table-row><table-cell number-columns-repeated="2"><p>1,5 €</p></table-cell></table-row>`+
+			`<table-row number-rows-repeated="1048575"><table-cell number-columns-repeated="16384"/></table-row></table></spreadsheet>`, ""), "| 1,5 € | 1,5 € |\n| --- | --- |\n\n"},
+	}
+}
+
+func convert(data string) (string, error) {
+	var out strings.Builder
+	err := Convert(&out, []byte(data), 1)
+	return out.String(), err
+}
+
+func TestDocumentsBecomeMarkdown(t *testing.T) {
+	for i, sample := range samples() {
+		if got, err := convert(sample[0]); err != nil || !strings.Contains(got, sample[1]) {
+			t.Errorf("sample %d gave %q (%v), want %q", i, got, err, sample[1])
+		}
+	}
+}
+
+func TestCellsReadAsTheyAreDisplayed(t *testing.T) {
+	for _, row := range [][3]string{
+		{"0.30000000000000004", "General", "0.3"}, {"1.005", "0.00", "1.01"}, {"-1234567.891", "#,##0.00", "-1,234,567.89"}, {"0.256", "0.0%", "25.6%"},
+		{"-5", `_($* #,##0.00_);[Red]_($* \(#,##0.00\);"-"`, "$(5.00)"}, {"0", `0;-0;"nil"`, "nil"}, {"42", "00000", "00042"}, {"1250000", `0.0,,"M"`, "1.3M"},
+		{"9.5", `#,##0.00\ [$€-407]`, "9.50 €"}, {"12345", "0.00E+00", "1.23E+04"}, {"1.75", "# ?/?", "1 3/4"}, {"5551234", "[<=9999999]###-####;0", "555-1234"},
+		{"45292", `yyyy"年"m"月"d"日"`, "2024年1月1日"}, {"45292.75", "ddd d-mmm-yy h:mm AM/PM", "Mon 1-Jan-24 6:00 PM"}, {"1.5", "[h]:mm", "36:00"}, {"1", "yyyy-mm-dd", "1900-01-01"},
+	} {
+		if got, err := convert(workbook([]string{row[1]}, "<row><c><v>"+row[0]+"</v></c></row>")); err != nil || !strings.Contains(got, "| "+row[2]+" |") {
+			t.Errorf("%s as %s gave %q (%v), want %s", row[0], row[1], got, err, row[2])
+		}
+	}
+}
+
+func TestABadDocumentNamesTheCause(t *testing.T) {
+	var bomb bytes.Buffer
+	packer := zlib.NewWriter(&bomb)
+	_, _ = packer.Write(make([]byte, 129<<20))
+	packer.Close()
+	locked := strings.Replace(testenv.PDF(""), "/Root", "/Encrypt<</V 1/R 2/O(x)/U(0123456789abcdef)>>/Root", 1)
+	for i, row := range [][2]string{
+		{locked, "encrypted"}, {openDocument("", "<encryption-data/>"), "encrypted"}, {compoundMark + strings.Join(strings.Split("EncryptedPackage ", ""), "\x00"), "encrypted"},
+		{"%PDF-1.7\nrubbish", "damaged"}, {testenv.Word("<w:p>")[:60], "damaged"}, {testenv.Word("<w:p><<"), "damaged"}, {testenv.Word(strings.Repeat("<a>", 1000)), "nested"},
+		{testenv.Word("<w:p/>"), "empty"}, {testenv.Zip("a.txt", "a"), "zip archive"}, {compoundMark, "Office 2003"},
+		{testenv.PDFOf("<</Pages<</Kids[<</Contents 2 0 R>>]>>>>", stream("/Filter/FlateDecode", bomb.String())), "unpacks to more"},
+	} {
+		if _, err := convert(row[0]); err == nil || !strings.Contains(err.Error(), row[1]) {
+			t.Errorf("row %d gave %v, want %q", i, err, row[1])
+		}
+	}
+}
+
+func FuzzConvert(f *testing.F) {
+	for _, sample := range samples() {
+		f.Add([]byte(sample[0]))
+	}
+	f.Fuzz(func(_ *testing.T, data []byte) { _ = Convert(io.Discard, data, 1) })
+}
+
+// The archive's checksums would keep a fuzzer from the XML.
+func FuzzOfficeParts(f *testing.F) {
+	f.Add(`#,##0.0,E+0 ?/?;[h]:mm:ss.0 AM/PM;[<5]"a"@`, "1.5", `<row><c r="B1" t="s"><v>0</v></c></row><text><list><list-item><p/></list-item></list></text><tbl><tr><tc/></tr></tbl>`)
+	f.Fuzz(func(_ *testing.T, format, value, xml string) {
+		for _, data := range []string{workbook([]string{format}, "<row><c><v>"+value+"</v></c></row>"+xml), testenv.Word(xml), openDocument(xml, "")} {
+			_, _ = convert(data)
+		}
+	})
+}
