@@ -26,7 +26,7 @@ func TestD2EveryGuaranteeNamesTestsThatExist(t *testing.T) {
 		t.Fatal(err, readErr)
 	}
 	rows := regexp.MustCompile(`(?m)^\| ([A-Z]\d) \|.*`).FindAllStringSubmatch(string(policy), -1)
-	if len(rows) != 50 {
+	if len(rows) != 51 {
 		t.Errorf("%d guarantees are listed", len(rows))
 	}
 	for _, row := range rows {

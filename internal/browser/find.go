@@ -35,7 +35,7 @@ const flags = `--remote-debugging-pipe --no-first-run --no-default-browser-check
 	--disable-background-networking --disable-component-update --disable-sync --disable-extensions --disable-default-apps --disable-breakpad
 	--disable-component-extensions-with-background-pages --disable-domain-reliability --disable-client-side-phishing-detection --no-pings
 	--disable-field-trial-config --disable-search-engine-choice-screen --disable-back-forward-cache --disable-hang-monitor --disable-quic
-	--disable-features=Prerender2,Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,NetworkTimeServiceQuerying,HttpsUpgrades,PaintHolding
+	--disable-features=Prerender2,Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,NetworkTimeServiceQuerying,HttpsUpgrades,PaintHolding,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton
 	--disable-blink-features=AutomationControlled --webrtc-ip-handling-policy=disable_non_proxied_udp --proxy-bypass-list=<-loopback>
 	--component-updater=url-source=https://none.invalid:1 --gaia-url=https://none.invalid:1 --gcm-checkin-url=https://none.invalid:1`
 

@@ -164,7 +164,7 @@ class Outline {
       const [given, shown] = [givenName(element), tidy(text)];
       const worded = kind === "text" ? given + (shown && "=" + shown) : shown.length > 2 ? shown : given || shown;
       const inner = element.querySelector("[aria-label],[title],title");
-      text = this.control(element, kind, worded || firstOf(element, ["title"]) || (inner && (firstOf(inner, ["aria-label", "title"]) || tidy(inner.textContent))) || firstOf(element, ["href", "id", "class"]).slice(0, 40));
+      text = this.control(element, kind, worded || firstOf(element, ["title"]) || (inner && (firstOf(inner, ["aria-label", "title"]) || tidy(inner.textContent))) || firstOf(element, ["href", "id", "class"]).split(/[?#]/)[0]);
     }
     return this.framed(element, style.display, text);
   }

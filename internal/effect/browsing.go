@@ -129,7 +129,7 @@ func (t *Turn) startBrowser(ctx context.Context, variant string) (_ *browsing, e
 	}}
 	var passwords []secret.Value
 	for _, login := range m.Config.Browser.Logins {
-		passwords = append(passwords, login.Password)
+		passwords = append(passwords, login.Password, secret.New(strings.Join(strings.Fields(login.Password.Reveal()), " "))) // As an outline would space it.
 	}
 	echoes, facts := secret.NewEchoRedactor(passwords...), t.seen.Facts(context.Background())
 	redact := func(text string) string { return echoes.Redact(m.Redactor.Redact(text)) }
