@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"baihu/internal/effect"
 	"baihu/internal/tool"
