@@ -14,7 +14,7 @@ func TestNoticesReachTheOwnerOnceAndNobodyElse(t *testing.T) {
 	const blind, broken = "cannot see pictures", "MCP server gone"
 	gif := []byte("GIF89a\x01\x00\x01\x00\x80\x00\x00\x00\x00\x00\xff\xff\xff,\x00\x00\x00\x00\x01\x00\x01\x00\x00\x02\x01L\x00;")
 	eachService(t, func(_ *testing.T, w *world) {
-		w.replies.Store("look", mt.Reply{Status: 400, Error: "unknown variant image_url"})
+		w.replies.Store("look\n\n[attached file, saved as attachments/a.gif (34 bytes)]", mt.Reply{Status: 400, Error: "unknown variant image_url"})
 		w.configure("[mcp.gone]\ncommand = ['no-such-program']\n", "*", w.owner)
 		w.start()
 		w.send(inbound{from: w.other, text: "a guest"})
