@@ -894,6 +894,7 @@ components:
         conversation: {type: string}
         from: {type: string}
         files: {type: integer, description: How many paths differ.}
+        outside: {type: integer, description: How many changes it made to mail and calendars.}
         undoes: {type: string, description: The turn that this one took back.}
         undone: {type: boolean}
         passed: {type: boolean, description: An undo has left some or all of it in place.}
@@ -923,6 +924,8 @@ components:
         restored: {type: integer}
         paths: {type: array, items: {type: string}, description: "What was restored, with a repository as one path."}
         lost: {type: array, items: {type: string}, description: Paths that are gone and have no copy.}
+        outside: {type: array, items: {type: string}, description: Changes to mail and calendars that were taken back.}
+        overtaken: {type: array, items: {type: string}, description: Those that were left since they have changed again.}
         spared: {type: array, items: {type: string}, description: Additions that stay since they may be a last copy.}
         kept: {type: array, items: {type: string}, description: Paths with later edits.}
         uncovered: {type: array, items: {type: string}, description: Paths that the checkpoint left out.}
@@ -989,6 +992,7 @@ components:
         every_seconds: {type: integer}
         zone: {type: string}
         on_change: {type: boolean}
+        on_mail: {type: string, description: The search that starts it when mail arrives. Its next run is far off while it waits.}
         to: &address {type: object, properties: {channel: {type: string}, chat: {type: string}}}
         author: {type: string}
         from: {type: string, description: Who made it.}

@@ -30,7 +30,7 @@ func (t *turn) prepare(ctx context.Context) {
 	}
 	offer := tool.Offer{
 		Authority: a, HasPrograms: t.machine.HasPrograms(), UsesBash: t.effects.UsesBash(),
-		HasMemory: t.effects.MayRecall(), HasSkills: len(skills) > 0, HasSearch: t.effects.HasSearch(), ServerTools: t.effects.ServerTools(ctx),
+		HasMemory: t.effects.MayRecall(), HasSkills: len(skills) > 0, HasSearch: t.effects.HasSearch(), ServerTools: t.effects.ServerTools(ctx), Accounts: t.effects.Accounts(),
 	}
 	t.tools = tool.NewSet(offer, t.sources)
 	t.system += workPrompt(offer, t.machine.Workspace.Paths) + t.machine.Redactor.Redact(skillsPrompt(skills)) + t.machine.Keys.Describe(a) +

@@ -100,6 +100,10 @@ func (a *App) TakeOver() {
 	for _, name := range []string{sandboxLeases, effect.JobLeases, effect.DocumentLeases} {
 		terms[name] = a.JobTerms()
 	}
+	for name := range a.Config.Mail {
+		key := a.MailAccount(name).Key()
+		terms[key.Name] = key.Terms
+	}
 	terms[effect.BrowserLeases] = a.BrowserTerms()
 	a.EndJobsBeyond()
 	a.Leases.SetTerms(terms)

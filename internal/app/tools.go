@@ -3,6 +3,7 @@ package app
 import (
 	"baihu/internal/tool"
 	"baihu/internal/tools/browser"
+	"baihu/internal/tools/calendar"
 	"baihu/internal/tools/delegate"
 	"baihu/internal/tools/fileedit"
 	"baihu/internal/tools/filelist"
@@ -11,6 +12,7 @@ import (
 	"baihu/internal/tools/filewrite"
 	"baihu/internal/tools/httprequest"
 	"baihu/internal/tools/job"
+	"baihu/internal/tools/mail"
 	"baihu/internal/tools/mcp"
 	"baihu/internal/tools/memory"
 	"baihu/internal/tools/schedule"
@@ -49,6 +51,8 @@ func (a *App) Tools() []tool.Source {
 		httprequest.Tools(secretHosts),
 		websearch.Tools,
 		browser.Tools(a.BrowserProgram() != ""),
+		mail.Tools,
+		calendar.Tools,
 		skill.Tools,
 		mcp.Tools,
 	)

@@ -30,14 +30,22 @@ func (w Which) picks(c store.Change, changes []store.Change) bool {
 	return !c.Undone && !c.Passed && (c.Undoes != "") == w.Redo && !isRedo && (w.Conversation == "" || c.Conversation == w.Conversation)
 }
 
+// Among returns the first that it picks.
+func (w Which) Among(changes []store.Change) (picked store.Change, found bool) {
+	if i := slices.IndexFunc(changes, func(change store.Change) bool { return w.picks(change, changes) }); i >= 0 {
+		return changes[i], true
+	}
+	return picked, false
+}
+
 func (c *Checkpoints) pick(db store.Checkpoints, w Which) (all []store.Change, picked store.Change, _ error) {
 	all, err := c.settled(db)
 	if err != nil {
 		return nil, picked, err
 	}
-	switch i := slices.IndexFunc(all, func(change store.Change) bool { return w.picks(change, all) }); {
-	case i >= 0:
-		picked = all[i]
+	picked, found := w.Among(all)
+	switch {
+	case found:
 		err = c.addRequest(&picked)
 	case w.Turn != "":
 		err = hint.With(fmt.Errorf("%w under the name %q", ErrNoChange, w.Turn), "baihu undo --list shows the turns")

@@ -18,6 +18,8 @@ type Report struct {
 	// Restored is how many paths were put back. Paths names them, but a repository only once.
 	Restored int      `json:"restored"`
 	Paths    []string `json:"paths,omitempty"`
+	// Outside are the changes to mail and calendars that were taken back.
+	Outside []string `json:"outside,omitempty"`
 	Left
 }
 
@@ -29,6 +31,8 @@ type Left struct {
 	// Lost were left out of the checkpoint, and are gone. Spared are additions that may be their last copy.
 	Lost   []string `json:"lost,omitempty"`
 	Spared []string `json:"spared,omitempty"`
+	// Overtaken are changes to mail and calendars that something else has changed again.
+	Overtaken []string `json:"overtaken,omitempty"`
 }
 
 // Whole reports whether the undo has left nothing that another could take back.
@@ -67,17 +71,26 @@ func Describe(c store.Change) string {
 
 func (r Report) String() string {
 	switch {
+	case r.Restored == 0 && len(r.Outside) > 0:
+		return "Took back " + Describe(r.Undone) + "." + r.outside() + r.Left.String()
 	case r.Restored == 0:
 		return "Nothing was taken back of " + Describe(r.Undone) + "." + r.Left.String()
 	case !r.Whole():
-		return fmt.Sprintf("Took back a part of %s: %d path(s) restored: %s.%s", Describe(r.Undone), r.Restored, Some(r.Paths), r.Left)
+		return fmt.Sprintf("Took back a part of %s: %d path(s) restored: %s.%s", Describe(r.Undone), r.Restored, Some(r.Paths), r.outside()+r.Left.String())
 	}
-	return fmt.Sprintf("Took back %s: %d path(s) restored: %s.%s", Describe(r.Undone), r.Restored, Some(r.Paths), r.Left)
+	return fmt.Sprintf("Took back %s: %d path(s) restored: %s.%s", Describe(r.Undone), r.Restored, Some(r.Paths), r.outside()+r.Left.String())
+}
+
+func (r Report) outside() (text string) {
+	for _, change := range r.Outside {
+		text += "\n  reversed: " + safetext.Escape(change)
+	}
+	return text
 }
 
 // Proposal is for a report that is a preview.
 func (r Report) Proposal() string {
-	return fmt.Sprintf("This takes back %s.\nIt restores: %s.%s", Describe(r.Undone), cmp.Or(Some(r.Paths), "nothing"), r.Left)
+	return fmt.Sprintf("This takes back %s.\nIt restores: %s.%s", Describe(r.Undone), cmp.Or(Some(r.Paths), "nothing in the workspace"), r.outside()+r.Left.String())
 }
 
 // Aside is what the model is told of an undo.
@@ -88,7 +101,8 @@ func (r Report) Aside() string {
 	} else if !r.Whole() {
 		what = "undid a part of your changes"
 	}
-	return fmt.Sprintf("[baihu: the owner %s: %s. Read those files again before you rely on them.]\n", what, Some(r.Paths))
+	return fmt.Sprintf("[baihu: the owner %s: %s. Read those %s again before you rely on them.]\n", what, Some(slices.Concat(r.Paths, r.Outside)),
+		map[bool]string{true: "files", false: "things"}[len(r.Outside) == 0])
 }
 
 func (l Left) String() (text string) {
@@ -100,6 +114,7 @@ func (l Left) String() (text string) {
 		{"Not covered by undo, and so left as they are", l.Uncovered},
 		{"Not covered by undo, and so not brought back", l.Lost},
 		{"Not removed, since they may be the last copy of something that undo does not cover", l.Spared},
+		{"Left as they are now", l.Overtaken},
 	} {
 		if len(list.paths) > 0 {
 			text += "\n" + list.heading + ": " + Some(list.paths) + "."

@@ -80,6 +80,7 @@ func scheduleFlags(command *cobra.Command) func() (_ schedule.Request, kinds int
 	flags.StringVar(&request.At, "at", "", "run once: 'in 20 minutes', 9am, 'tomorrow 15:30' or '2027-01-31 15:30'")
 	flags.StringVar(&request.Every, "every", "", "run at an `interval` such as 15m, hour or '2 days'")
 	flags.StringVar(&request.Cron, "cron", "", "run by a cron `expression`")
+	flags.StringVar(&request.OnMail, "on-mail", "", "run a task when mail arrives that fits a `query`, such as 'from:bank.example' or '*'")
 	flags.StringVar(&request.Zone, "tz", "", "a time `zone` other than the owner's")
 	flags.StringVar(&request.Text, string(store.Reminder), "", "send this `text`")
 	flags.StringVar(&request.Text, string(store.Command), "", "run this `command` in the sandbox, and send its output")

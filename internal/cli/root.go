@@ -92,7 +92,7 @@ func (s *session) rootCommand() *cobra.Command {
 		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(), s.diffCommand(), s.undoCommand(""), s.heldCommand(),
 		s.healthCommand(), s.serviceCommand(), s.backupCommand(), s.restoreCommand(), s.migrateCommand(),
 	)
-	root.AddCommand(s.channelCommand(), s.memoryCommand(), s.cronCommand(), s.skillsCommand(), s.mcpCommand(), s.modelsCommand(), s.jobsCommand(), s.browserCommand())
+	root.AddCommand(s.channelCommand(), s.memoryCommand(), s.cronCommand(), s.skillsCommand(), s.mcpCommand(), s.mailCommand(), s.calendarCommand(), s.modelsCommand(), s.jobsCommand(), s.browserCommand())
 	return root
 }
 

@@ -60,13 +60,13 @@ func (s *session) showDiff(ctx context.Context, which checkpoint.Which, asJSON b
 
 // undoCommand keeps to a conversation, unless that is "".
 func (s *session) undoCommand(conversation string) *cobra.Command {
-	command := listCommand("undo [TURN]", "Take back the last turn that changed files", "TURN TIME FROM CONVERSATION PATHS STATE REQUEST",
+	command := listCommand("undo [TURN]", "Take back the last turn that changed files, mail or a calendar", "TURN TIME FROM CONVERSATION PATHS STATE REQUEST",
 		func() ([]store.Change, error) {
 			a, err := s.openApp()
 			if err != nil {
 				return nil, err
 			}
-			return a.Changes.Checkpoints.Changes(context.Background())
+			return a.Undoable(context.Background())
 		},
 		func(c store.Change) []any {
 			var state []string
@@ -83,7 +83,7 @@ func (s *session) undoCommand(conversation string) *cobra.Command {
 	command.Long = command.Short + ". Run it again to go further back. On a terminal it asks first. It stops if it would overwrite a later edit."
 	command.Args = cobra.MaximumNArgs(1)
 	flags := command.Flags()
-	list := flags.Bool("list", false, "only list the turns that changed files")
+	list := flags.Bool("list", false, "only list the turns that changed something")
 	redo := flags.Bool("redo", false, "take back the last undo")
 	keep := flags.Bool("keep", false, "leave the files that have changed since as they are, and undo the rest")
 	force := flags.Bool("force", false, "overwrite the files that have changed since; --redo brings them back")

@@ -33,6 +33,9 @@ type Config struct {
 	Browser       Browser
 	// MCP holds the [mcp.NAME] sections.
 	MCP map[string]*MCPServer
+	// Mail and Calendars hold the [mail.NAME] and [calendar.NAME] sections.
+	Mail      map[string]*Mail
+	Calendars map[string]*Calendar
 	// TimeZone is that of schedules: an IANA name, or "" for the machine's zone.
 	TimeZone string
 

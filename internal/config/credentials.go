@@ -27,7 +27,7 @@ type credential struct {
 func IsCredentialName(name string) bool {
 	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
 	endings := []string{"token", "secret", "password", "passphrase", "authorization", "_key", "apikey", "api_keys", "paired_tokens"}
-	return name == "key" || distance(name, "api_key") <= 2 ||
+	return name == "key" || name == "ics" || distance(name, "api_key") <= 2 ||
 		name != "public_key" && slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 

@@ -55,6 +55,7 @@ func decode(f *file, pending *secret.Key) *reading {
 		c.Autonomy.MaxTokensPerDay = tokensPerCent * int64(c.Autonomy.MaxCostPerDayCents)
 	}
 	r.checkPeople(root.get("people"))
+	r.checkAccounts(root)
 	r.pairPrices(root, &c.Model)
 	if list := root.get("fallback"); list != nil && list.isArray() {
 		for i, entry := range list.children {

@@ -30,9 +30,9 @@ type person struct{ ids, addresses []string }
 // AddressesOf returns a person's own addresses.
 func (c *Config) AddressesOf(name string) []string {
 	if p := c.people[name]; p != nil {
-		return p.addresses
+		return slices.Concat(c.mailAddressesOf(name), p.addresses)
 	}
-	return nil
+	return c.mailAddressesOf(name)
 }
 
 // PersonOf says who a sender is. The first ID of each allowlist is [Owner], one under [people.NAME] is

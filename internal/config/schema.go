@@ -45,7 +45,7 @@ func (c *Config) schema() field {
 		idle:    []string{"config_path"},
 		fields: append(sections,
 			c.channelsSchema(), c.peopleSchema(), c.Transcription.schema(),
-			memorySchema(&c.Embedding), mcpSchema(&c.MCP), c.Web.schema(), c.Browser.schema(),
+			memorySchema(&c.Embedding), mcpSchema(&c.MCP), c.Web.schema(), c.Browser.schema(), c.mailSchema(), c.calendarSchema(),
 			field{name: "workspace_dir", into: &c.WorkspaceDir},
 			field{name: "fallback", array: true, entry: c.fallbackEntry},
 			field{name: "undo", fields: []field{count("max_file_mb", &c.Undo.MaxFileMB, 1), count("max_total_mb", &c.Undo.MaxTotalMB, 1)}},

@@ -187,7 +187,7 @@ func (d *Daemon) partsOf(s *settings) []part {
 		parts = append(parts, d.tunnelPart(s))
 	}
 	if !d.options.GatewayOnly {
-		parts = slices.Concat(parts, d.channelParts(s), d.scheduleParts(s))
+		parts = slices.Concat(parts, d.channelParts(s), d.scheduleParts(s), d.mailParts(s))
 	}
 	return parts
 }

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (t *Turn) inPerson(ctx context.Context, request gate.Request, open opener[J
 func (t *Turn) adding(ctx context.Context, asked schedule.Request, author store.Author, to store.Address) (gate.Request, opener[Job], error) {
 	asked.Text = t.m.Redactor.Redact(asked.Text)
 	job, err := asked.Job(t.m.Zone, time.Now())
-	if err != nil {
+	if err = cmp.Or(err, t.mayWatch(asked.OnMail)); err != nil {
 		return gate.Request{}, nil, err
 	}
 	job.From, job.To = t.origin().Acting(), to
@@ -195,7 +196,7 @@ func (t *Turn) ChangeOwnersSchedule(ctx context.Context, id int64, change schedu
 func (t *Turn) changing(ctx context.Context, old Job, change schedule.Change, by store.Author) (gate.Request, opener[Job], error) {
 	change.Text = t.m.Redactor.Redact(change.Text)
 	changed := old
-	err := change.Apply(&changed, time.Now())
+	err := cmp.Or(change.Apply(&changed, time.Now()), t.mayWatch(change.OnMail))
 	if err != nil {
 		return gate.Request{}, nil, err
 	}

@@ -2,6 +2,7 @@ package effect
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -87,6 +88,8 @@ type Turn struct {
 	approvedSites sync.Map
 	// mentioned holds the names of the servers whose new tools have been told of.
 	mentioned sync.Map
+	// sent holds the marks of the mail whose fate is known.
+	sent      sync.Map
 	reminding sync.Mutex
 	noting    sync.Mutex
 	notices   []string
@@ -128,7 +131,7 @@ func (t *Turn) End() (notices []string, _ error) {
 		t.caller.Notify(receipt)
 		t.notices = append(t.notices, receipt)
 	}
-	return t.notices, t.gate.End()
+	return t.notices, errors.Join(t.settleSending(), t.gate.End())
 }
 
 // tell posts to a chat at once, so that it goes out ahead of the answer.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/chacha20poly1305"
@@ -49,12 +50,26 @@ type Keeper struct {
 // NewKey makes a [Keeper.Key].
 func NewKey() secret.Value { return secret.New(rand.Text() + rand.Text()) }
 
-func markOf(section string) store.MarkKey {
-	return store.MarkKey{Channel: "(sign-in)", Kind: "grant", Name: section}
+const marks = "(sign-in)"
+
+// markOf goes by the key too, so that trying a new sign-in leaves the old one in force.
+func markOf(section string, key secret.Value) store.MarkKey {
+	return store.MarkKey{Channel: marks, Kind: section, Name: fmt.Sprintf("%.8x", sha256.Sum256([]byte("name "+key.Reveal())))}
 }
 
-// Forget removes a section's grant, if it has one.
-func Forget(db *store.Store, section string) error { return db.SetMark(markOf(section), "") }
+// Forget removes a section's grants, but for those of the keys that it keeps.
+func Forget(db *store.Store, section string, keep ...secret.Value) error {
+	names, err := db.MarkNames(marks, section)
+	for _, name := range names {
+		if !slices.ContainsFunc(keep, func(key secret.Value) bool { return markOf(section, key).Name == name }) {
+			err = errors.Join(err, db.SetMark(store.MarkKey{Channel: marks, Kind: section, Name: name}, ""))
+		}
+	}
+	return err
+}
+
+// Forget removes its grant.
+func (k Keeper) Forget() error { return k.Store.SetMark(markOf(k.Section, k.Key), "") }
 
 // Keep stores a grant in place of the last.
 func (k Keeper) Keep(grant Grant) error {
@@ -65,12 +80,12 @@ func (k Keeper) Keep(grant Grant) error {
 	key, nonce := sha256.Sum256([]byte(k.Key.Reveal())), make([]byte, chacha20poly1305.NonceSize)
 	cipher, _ := chacha20poly1305.New(key[:]) // The size is right.
 	rand.Read(nonce)
-	return k.Store.SetMark(markOf(k.Section), hex.EncodeToString(cipher.Seal(nonce, nonce, plain, []byte(k.Server))))
+	return k.Store.SetMark(markOf(k.Section, k.Key), hex.EncodeToString(cipher.Seal(nonce, nonce, plain, []byte(k.Server))))
 }
 
 // Grant returns the stored one.
 func (k Keeper) Grant() (grant Grant, _ error) {
-	stored, err := k.Store.Mark(markOf(k.Section))
+	stored, err := k.Store.Mark(markOf(k.Section, k.Key))
 	if err != nil {
 		return grant, err
 	}

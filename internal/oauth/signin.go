@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"baihu/internal/egress"
+
 	"golang.org/x/oauth2"
 )
 
@@ -36,6 +38,19 @@ func (b Browser) Authorize(ctx context.Context, page string) (url.Values, error)
 		return nil, fmt.Errorf("the sign-in was refused: %.300q", cmp.Or(answer.Get("error_description"), answer.Get("error"), "it gave no code"))
 	}
 	return answer, nil
+}
+
+// CheckTokenURL refuses an address that is blocked or has no TLS, before the owner takes the trouble to sign in.
+func CheckTokenURL(dialer *egress.Dialer, address string) error {
+	u, err := url.Parse(address)
+	if err != nil {
+		return err
+	} else if err := dialer.Check(egress.HostPort(u)); err != nil {
+		return err
+	} else if u.Scheme != "https" && !dialer.MayBePlain(egress.HostPort(u)) {
+		return errors.New("TLS is required, so the token address must start with https://")
+	}
+	return nil
 }
 
 // SignIn gets a grant for a client that the owner has registered, with PKCE.

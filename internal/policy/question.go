@@ -51,6 +51,10 @@ func Intent(effect Effect) string {
 		return "sign in to " + Site(e.URL)
 	case Upload:
 		return "upload a file to " + Site(e.URL)
+	case ShowKeys:
+		return map[bool]string{false: "show the model a sign-in code or reset link", true: "put a sign-in code or reset link in a draft"}[e.Changes]
+	case WriteToPeople:
+		return "write to " + strings.Join(e.Recipients, ", ")
 	case ServerCall:
 		return map[Label]string{Reads: "look something up", Writes: "make a change", Spends: "spend money", Deletes: "delete something for good"}[e.Label] + " with " + e.Tool
 	}

@@ -83,13 +83,12 @@ func (p rules) serverCall(c Conversation, call ServerCall) Decision {
 	if mayAct := p.mayAct("be changed by " + call.Tool); mayAct.Verdict != Allow {
 		return mayAct
 	}
-	act := call.Tool + " " + string(call.Label)
 	if call.Destinations == nil {
 		why := call.Tool + " can " + string(call.Label) + ", and the configuration does not say where its data goes"
 		if call.Label != Writes {
 			why = neverUnasked(call)
 		}
-		return p.granted(call, why, act+", with any arguments")
+		return p.granted(call, why, call.Tool+" "+string(call.Label)+", with any arguments")
 	}
 	destinations, others := call.split()
 	if len(destinations) == 0 {
@@ -97,7 +96,7 @@ func (p rules) serverCall(c Conversation, call ServerCall) Decision {
 	}
 	var parts []Decision
 	for _, destination := range destinations {
-		parts = append(parts, p.destination(c, call, act, destination))
+		parts = append(parts, p.destination(c, call, destination))
 	}
 	// A link is a destination too: the reader's program may fetch it, with whatever it carries.
 	for _, value := range others {
@@ -111,11 +110,8 @@ func (p rules) serverCall(c Conversation, call ServerCall) Decision {
 }
 
 // destination decides about one place that a call sends data to, which is "" if it names none.
-func (p rules) destination(c Conversation, call ServerCall, act, destination string) Decision {
-	grant := fmt.Sprintf("%s to %q", act, destination)
-	if destination == "" {
-		grant = act + ", with no recipient"
-	}
+func (p rules) destination(c Conversation, call ServerCall, destination string) Decision {
+	grant := grantToWrite(call, destination)
 	const evenPrivate = ", also after reading private data"
 	switch {
 	case call.Label != Writes && c.Sensitive():
@@ -138,6 +134,13 @@ func (p rules) destination(c Conversation, call ServerCall, act, destination str
 		return p.orForNow(decision, Grant{ReachSite, Site(site)})
 	}
 	return decision
+}
+
+func grantToWrite(call ServerCall, destination string) string {
+	if destination == "" {
+		return fmt.Sprintf("%s %s, with no recipient", call.Tool, call.Label)
+	}
+	return fmt.Sprintf("%s %s to %q", call.Tool, call.Label, destination)
 }
 
 // hasSiteOf reports whether a link leads to a site that may be sent anything in this conversation.

@@ -114,9 +114,16 @@ func (l *Log) Found(links []string) error {
 
 // Listed notes the resources that an MCP server says it has.
 func (l *Log) Listed(server string, uris []string) error {
-	var keys []string
-	for _, uri := range uris {
-		keys = append(keys, policy.ResourceKey(server, uri))
+	return l.note(uris, func(uri string) string { return policy.ResourceKey(server, uri) })
+}
+
+// ReadFrom notes whose mail or invitations the conversation has read.
+func (l *Log) ReadFrom(addresses []string) error { return l.note(addresses, policy.AuthorKey) }
+
+func (l *Log) note(values []string, key func(string) string) error {
+	keys := make([]string, len(values))
+	for i, value := range values {
+		keys[i] = key(value)
 	}
 	slices.Sort(keys)
 	return l.store.AddSightings(l.conversation, policy.InSearch, slices.Compact(keys))

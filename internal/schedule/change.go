@@ -81,9 +81,11 @@ func (c Change) edit(job *store.Job, zone *time.Location, now time.Time) error {
 	}
 	r := c.Request
 	r.Kind, r.Text, r.OnChange = cmp.Or(r.Kind, job.Kind), cmp.Or(strings.TrimSpace(r.Text), job.Text), cmp.Or(r.OnChange, new(job.OnChange && cmp.Or(r.Kind, job.Kind) == store.Command))
-	keepsTime := r.At+r.Every+r.Cron == ""
+	keepsTime := r.At+r.Every+r.Cron+r.OnMail == ""
 	switch {
 	case !keepsTime:
+	case job.OnMail != "":
+		r.OnMail = job.OnMail
 	case job.Cron != "":
 		r.Cron, keepsTime = job.Cron, r.Zone == ""
 	case job.Repeats():
@@ -96,7 +98,7 @@ func (c Change) edit(job *store.Job, zone *time.Location, now time.Time) error {
 		return err
 	}
 	if !keepsTime {
-		job.Due = edited.Due
+		job.Due, job.OnMail, job.Mail = edited.Due, edited.OnMail, store.MailWatch{Since: edited.Mail.Since, Started: job.Mail.Started}
 	}
 	job.Kind, job.Text, job.Cron, job.EverySeconds, job.Zone, job.OnChange = edited.Kind, edited.Text, edited.Cron, edited.EverySeconds, edited.Zone, edited.OnChange
 	return nil

@@ -20,13 +20,14 @@ const (
 	timeLayout   = "Mon 2006-01-02 15:04 MST"
 )
 
-// Request is a schedule as it is asked for. It has one of At, Every and Cron.
+// Request is a schedule as it is asked for. It has one of At, Every, Cron and OnMail.
 type Request struct {
 	Kind     store.JobKind `json:"kind,omitempty" enum:"reminder command task research"`
 	Text     string        `json:"text,omitempty"`
 	At       string        `json:"at,omitempty"`
 	Every    string        `json:"every,omitempty"`
 	Cron     string        `json:"cron,omitempty"`
+	OnMail   string        `json:"on_mail,omitempty" jsonschema:"Or run a task when mail arrives that fits this mail_search query; * for any"`
 	Zone     string        `json:"tz,omitempty"`
 	OnChange *bool         `json:"on_change,omitempty"`
 }
@@ -44,7 +45,7 @@ func (r Request) Job(zone *time.Location, now time.Time) (job store.Job, err err
 		}
 	}
 	job = store.Job{Kind: r.Kind, Text: strings.TrimSpace(r.Text), Cron: strings.TrimSpace(r.Cron), Zone: zone.String(), OnChange: r.OnChange != nil && *r.OnChange, Planned: now}
-	switch given := r.At + r.Every + r.Cron; {
+	switch given := r.At + r.Every + r.Cron + r.OnMail; {
 	case !slices.Contains(Kinds(), r.Kind):
 		err = errors.New("the kind must be reminder, command, task or research")
 	case job.Text == "":
@@ -53,8 +54,12 @@ func (r Request) Job(zone *time.Location, now time.Time) (job store.Job, err err
 		err = fmt.Errorf("the text has %d bytes, and the limit is %d; put it in a file, and name that", len(job.Text), maxTextBytes)
 	case job.OnChange && (r.Kind != store.Command || r.At != ""):
 		err = errors.New("only a command that repeats can report on change")
-	case given == "" || given != r.At && given != r.Every && given != r.Cron:
+	case given == "" || given != r.At && given != r.Every && given != r.Cron && given != r.OnMail:
 		err = errors.New(`say when with exactly one of "at", "every" and "cron"`)
+	case r.OnMail != "" && r.Kind != store.Task:
+		err = errors.New("only a task can run when mail arrives")
+	case r.OnMail != "":
+		job.OnMail, job.Due, job.Mail.Since = r.OnMail, never(), now.Truncate(time.Second)
 	case r.At != "":
 		job.Due, err = parseMoment(r.At, zone, now)
 	case r.Every != "":
@@ -74,6 +79,8 @@ func (r Request) Job(zone *time.Location, now time.Time) (job store.Job, err err
 // When says how often a job runs.
 func When(job store.Job) string {
 	switch {
+	case job.OnMail != "":
+		return "on mail " + job.OnMail
 	case job.Cron != "":
 		return fmt.Sprintf("cron %s (%s)", job.Cron, job.Zone)
 	case job.EverySeconds != 0:
@@ -95,6 +102,8 @@ func dueAt(job store.Job) string {
 func NextRun(job store.Job) string {
 	if job.Paused && job.Regular.IsZero() {
 		return "paused"
+	} else if !job.Due.Before(never()) {
+		return "waiting"
 	}
 	return dueAt(job)
 }
@@ -102,7 +111,7 @@ func NextRun(job store.Job) string {
 // Describe says all that a job does, and what it has for that. zone is the owner's.
 func Describe(job store.Job, zone *time.Location) string {
 	description := fmt.Sprintf("%s, %s, ", job.Kind, When(job))
-	if next, there := NextRun(job), job.Due.In(zone).Format(timeLayout); next == "paused" {
+	if next, there := NextRun(job), job.Due.In(zone).Format(timeLayout); next == "paused" || next == "waiting" {
 		description += next
 	} else if description += "next at " + next; next != there {
 		description += " (" + there + ")"

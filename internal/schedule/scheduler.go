@@ -98,6 +98,9 @@ func (s *session) look(ctx context.Context) (<-chan struct{}, error) {
 			for _, to := range waiting {
 				s.Wake(to)
 			}
+			if !job.Due.Before(never()) {
+				job.Due = time.Time{}
+			}
 			alarm, alarmErr := s.Clock.Alarm(job.Due)
 			return alarm, errors.Join(err, alarmErr)
 		}

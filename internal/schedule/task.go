@@ -33,6 +33,7 @@ func (s *session) task(job store.Job, run store.Run) (Task, error) {
 	if len(job.Addresses) > 0 && job.Kind == store.Task {
 		task.Attached += " Addresses given for it: " + strings.Join(job.Addresses, " ")
 	}
+	task.Attached += arrivals(job)
 	if job.Author == store.ByOwner {
 		task.Typed, task.Attached = job.Text, task.Attached+"]"
 	} else {

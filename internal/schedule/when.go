@@ -108,7 +108,9 @@ func next(job store.Job, now time.Time) (time.Time, error) {
 		// It keeps its beat, so that the time a run takes does not make it drift.
 		return job.Due.Add((max(now.Sub(job.Due), 0)/every + 1) * every), nil
 	}
-	if job.Cron == "" {
+	if job.OnMail != "" {
+		return never(), nil
+	} else if job.Cron == "" {
 		return time.Time{}, nil
 	}
 	c, err := cronOf(job)
@@ -132,7 +134,9 @@ func cronOf(job store.Job) (Cron, error) {
 // ShortestGap is the least time between two runs of a job by the clock on the wall, or 0 if it runs once.
 func ShortestGap(job store.Job) time.Duration {
 	c, err := cronOf(job)
-	if err != nil {
+	if job.OnMail != "" {
+		return MailGap
+	} else if err != nil {
 		return time.Duration(job.EverySeconds) * time.Second
 	}
 	// Every day on which it runs has the same times, so one day and the step to the next show them all.

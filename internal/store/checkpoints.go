@@ -61,9 +61,11 @@ type Change struct {
 	// Request is the start of what was asked for. It is not stored here.
 	Request string `json:"request,omitempty"`
 	// Files is how many paths differ.
-	Files  int    `json:"files"`
-	Undoes string `json:"undoes,omitempty"`
-	Undone bool   `json:"undone"`
+	Files int `json:"files"`
+	// Outside counts its changes to mail and calendars, which are stored elsewhere.
+	Outside int    `json:"outside,omitempty"`
+	Undoes  string `json:"undoes,omitempty"`
+	Undone  bool   `json:"undone"`
 	// Passed is set if an undo has left some or all of it in place.
 	Passed bool `json:"passed,omitempty"`
 }

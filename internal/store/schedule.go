@@ -46,7 +46,7 @@ const (
 // HeartbeatJob is the ID of the one job of that kind. It takes no number from the owner's.
 const HeartbeatJob = 0
 
-// Job is a schedule. With neither Cron nor EverySeconds it runs once.
+// Job is a schedule. With no Cron, EverySeconds or OnMail it runs once.
 type Job struct {
 	ID           int64   `json:"id"`
 	Kind         JobKind `json:"kind"`
@@ -55,8 +55,11 @@ type Job struct {
 	EverySeconds int64   `json:"every_seconds,omitempty"`
 	Zone         string  `json:"zone"`
 	OnChange     bool    `json:"on_change,omitempty"`
-	To           Address `json:"to,omitzero"`
-	Author       Author  `json:"author"`
+	// OnMail is the search that starts it when mail arrives.
+	OnMail string    `json:"on_mail,omitempty"`
+	Mail   MailWatch `json:"-"`
+	To     Address   `json:"to,omitzero"`
+	Author Author    `json:"author"`
 	// From is who made it.
 	From authority.Sender `json:"from"`
 	Allowance
@@ -73,6 +76,17 @@ type Job struct {
 	Digest string `json:"-"`
 }
 
+// MailWatch is how far a job with OnMail has got.
+type MailWatch struct {
+	// Since is when it began to wait, and Started when mail last started it.
+	Since, Started time.Time
+	// Latest has for each account the ID of the last message that it ran for, and IDs those of its latest run.
+	Latest map[string]string
+	IDs    []string
+	// Marks stand for the latest messages that it ran for, wherever they are now.
+	Marks []string
+}
+
 // Allowance is what a job's runs have beyond the configuration. It comes with the job's text.
 type Allowance struct {
 	// Workspace is where a command was meant to run, and Approved what the owner consented to for it.
@@ -86,12 +100,12 @@ type Allowance struct {
 }
 
 // Repeats reports whether the job runs more than once.
-func (j Job) Repeats() bool { return j.Cron != "" || j.EverySeconds != 0 }
+func (j Job) Repeats() bool { return j.Cron != "" || j.EverySeconds != 0 || j.OnMail != "" }
 
 const (
 	jobColumns = "kind, text, cron, every, zone, on_change, address, author, sender, workspace, approved, addresses, granted, sensitive, " +
-		"paused, running, failures, due, regular, planned, digest"
-	jobValues  = "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+		"paused, running, failures, due, regular, planned, digest, on_mail, mail"
+	jobValues  = "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
 	selectJobs = "SELECT id, " + jobColumns + " FROM jobs "
 )
 
@@ -99,17 +113,18 @@ func (j *Job) columns() columns {
 	return columns{
 		&j.ID, &j.Kind, &j.Text, &j.Cron, &j.EverySeconds, &j.Zone, &j.OnChange, addressColumn{&j.To}, &j.Author, &j.From, &j.Workspace, &j.Approved,
 		jsonColumn{&j.Addresses}, jsonColumn{&j.Granted}, &j.Sensitive, &j.Paused, &j.Running, &j.Failures,
-		timeColumn{&j.Due}, optionalTimeColumn{&j.Regular}, timeColumn{&j.Planned}, &j.Digest,
+		timeColumn{&j.Due}, optionalTimeColumn{&j.Regular}, timeColumn{&j.Planned}, &j.Digest, &j.OnMail, jsonColumn{&j.Mail},
 	}
 }
 
 // putJob stores all of a job, under a new ID if id is nil.
 func (t *tx) putJob(id any, j *Job, notice func(Job) string) (err error) {
 	addresses, _ := json.Marshal(j.Addresses)
+	mail, _ := json.Marshal(j.Mail)
 	granted, _ := json.Marshal(j.Granted)
 	j.ID, err = t.insert("REPLACE INTO jobs (id, "+jobColumns+") VALUES (?, "+jobValues+")", id, string(j.Kind), j.Text, j.Cron,
 		j.EverySeconds, j.Zone, j.OnChange, j.To.String(), string(j.Author), j.From, j.Workspace, j.Approved, string(addresses), string(granted), j.Sensitive,
-		j.Paused, j.Running, j.Failures, j.Due.UnixMilli(), max(j.Regular.UnixMilli(), 0), j.Planned.UnixMilli(), j.Digest)
+		j.Paused, j.Running, j.Failures, j.Due.UnixMilli(), max(j.Regular.UnixMilli(), 0), j.Planned.UnixMilli(), j.Digest, j.OnMail, string(mail))
 	if err == nil && notice != nil {
 		_, err = t.tell(j.To, notice(*j))
 	}
@@ -212,6 +227,11 @@ func (s *Store) Job(id int64) (j Job, found bool, err error) {
 // Jobs lists all but the heartbeat, the next to run first.
 func (s *Store) Jobs() ([]Job, error) {
 	return list(s, (*Job).columns, selectJobs+"WHERE id != ? ORDER BY due, id", HeartbeatJob)
+}
+
+// MailJobs lists those that wait for mail.
+func (s *Store) MailJobs() ([]Job, error) {
+	return list(s, (*Job).columns, selectJobs+"WHERE on_mail != '' AND NOT paused")
 }
 
 // JobsPlannedAfter lists the jobs that were planned at a time that is, by the clock, yet to come.

@@ -34,9 +34,10 @@ var schemas sync.Map
 
 // property is as much as every model service takes, and as a model needs.
 type property struct {
-	Type        string   `json:"type"`
-	Description string   `json:"description,omitempty"`
-	Enum        []string `json:"enum,omitempty"`
+	Type        string    `json:"type"`
+	Description string    `json:"description,omitempty"`
+	Enum        []string  `json:"enum,omitempty"`
+	Items       *property `json:"items,omitempty"`
 }
 
 func schemaOf(of reflect.Type, unoffered []string) json.RawMessage {
@@ -56,7 +57,11 @@ func schemaOf(of reflect.Type, unoffered []string) json.RawMessage {
 	var properties []string
 	for _, name := range inferred.PropertyOrder {
 		if p := inferred.Properties[name]; !slices.Contains(unoffered, name) {
-			encoded, _ := json.Marshal(property{typeOf(p), p.Description, enums[name]})
+			described := property{Type: typeOf(p), Description: p.Description, Enum: enums[name]}
+			if p.Items != nil {
+				described.Items = &property{Type: typeOf(p.Items)}
+			}
+			encoded, _ := json.Marshal(described)
 			properties = append(properties, `"`+name+`":`+string(encoded))
 		}
 	}

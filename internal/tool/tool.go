@@ -87,6 +87,7 @@ type Offer struct {
 	// UsesBash is set if command lines go to bash as they are.
 	UsesBash    bool
 	ServerTools []effect.ServerTool
+	Accounts    effect.Accounts
 }
 
 // Source returns the tools of one folder that fit a turn.

@@ -1,0 +1,182 @@
+package effect
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"baihu/internal/calendar"
+	"baihu/internal/checkpoint"
+	"baihu/internal/gate"
+	"baihu/internal/hint"
+	"baihu/internal/mail"
+	"baihu/internal/store"
+)
+
+// journal stores what takes back a turn's changes to one account.
+func journal[R any](t *Turn, account, summary string) func(R) (drop func(), _ error) {
+	return func(reversal R) (func(), error) {
+		r, err := t.addReversal(store.Change{Conversation: t.caller.Conversation}, account, summary, reversal)
+		return func() { _ = t.m.Store.DropReversal(r.ID) }, err // One that is left finds nothing to take back.
+	}
+}
+
+func (t *Turn) addReversal(as store.Change, account, summary string, reversal any) (r store.Reversal, err error) {
+	as.Turn, as.Time, as.From = t.gate.ID(), time.Now(), t.origin().From.String()
+	r = store.Reversal{Change: as, Account: account, Summary: t.m.Redactor.Redact(summary)}
+	if r.Data, err = json.Marshal(reversal); err == nil {
+		err = t.m.Store.AddReversal(t.m.Workspace.Paths.Workspace, &r)
+	}
+	return r, gate.AsFault(err)
+}
+
+// history is what turns have changed in the workspace and in accounts, each newest first.
+type history struct {
+	files     []store.Change
+	reversals []store.Reversal
+}
+
+func (m *Machine) history(ctx context.Context) (h history, err error) {
+	if h.files, err = m.Changes.Checkpoints.Changes(ctx); err == nil {
+		h.reversals, err = m.Store.Reversals(m.Workspace.Paths.Workspace)
+	}
+	return h, err
+}
+
+// turns has each once. It is in force while any part of it is.
+func (h history) turns() []store.Change {
+	turns, index := slices.Clone(h.files), map[string]int{}
+	for i, turn := range turns {
+		index[turn.Turn] = i
+	}
+	for _, r := range h.reversals {
+		i, known := index[r.Turn]
+		if !known {
+			i, index[r.Turn], turns = len(turns), len(turns), append(turns, r.Change)
+			turns[i].Request = r.Summary
+		}
+		if turns[i].Outside++; !r.Undone {
+			turns[i].Undone, turns[i].Passed = false, false
+		}
+	}
+	slices.SortStableFunc(turns, func(a, b store.Change) int { return b.Time.Compare(a.Time) })
+	return turns
+}
+
+// Undoable lists the turns that have changed files, mail or a calendar, newest first.
+func (m *Machine) Undoable(ctx context.Context) ([]store.Change, error) {
+	h, err := m.history(ctx)
+	return h.turns(), err
+}
+
+// Undo takes a turn's changes back for the owner, and has the model told.
+func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (report checkpoint.Report, err error) {
+	if err := t.mayAdminister(); err != nil {
+		return report, err
+	}
+	if err := t.changes.Recover(ctx); err != nil {
+		return report, err
+	}
+	asked.As = store.Change{Turn: t.gate.ID(), From: t.origin().From.String()}
+	var noting sync.Once
+	asked.Record = func(undone store.Change) (err error) {
+		noting.Do(func() {
+			err = t.gate.Note(gate.Action{Tool: "undo", Target: undone.Turn}, "R2", "the owner took the turn back")
+		})
+		return err
+	}
+	if report, err = t.undo(ctx, asked); !asked.Preview && report.Restored+len(report.Outside) > 0 {
+		err = errors.Join(err, t.m.Store.AddAside(report.Undone.Conversation, t.m.Redactor.Redact(report.Aside())))
+	}
+	return report, err
+}
+
+// undo sees to the files first, since a later edit of one stops it all.
+func (t *Turn) undo(ctx context.Context, asked checkpoint.Request) (report checkpoint.Report, _ error) {
+	h, err := t.m.history(ctx)
+	if err != nil {
+		return report, err
+	}
+	picked, found := asked.Among(h.turns())
+	if !found || picked.Outside == 0 {
+		if found {
+			asked.Turn = picked.Turn
+		}
+		return t.m.Changes.Checkpoints.Undo(ctx, asked)
+	}
+	report.Undone, asked.Turn = picked, picked.Turn
+	if slices.ContainsFunc(h.files, func(c store.Change) bool { return c.Turn == picked.Turn && (!c.Undone && !c.Passed || picked.Passed) }) {
+		if report, err = t.m.Changes.Checkpoints.Undo(ctx, asked); err != nil {
+			return report, err
+		}
+	}
+	for _, r := range h.reversals {
+		switch {
+		case r.Turn != picked.Turn || r.Undone:
+		case asked.Preview:
+			report.Outside = append(report.Outside, r.Summary)
+		default:
+			if err := errors.Join(asked.Record(picked), t.reverse(ctx, r, &report)); err != nil {
+				return report, hint.With(fmt.Errorf("not yet taken back: %s: %w", r.Summary, hint.Inline(err)), "run `baihu undo %s` again for what is left", picked.Turn)
+			}
+		}
+	}
+	if asked.Preview {
+		return report, nil
+	}
+	report.Undone.Undone = report.Whole()
+	// Taking an undo back puts in force again what that had taken back, and so on down.
+	for turn, undone := picked.Undoes, false; turn != "" && err == nil; undone = !undone {
+		err = t.m.Store.SetTurnReversed(turn, undone)
+		earlier, _ := checkpoint.Which{Turn: turn}.Among(h.turns())
+		turn = earlier.Undoes
+	}
+	return report, err
+}
+
+func (t *Turn) reverse(ctx context.Context, r store.Reversal, report *checkpoint.Report) error {
+	again, left, err := t.m.reverse(ctx, r)
+	if err == nil && again != nil {
+		report.Outside = append(report.Outside, r.Summary)
+		_, err = t.addReversal(store.Change{Conversation: r.Conversation, Undoes: r.Turn}, r.Account, r.Summary, again)
+	}
+	if err != nil {
+		return err
+	} else if left != "" {
+		report.Overtaken = append(report.Overtaken, r.Summary+" ("+left+")")
+	}
+	return t.m.Store.SetReversed(r.ID)
+}
+
+// reverse returns what would bring the change back, or nil if nothing was done, and why something was left.
+func (m *Machine) reverse(ctx context.Context, r store.Reversal) (again any, left string, _ error) {
+	kind, name, _ := strings.Cut(r.Account, ".")
+	var messages mail.Reversal
+	var event calendar.Reversal
+	switch {
+	case kind == "mail" && m.Config.Mail[name] != nil && json.Unmarshal(r.Data, &messages) == nil:
+		err := m.MailAccount(name).With(ctx, func(box *mail.Box) error {
+			back, missing, err := box.Reverse(messages)
+			if missing > 0 {
+				left = fmt.Sprintf("%d moved, edited or sent since", missing)
+			}
+			if missing < len(messages.Messages) {
+				again = back
+			}
+			return err
+		})
+		return again, left, err
+	case kind == "calendar" && m.Config.Calendars[name] != nil && json.Unmarshal(r.Data, &event) == nil:
+		back, changedSince, err := m.CalendarAccount(name).Reverse(ctx, event)
+		if changedSince {
+			return nil, "changed since", nil
+		}
+		return back, "", err
+	}
+	return nil, "the account is gone", nil
+}

@@ -1,0 +1,35 @@
+package schedule
+
+import (
+	"testing"
+	"time"
+
+	"baihu/internal/store"
+)
+
+func TestA5MailStartsATaskOnlySoOften(t *testing.T) {
+	home, now := t.TempDir(), time.Now()
+	db, err := store.Open(home)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	book := Book{Store: db, Home: home}
+	job, err := Request{Kind: store.Task, Text: "x", OnMail: "*"}.Job(time.UTC, now)
+	if err != nil || book.Add(&job, nil) != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		after   time.Duration
+		id, has string
+	}{{0, "a", "a"}, {MailGap - time.Second, "b", "a"}, {MailGap, "c", "c"}} {
+		err := book.StartForMail(job.ID, "home", []string{c.id}, nil, now.Add(c.after))
+		if job, _ = book.Find(job.ID); err != nil || job.Mail.Latest["home"] != c.has {
+			t.Fatalf("after %s: %+v, %v", c.after, job.Mail, err)
+		}
+		due, _ := next(job, now) // Its run ends.
+		if err := db.PlanJob(job.ID, due, now); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
