@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -33,8 +35,9 @@ type helper struct {
 	// mounted is the writable directories as they were when the helper took hold of them.
 	mounted map[string]fs.FileInfo
 
-	env       []string
-	furnished bool
+	env        []string
+	furnished  bool
+	supervised bool
 }
 
 func startHelper(s *Sandbox, tier Tier) (*helper, error) {
@@ -113,7 +116,7 @@ func (h *helper) setUp(s *Sandbox, tier Tier, view func() view) error {
 	case answer.Error != "":
 		return errors.New(answer.Error)
 	}
-	h.env = s.environment(tier, answer.Proxy)
+	h.env, h.supervised = s.environment(tier, answer.Proxy), answer.Supervised
 	return h.control.SetDeadline(time.Time{})
 }
 
@@ -190,7 +193,7 @@ func (h *helper) run(ctx context.Context, job Job, processes []process, handedOv
 }
 
 func encodeLaunch(job Job, processes []process) (request launch, fds []int) {
-	request.Dir, request.OnlyGit = []byte(job.Dir), onlyGit(processes)
+	request.Dir, request.OnlyGit, request.AsksFirst = []byte(job.Dir), onlyGit(processes), job.FirstChange != nil
 	for _, path := range job.Hidden {
 		request.Hidden = append(request.Hidden, []byte(path))
 	}
@@ -230,6 +233,19 @@ func onlyGit(processes []process) bool {
 	return true
 }
 
+// witnessOf returns a copy of the job's witness, or nothing if the job must change nothing.
+func witnessOf(ctx context.Context, job Job) []int {
+	witness := job.FirstChange(ctx)
+	if witness == nil || ctx.Err() != nil {
+		return nil
+	}
+	fd, err := unix.FcntlInt(witness.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	return []int{fd}
+}
+
 // serve hands the command's connections to the job until the command ends.
 func (h *helper) serve(ctx context.Context, job Job, neighbours func() []*helper) (event, error) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -245,6 +261,10 @@ func (h *helper) serve(ctx context.Context, job Job, neighbours func() []*helper
 		}
 		if e.Overwrite {
 			serving.Go(func() { job.BeforeOverwrite(); respond(fds[0], reply{}) })
+			continue
+		}
+		if e.FirstChange {
+			serving.Go(func() { respond(fds[0], reply{}, witnessOf(ctx, job)...) })
 			continue
 		}
 		if e.Reach != nil {

@@ -58,9 +58,9 @@ func confine(request setup, l *launcher) (confinement, error) {
 	prefix := []string{sandboxExec, "-p", seatbeltProfile(request.View, request.Temp, port, request.SystemTrust), "--"}
 	return confinement{
 		proxy: proxy,
-		prepare: func(hidden []string, _ bool, _ *os.File) error {
+		prepare: func(pipeline launch, _ *os.File) error {
 			v := request.View
-			v.Hidden = slices.Concat(v.Hidden, hidden)
+			v.Hidden = slices.Concat(v.Hidden, pipeline.hidden())
 			prefix[2] = seatbeltProfile(v, request.Temp, port, request.SystemTrust)
 			return nil
 		},

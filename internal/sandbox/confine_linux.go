@@ -70,10 +70,12 @@ func confine(request setup, l *launcher) (confinement, error) {
 	// Supervision costs time, so each job starts from a thread that has no more of it than it needs.
 	threads := map[supervision]func(func()){}
 	var inside func(func())
-	c.prepare = func(hidden []string, onlyGit bool, journal *os.File) (err error) {
+	c.prepare = func(pipeline launch, journal *os.File) (err error) {
+		hidden := pipeline.hidden()
+		s.expectFirstChange(pipeline.AsksFirst)
 		s.keepJournal(journal)
 		s.hidden.Swap(holdHidden(hidden)).release()
-		needs := supervision{guard: len(hidden) > 0 || s.repository != nil || journal != nil, temp: !s.inNamespaces && !onlyGit}
+		needs := supervision{guard: len(hidden) > 0 || s.repository != nil || journal != nil, temp: !s.inNamespaces && !pipeline.OnlyGit, changes: pipeline.AsksFirst}
 		if needs.guard && !canSuperviseFiles {
 			return fmt.Errorf("%w: that needs a 64-bit system", errCannotGuard)
 		}
@@ -81,7 +83,7 @@ func confine(request setup, l *launcher) (confinement, error) {
 		if inside = threads[needs]; inside != nil {
 			return nil
 		}
-		if inside, err = restrictedThread(func() error { return restrict(*v, s, needs.rules()) }); err == nil {
+		if inside, err = restrictedThread(func() error { return restrict(*v, s, needs.rules(s.inNamespaces)) }); err == nil {
 			threads[needs] = inside
 		}
 		return err
@@ -97,7 +99,9 @@ func confine(request setup, l *launcher) (confinement, error) {
 		inside(func() { attempts = attemptQuickly(d) })
 		return attempts, nil
 	}
-	return c, c.prepare(nil, false, nil)
+	err := c.prepare(launch{}, nil)
+	c.supervised = canSuperviseFiles && s.serving.Load()
+	return c, err
 }
 
 // restrictedThread returns a way to run functions on a thread that has no capabilities, can gain

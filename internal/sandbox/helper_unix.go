@@ -31,8 +31,10 @@ func RunHelperIfAsked() {
 type confinement struct {
 	// proxy is the host:port at which commands find the proxy, or "".
 	proxy string
-	// prepare, if set, readies it for a pipeline that must not get at the hidden paths.
-	prepare func(hidden []string, onlyGit bool, journal *os.File) error
+	// supervised is as in [Status].
+	supervised bool
+	// prepare, if set, readies it for a pipeline.
+	prepare func(pipeline launch, journal *os.File) error
 	// start starts a confined process.
 	start func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error)
 	// try makes the start-up attempts from within the confinement.
@@ -59,7 +61,7 @@ type launcher struct {
 	// exceeded says which limit the running pipeline has passed.
 	exceeded string
 	// witness is the running pipeline's, or nil.
-	witness *os.File
+	witness atomic.Pointer[os.File]
 }
 
 func serveHelper() {
@@ -87,7 +89,7 @@ func serveHelper() {
 		_ = control.send(ready{Error: err.Error()})
 		return
 	}
-	for err = control.send(ready{Proxy: l.proxy}); err == nil; {
+	for err = control.send(ready{Proxy: l.proxy, Supervised: l.supervised}); err == nil; {
 		var pipeline launch
 		var fds []int
 		if fds, err = control.receive(&pipeline); err == nil {
@@ -147,7 +149,7 @@ func (l *launcher) run(pipeline launch, fds []int) error {
 		fds = slices.Delete(fds, at, at+1)
 	}
 	if l.prepare != nil {
-		if err := l.prepare(pipeline.hidden(), pipeline.OnlyGit, journal); err != nil {
+		if err := l.prepare(pipeline, journal); err != nil {
 			closeFDs(fds...)
 			return l.control.send(event{Error: "the sandbox cannot hide files from this command: " + err.Error()})
 		}
@@ -156,7 +158,8 @@ func (l *launcher) run(pipeline launch, fds []int) error {
 	l.running.Store(true)
 	l.exceeded = ""
 	if last := len(fds) - 1; pipeline.Witnessed {
-		l.witness, fds = os.NewFile(uintptr(fds[last]), "witness"), fds[:last]
+		l.witness.Store(os.NewFile(uintptr(fds[last]), "witness"))
+		fds = fds[:last]
 	}
 	waiting, last := map[int]bool{}, 0
 	for _, p := range pipeline.Processes {
@@ -198,14 +201,13 @@ func (l *launcher) run(pipeline launch, fds []int) error {
 	if err != nil {
 		l.testify()
 	}
-	l.witness.Close()
-	l.witness = nil
+	l.witness.Swap(nil).Close()
 	return err
 }
 
 // testify dates the end of a pipeline that baihu will not hear of. Nothing of it may be alive.
 func (l *launcher) testify() {
-	_, _ = l.witness.WriteString("ended\n") // Without it, all changes until baihu's next start count as the pipeline's.
+	_, _ = l.witness.Load().WriteString("ended\n") // Without it, all changes until baihu's next start count as the pipeline's.
 }
 
 // startProcess returns 0, having said why on the process's stderr, if it cannot be started.

@@ -28,9 +28,10 @@ func Probe(_ context.Context, options Options) (Status, []Attempt, error) {
 }
 
 type helper struct {
-	limits    Limits
-	env       []string
-	furnished bool
+	limits     Limits
+	env        []string
+	furnished  bool
+	supervised bool
 }
 
 func startHelper(s *Sandbox, _ Tier) (*helper, error) {

@@ -29,6 +29,9 @@ type Job struct {
 	lasting bool
 	// Witness, if set, is written to when the job has been ended because baihu let go of it or died.
 	Witness *os.File
+	// FirstChange, if set, is called before the job first changes the workspace, which waits. It returns the
+	// witness, or nil to forbid all changes. It needs [Status.Supervised].
+	FirstChange func(context.Context) *os.File
 	// Journal, if set, is told of each change to the workspace before it is made. BeforeOverwrite is then
 	// called before the job changes a file that somebody else has changed since it was last called.
 	Journal         *os.File

@@ -50,7 +50,7 @@ func restrictInNamespaces(v view, s *supervisor, more []rule) error {
 			return err
 		}
 	}
-	err := s.filter(slices.Concat(more, socketRules(), namespaceRules()))
+	err := s.filter(slices.Concat(more, socketRules(), linkRules(), namespaceRules()))
 	if !errors.Is(err, unix.EBUSY) {
 		return err
 	}

@@ -70,6 +70,8 @@ type Status struct {
 	Passed []string
 	// Unconfined is why every command needs the owner's approval, or "".
 	Unconfined string
+	// Supervised is set where a job can have a [Job.FirstChange], and the hard links that jobs make are announced.
+	Supervised bool
 }
 
 const (
@@ -135,7 +137,7 @@ func (s *Sandbox) chooseTier() Status {
 			continue
 		}
 		s.release(h)
-		status.Tier = tier
+		status.Tier, status.Supervised = tier, h.supervised
 		return status
 	}
 	status.Tier = None

@@ -41,7 +41,8 @@ func emptySettings(path string) (text string, _ bool) {
 // withPlaces has act carry a call out on the files that it names. A call that the kernel's own rules
 // suffice for goes on to the kernel.
 func (s *supervisor) withPlaces(n *notification, act func(first, last *place) error, names ...name) error {
-	paths, needed := make([]string, len(names)), s.guarding.Load()
+	changes := n.call != unix.SYS_OPENAT || n.args[2]&changingOpen != 0
+	paths, needed := make([]string, len(names)), s.guarding.Load() || changes && s.lacksCheckpoint() || n.call == unix.SYS_LINKAT
 	for i, name := range names {
 		var err error
 		if paths[i], err = n.readPath(name.pathAddress); err != nil && needed {
@@ -62,6 +63,11 @@ func (s *supervisor) withPlaces(n *notification, act func(first, last *place) er
 			return err
 		}
 		defer places[i].close()
+		if changes {
+			if err := s.beforeChange(places[i]); err != nil {
+				return err
+			}
+		}
 	}
 	return act(places[0], places[len(places)-1])
 }
@@ -274,6 +280,7 @@ func (s *supervisor) link(from, to *place) error {
 		if err := s.noteFile(to, from.file, false); err != nil {
 			return err
 		}
+		defer s.announceLink(from)
 		return unix.Linkat(unix.AT_FDCWD, fdPath(from.file), to.dir, to.name, unix.AT_SYMLINK_FOLLOW)
 	})
 }
@@ -405,6 +412,8 @@ func (s *supervisor) changeAttributes(n *notification) error {
 		return unix.ENOENT
 	case allowed != mayWrite && allowed != mayRetouch:
 		return unix.EPERM
+	case s.beforeChange(p) != nil:
+		return unix.EROFS
 	case s.note(p, false) != nil:
 		return unix.ENOSPC
 	case n.call == unix.SYS_FCHOWN, n.call == unix.SYS_FCHOWNAT:

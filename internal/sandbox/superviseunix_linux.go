@@ -72,6 +72,9 @@ func (s *supervisor) makeSocketFile(n *notification, path string) (file int, _ e
 		return 0, err
 	}
 	defer p.close()
+	if err := s.beforeChange(p); err != nil {
+		return 0, err
+	}
 	err = s.create(p, unix.S_IFSOCK, func() error { return unix.Mknodat(p.dir, p.name, n.masked(unix.S_IFSOCK|0o777), 0) })
 	if errors.Is(err, unix.EEXIST) {
 		return 0, unix.EADDRINUSE

@@ -43,6 +43,10 @@ type supervisor struct {
 	guarding atomic.Bool
 	hidden   atomic.Pointer[hiddenFiles]
 	journal  atomic.Pointer[journalWriter]
+	// firstChange is nil for a job that had its checkpoint from the start.
+	firstChange atomic.Pointer[firstChange]
+	// serving is never set where baihu is supervised itself.
+	serving atomic.Bool
 
 	mu sync.Mutex
 	// sockets and terminals are what the running job was given.
@@ -91,6 +95,7 @@ func (s *supervisor) filter(rules []rule) error {
 		listener, err = applySeccomp(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	if err == nil {
+		s.serving.Store(true)
 		go s.serve(listener)
 	}
 	return err

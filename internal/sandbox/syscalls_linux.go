@@ -166,11 +166,16 @@ type supervision struct {
 	guard bool
 	// temp is for one that may look for files in a /tmp that is not mounted.
 	temp bool
+	// changes is for one that has no checkpoint yet.
+	changes bool
 }
 
-func (s supervision) rules() (rules []rule) {
+func (s supervision) rules(inNamespaces bool) (rules []rule) {
 	if s.guard {
 		rules = slices.Concat(fileRules(), each(askSupervisor, unix.SYS_GETDENTS64), each(failWith(unix.ENOSYS), unix.SYS_OPENAT2))
+	}
+	if s.changes {
+		rules = append(rules, changeRules(inNamespaces && !s.guard)...)
 	}
 	if s.temp {
 		rules = append(rules, tempRules()...)

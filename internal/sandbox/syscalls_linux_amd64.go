@@ -16,6 +16,8 @@ var argumentRegisters, stackRegister = [2]int{14, 13}, 19
 
 var privateCalls []uint32
 
+var linkCalls = []uintptr{unix.SYS_LINKAT, unix.SYS_LINK}
+
 // legacyRules cover the calls from before there were ones that take a directory.
 func legacyRules() []rule {
 	return slices.Concat(

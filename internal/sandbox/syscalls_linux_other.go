@@ -34,6 +34,8 @@ var argumentRegisters, stackRegister = func() ([2]int, int) {
 	return [2]int{0, 1}, 31
 }()
 
+var linkCalls = []uintptr{unix.SYS_LINKAT}
+
 func legacyRules() []rule     { return each(askSupervisor, sysRenameat) }
 func legacyTempRules() []rule { return nil }
 

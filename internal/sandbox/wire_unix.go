@@ -36,8 +36,9 @@ type setup struct {
 
 // ready is the helper's answer to setup.
 type ready struct {
-	Proxy string
-	Error string
+	Proxy      string
+	Supervised bool
+	Error      string
 }
 
 // launch asks for a pipeline. Names are bytes, since JSON would alter those that are not UTF-8.
@@ -51,6 +52,8 @@ type launch struct {
 	Journaled bool
 	// OnlyGit says that the pipeline looks at many files, and at none in /tmp.
 	OnlyGit bool
+	// AsksFirst says that it has a [Job.FirstChange].
+	AsksFirst bool
 }
 
 func (l launch) hidden() (paths []string) {
@@ -73,6 +76,8 @@ type event struct {
 	Reach *endpoint
 	// Overwrite asks for [Job.BeforeOverwrite], likewise.
 	Overwrite bool
+	// FirstChange asks for [Job.FirstChange], likewise. The reply's file is the witness.
+	FirstChange bool
 	// Admit asks whether the job may connect to a host:port, likewise.
 	Admit   string
 	Service string

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -137,10 +138,12 @@ func (l *Line) runStep(ctx context.Context, step policy.Step, programs string) (
 		}
 		job.Programs = append(job.Programs, program)
 	}
-	if !step.Observes() {
-		resume := timelimit.Pause(ctx)
-		err := l.BeforeChange(ctx, &job)
-		if resume(); err != nil {
+	switch {
+	case step.Observes():
+	case l.Started == nil && step.UsuallyReads() && l.Sandbox.Status().Supervised:
+		return l.runUntilChange(ctx, job)
+	default:
+		if err := l.beforeChange(ctx, &job); err != nil {
 			return 0, err
 		}
 	}
@@ -153,6 +156,25 @@ func (l *Line) runStep(ctx context.Context, step policy.Step, programs string) (
 	}
 	l.Started(running)
 	return running.Wait()
+}
+
+func (l *Line) beforeChange(ctx context.Context, job *sandbox.Job) error {
+	defer timelimit.Pause(ctx)()
+	return l.BeforeChange(ctx, job)
+}
+
+// runUntilChange puts [Line.BeforeChange] off until the sandbox sees a change coming, which may be never.
+func (l *Line) runUntilChange(ctx context.Context, job sandbox.Job) (int, error) {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	job.FirstChange = func(ctx context.Context) *os.File {
+		var watched sandbox.Job
+		if err := l.beforeChange(ctx, &watched); err != nil && ctx.Err() == nil {
+			end(err)
+		}
+		return watched.Witness
+	}
+	return l.Sandbox.Run(ctx, job)
 }
 
 // Explain says why the sandbox seems to have made the line fail, or returns "".
