@@ -103,7 +103,10 @@ func measureProcesses(t *table, column int, c *contestant, m *model) {
 	t.add("Shell step, `echo`, ms", column, milliseconds(steps...)...)
 	steps = m.timeSteps(slices.Repeat([]llm.ToolCall{c.shell("ls")}, stepsPerTurn), "notes.txt", turn)
 	t.add("Shell step, `ls`, ms", column, milliseconds(steps...)...)
-	t.add("Shell step, the first of a process, ms", column, milliseconds(steps[0])...)
+	m.thinking = 50 * time.Millisecond
+	steps = m.timeSteps([]llm.ToolCall{c.shell("ls")}, "notes.txt", turn)
+	m.thinking = 0
+	t.add("A process's first shell step, with a model that takes 50 ms", column, milliseconds(steps...)...)
 	steps = m.timeSteps(slices.Repeat([]llm.ToolCall{c.read("notes.txt")}, stepsPerTurn), "A line of the notes.", turn)
 	t.add("File-read step, ms", column, milliseconds(steps...)...)
 

@@ -26,6 +26,8 @@ type model struct {
 	want    string
 	replied time.Time
 	steps   []time.Duration
+	// thinking is how long it takes over a reply.
+	thinking time.Duration
 	// requestBytes is the size of the latest request.
 	requestBytes int
 }
@@ -50,6 +52,7 @@ func (m *model) reply(r modeltest.Request) modeltest.Reply {
 	if len(m.calls) > 0 {
 		reply.Text, reply.Calls, m.calls = "", m.calls[:1], m.calls[1:]
 	}
+	time.Sleep(m.thinking)
 	m.replied = time.Now()
 	return reply
 }

@@ -25,6 +25,17 @@ func (m *Machine) HasPrograms() bool {
 	return m.hasPrograms.Load()
 }
 
+// thinkingTime is less than any model takes, so a turn that ends sooner has no use for a sandbox.
+const thinkingTime = 10 * time.Millisecond
+
+// WarmSandbox gets it ready while the model thinks, unless cancel is called first.
+func (t *Turn) WarmSandbox() (cancel func() bool) {
+	if !t.Authority().Level().Acts() || !t.m.HasPrograms() {
+		return func() bool { return false }
+	}
+	return time.AfterFunc(thinkingTime, t.m.Sandbox.Warm).Stop
+}
+
 // RunCommand runs a command line in the sandbox. Its output has secrets redacted.
 type RunCommand struct {
 	Line string

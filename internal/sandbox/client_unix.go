@@ -41,6 +41,9 @@ type helper struct {
 }
 
 func startHelper(s *Sandbox, tier Tier) (*helper, error) {
+	if !canBeHelper.Load() {
+		return nil, errors.New("this program has not called RunHelperIfAsked")
+	}
 	// Working the view out takes about as long as the kernel needs to make the namespaces.
 	view := sync.OnceValue(s.view)
 	if tier != None {

@@ -25,7 +25,11 @@ func RunHelperIfAsked() {
 		runProbe()
 		os.Exit(0)
 	}
+	canBeHelper.Store(true)
 }
+
+// canBeHelper keeps a binary that would not serve as a helper, such as a test's, from starting copies of itself without end.
+var canBeHelper atomic.Bool
 
 // confinement is a tier, set up in the helper.
 type confinement struct {

@@ -100,6 +100,9 @@ type Sandbox struct {
 	running []*runningJob
 	expiry  *time.Timer
 	closed  bool
+	// used is set once a command has run, and warming held while [Sandbox.Warm] works.
+	used    atomic.Bool
+	warming sync.Mutex
 }
 
 // New returns a sandbox. It does nothing until it is first used.
@@ -114,6 +117,25 @@ func New(options Options) *Sandbox {
 
 // Status proves the sandbox, if that is yet to be done, and says what came of it.
 func (s *Sandbox) Status() Status { return s.status() }
+
+// Warm does ahead what the next command would wait for. Unless one has run before, that is only the proof.
+func (s *Sandbox) Warm() {
+	if !s.warming.TryLock() {
+		return
+	}
+	defer s.warming.Unlock()
+	s.mu.Lock()
+	needless := s.closed || len(s.idle) > 0
+	s.mu.Unlock()
+	if needless {
+		return
+	}
+	if tier := s.Status().Tier; s.used.Load() {
+		if h, err := s.start(tier); err == nil { // Otherwise the command meets the error.
+			s.release(h)
+		}
+	}
+}
 
 var errCannotGuard = errors.New("the use of files cannot be supervised here")
 
@@ -161,6 +183,7 @@ func (s *Sandbox) start(tier Tier) (*helper, error) {
 // acquire returns a helper for one pipeline. It never gives a lesser tier than [Sandbox.Status] told of.
 func (s *Sandbox) acquire(ctx context.Context) (*helper, error) {
 	tier := s.Status().Tier
+	s.used.Store(true)
 	for ctx.Err() == nil {
 		s.mu.Lock()
 		var h *helper
@@ -211,6 +234,8 @@ func (s *Sandbox) Stop() { s.Close() }
 
 // Close lets the helpers go.
 func (s *Sandbox) Close() {
+	s.warming.Lock()
+	defer s.warming.Unlock()
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
