@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,7 +23,7 @@ const idleTime = 5 * time.Second
 // table collects samples by measure and contestant.
 type table struct {
 	rows    []string
-	samples map[string][2][]float64
+	samples map[string][4][]float64
 }
 
 func (t *table) add(row string, column int, samples ...float64) {
@@ -60,10 +61,14 @@ func compare(m *model) {
 	contestants := []*contestant{newBaihu(m)}
 	if *peer != "" {
 		contestants = append(contestants, newPicoClaw(m))
-	} else if *before != "" {
+	}
+	if *zeroClaw != "" {
+		contestants = append(contestants, newZeroClaw(m))
+	}
+	if *before != "" {
 		contestants = append(contestants, newBaihuFrom(*before, "Before", m))
 	}
-	t := &table{samples: map[string][2][]float64{}}
+	t := &table{samples: map[string][4][]float64{}}
 	for range *runs {
 		for i, c := range contestants {
 			measureProcesses(t, i, c, m)
@@ -74,23 +79,23 @@ func compare(m *model) {
 			measureGateway(t, i, c, m)
 		}
 	}
-	heading := "\n| Measure: median (quartiles) | baihu |\n| --- | --- |"
-	if len(contestants) > 1 {
-		heading = "\n| Measure: median (quartiles) | baihu | " + contestants[1].name + " | Ratio |\n| --- | --- | --- | --- |"
+	heading, rule := "\n| Measure: median (quartiles) | baihu |", "| --- | --- |"
+	for _, c := range contestants[1:] {
+		heading, rule = heading+" "+c.name+" | Ratio |", rule+" --- | --- |"
 	}
-	fmt.Println(heading)
+	fmt.Println(heading + "\n" + rule)
 	for _, row := range t.rows {
-		ours, theirs := t.samples[row][0], t.samples[row][1]
-		fmt.Printf("| %s | %s |", row, summary(ours))
-		if len(theirs) > 0 {
-			fmt.Printf(" %s | %.2f |", summary(theirs), quantile(ours, 0.5)/quantile(theirs, 0.5))
+		columns := t.samples[row]
+		fmt.Printf("| %s | %s |", row, summary(columns[0]))
+		for _, theirs := range columns[1:len(contestants)] {
+			fmt.Printf(" %s | %.2f |", summary(theirs), quantile(columns[0], 0.5)/quantile(theirs, 0.5))
 		}
 		fmt.Println()
 	}
 }
 
 func measureProcesses(t *table, column int, c *contestant, m *model) {
-	took, _ := c.run("version")
+	took, _ := c.run(cmp.Or(c.version, "version"))
 	t.add("`version`, ms", column, milliseconds(took)...)
 	took, output := c.run(c.message(freshName())...)
 	expect(output, answer)

@@ -32,6 +32,8 @@ const (
 // contestant is a program with a home of its own, set up to use the model.
 type contestant struct {
 	name, binary, home, workspace string
+	// version is the argument that prints it, if that is not "version".
+	version string
 	// message returns the arguments that send one message in a conversation.
 	message     func(conversation string) []string
 	shell, read func(argument string) llm.ToolCall

@@ -1,9 +1,9 @@
 //go:build linux
 
-// Command bench measures baihu, and PicoClaw if it is given, against one instant model on loopback.
+// Command bench measures baihu, and the peers that it is given, against one instant model on loopback.
 // Everything runs in a network namespace that has no other interface, with throw-away homes.
 //
-//	go run ./bench [-peer PATH | -before PATH] [-runs N] [-only TABLE] [-sizes UNIT]
+//	go run ./bench [-peer PATH] [-zeroclaw PATH] [-before PATH] [-runs N] [-only TABLE] [-sizes UNIT]
 package main
 
 import (
@@ -27,12 +27,13 @@ import (
 const isolatedName = "bench-isolated"
 
 var (
-	binary = flag.String("baihu", "", "the `binary` to measure; by default it is built")
-	peer   = flag.String("peer", "", "a PicoClaw `binary` to compare with")
-	before = flag.String("before", "", "an earlier baihu `binary` to compare with instead")
-	runs   = flag.Int("runs", 31, "how often each thing is measured")
-	only   = flag.String("only", "", "run just this `table`: compare, search, cost, load or wide")
-	sizes  = flag.String("sizes", "", "in the wide table, just the part with this `unit`, such as notes")
+	binary   = flag.String("baihu", "", "the `binary` to measure; by default it is built")
+	peer     = flag.String("peer", "", "a PicoClaw `binary` to compare with")
+	zeroClaw = flag.String("zeroclaw", "", "a ZeroClaw `binary` to compare with")
+	before   = flag.String("before", "", "an earlier baihu `binary` to compare with")
+	runs     = flag.Int("runs", 31, "how often each thing is measured")
+	only     = flag.String("only", "", "run just this `table`: compare, search, cost, load or wide")
+	sizes    = flag.String("sizes", "", "in the wide table, just the part with this `unit`, such as notes")
 )
 
 func main() {
@@ -97,7 +98,7 @@ func measure() error {
 	if err := sandbox.RaiseLoopback(); err != nil {
 		return err
 	}
-	for _, program := range []*string{binary, peer, before} {
+	for _, program := range []*string{binary, peer, zeroClaw, before} {
 		if *program != "" {
 			*program = install(*program)
 		}
