@@ -174,7 +174,7 @@ func TestHeartbeat(t *testing.T) {
 				job, _, _ := db.Job(store.HeartbeatJob)
 				return job.Due.After(time.Now())
 			})
-			if !made && errors.Join(db.PlanJob(store.HeartbeatJob, time.Now(), time.Now()), schedule.Book{Home: o.State}.Nudge()) != nil {
+			if !made && errors.Join(db.PlanJob(store.HeartbeatJob, time.Now(), time.Now()), schedule.Book{Store: db}.Nudge()) != nil {
 				t.Fatal("the heartbeat cannot be brought forward")
 			}
 		}

@@ -53,8 +53,8 @@ func New(cfg *config.Config, db *store.Store, leases *lease.Pool) (*App, error) 
 	}
 	m := &effect.Machine{
 		Config: cfg, Store: db, Workspace: space, Dialer: dialer, Redactor: NewRedactor(cfg), Keys: keyring.New(cfg.Web.Secrets),
-		Skills: skill.Open(space.Paths.BaihuHome), Schedules: schedule.Book{Store: db, Home: cfg.Home},
-		People: newDirectory(cfg, db), Leases: leases, Board: job.Board{Store: db, Home: cfg.Home},
+		Skills: skill.Open(space.Paths.BaihuHome), Schedules: schedule.Book{Store: db},
+		People: newDirectory(cfg, db), Leases: leases, Board: job.Board{Store: db},
 		Confinement: SandboxOptions(cfg, space),
 	}
 	a := &App{Machine: m, Budget: budget.Daily{Store: db, Cents: cfg.Autonomy.MaxCostPerDayCents, Tokens: cfg.Autonomy.MaxTokensPerDay}}

@@ -14,7 +14,7 @@ import (
 
 // workingAway lists the helpers and scheduled runs that report to a listed person's chat.
 func (b *bot) workingAway(a arrival) (job.Board, []job.Info, error) {
-	board := job.Board{Store: b.Store, Home: b.Config().Home}
+	board := job.Board{Store: b.Store}
 	if a.Guest {
 		return board, nil, nil
 	}
@@ -40,7 +40,7 @@ func describeAway(running []job.Info) (lines []string) {
 
 // jobs lists or stops all that runs for an owner who is alone, and else what reports to this chat (H5).
 func (b *bot) jobs(a arrival, words []string) (string, error) {
-	board, sender := job.Board{Store: b.Store, Home: b.Config().Home}, b.people().Authority(b.origin(a))
+	board, sender := job.Board{Store: b.Store}, b.people().Authority(b.origin(a))
 	running, err := board.List()
 	if err != nil {
 		return "", err

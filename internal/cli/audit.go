@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"baihu/internal/audit"
-	"baihu/internal/config"
 	"baihu/internal/store"
 )
 
@@ -80,8 +78,7 @@ func (s *session) verifyAudit() error {
 	if err != nil {
 		return err
 	}
-	home, _ := config.HomeDir(os.Getenv) // The store has opened there.
-	count, findings, err := audit.New(db, home).Verify()
+	count, findings, err := audit.New(db, db.Home()).Verify()
 	if err == nil && len(findings) > 0 {
 		err = errors.New("the audit trail is not intact:\n  " + strings.Join(findings, "\n  "))
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"baihu/internal/app"
-	"baihu/internal/config"
 	"baihu/internal/hint"
 	"baihu/internal/safetext"
 	"baihu/internal/store"
@@ -62,8 +61,7 @@ func (s *session) eraseConversation(ctx context.Context, name string) error {
 	if err := s.administer(ctx, "conversation", fmt.Sprintf("delete %.255s", name)); err != nil {
 		return err
 	}
-	home, _ := config.HomeDir(os.Getenv) // The store has opened there.
-	found, err := app.EraseConversation(s.store, home, name)
+	found, err := app.EraseConversation(s.store, s.store.Home(), name)
 	return conversationError(name, found, err)
 }
 

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"baihu/internal/app"
-	"baihu/internal/config"
 	"baihu/internal/effect"
 	"baihu/internal/schedule"
 	"baihu/internal/store"
@@ -126,8 +124,7 @@ func (s *session) removeJobs(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	home, _ := config.HomeDir(os.Getenv) // The store has opened there.
-	book := schedule.Book{Store: db, Home: home}
+	book := schedule.Book{Store: db}
 	for _, arg := range args {
 		id, err := jobID(arg)
 		if err != nil {

@@ -2,24 +2,18 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
-	"baihu/internal/config"
 	"baihu/internal/job"
 	"baihu/internal/store"
 )
 
 func (s *session) jobsCommand() *cobra.Command {
-	board := func(db *store.Store) job.Board {
-		home, _ := config.HomeDir(os.Getenv) // The store has opened there.
-		return job.Board{Store: db, Home: home}
-	}
 	return group("jobs", "List and stop background commands, helpers and scheduled runs",
 		listCommand("list", "List the running jobs", "ID STARTED FROM CONVERSATION COMMAND",
-			fromStore(s, func(db *store.Store) ([]job.Info, error) { return board(db).List() }),
+			fromStore(s, func(db *store.Store) ([]job.Info, error) { return job.Board{Store: db}.List() }),
 			func(j job.Info) []any {
 				return []any{j.ID, j.Started.Format(timeLayout), j.From, j.Conversation, j.Command}
 			}),
@@ -32,7 +26,7 @@ func (s *session) jobsCommand() *cobra.Command {
 						return fmt.Errorf("%q is not the ID of a job", arg)
 					} else if err := s.administer(command.Context(), "job", "stop "+arg); err != nil {
 						return err
-					} else if err := board(s.store).Stop(id); err != nil {
+					} else if err := (job.Board{Store: s.store}).Stop(id); err != nil {
 						return err
 					}
 				}

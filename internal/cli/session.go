@@ -120,8 +120,7 @@ func (s *session) administer(ctx context.Context, what, target string) error {
 	if err != nil {
 		return err
 	}
-	home, _ := config.HomeDir(os.Getenv) // The store has opened there.
-	return app.Administer(ctx, db, home, app.AtTerminal(), what, target)
+	return app.Administer(ctx, db, db.Home(), app.AtTerminal(), what, target)
 }
 
 // confirm asks a question at the terminal. Anything but a yes is a no.

@@ -43,12 +43,9 @@ type Info struct {
 
 // Board shows the running jobs of every baihu process to the others. A job is a file there and a claim, which
 // the kernel drops if its process dies. To remove the file is to ask the job to stop.
-type Board struct {
-	Store *store.Store
-	Home  string
-}
+type Board struct{ Store *store.Store }
 
-func (b Board) dir() string        { return filepath.Join(b.Home, policy.StateFolder, "jobs") }
+func (b Board) dir() string        { return filepath.Join(b.Store.Home(), policy.StateFolder, "jobs") }
 func (b Board) path(id int) string { return filepath.Join(b.dir(), fmt.Sprint(id, ".json")) }
 func claimName(id int) string      { return fmt.Sprint("job ", id) }
 

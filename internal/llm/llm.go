@@ -48,6 +48,8 @@ type ToolSpec struct {
 	Name        string
 	Description string
 	Schema      json.RawMessage
+	// Plain spares every request a look at a schema that is known to be a plain object.
+	Plain bool `json:"-"`
 }
 
 // Role says who a message is from.

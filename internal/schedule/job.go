@@ -132,13 +132,9 @@ func Describe(job store.Job, zone *time.Location) string {
 }
 
 // Book is the schedules of an owner. A running scheduler learns of its changes at once.
-type Book struct {
-	Store *store.Store
-	// Home is baihu's own directory.
-	Home string
-}
+type Book struct{ Store *store.Store }
 
-func (b Book) wakeDir() string { return filepath.Join(b.Home, policy.StateFolder, "schedules") }
+func (b Book) wakeDir() string { return filepath.Join(b.Store.Home(), policy.StateFolder, "schedules") }
 
 // Nudge makes the scheduler look again.
 func (b Book) Nudge() error { return wake.Nudge(b.wakeDir()) }

@@ -34,7 +34,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	home := t.TempDir()
-	r := &rig{T: t, Book: Book{must(store.Open(home)), home}, rang: make(chan struct{}, 1)}
+	r := &rig{T: t, Book: Book{must(store.Open(home))}, rang: make(chan struct{}, 1)}
 	t.Cleanup(r.Store.Close)
 	r.outbox = outbox.New(r.Store, slog.New(slog.DiscardHandler))
 	r.now.Store(at("2027-01-01T00:00:00Z").UnixMilli())
@@ -283,7 +283,7 @@ func TestTheMachinesClockRingsOnTime(t *testing.T) {
 // BenchmarkLook is what the scheduler does each time that it is woken.
 func BenchmarkLook(b *testing.B) {
 	home := b.TempDir()
-	r := &rig{Book: Book{must(store.Open(home)), home}}
+	r := &rig{Book: Book{must(store.Open(home))}}
 	defer r.Store.Close()
 	for range 1000 {
 		job := must(Request{Kind: store.Reminder, Text: "text", Every: "1h"}.Job(time.UTC, r.Now()))

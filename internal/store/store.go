@@ -42,6 +42,9 @@ type Store struct {
 	queue   []*write
 }
 
+// Home is the directory that it was opened in.
+func (s *Store) Home() string { return s.home }
+
 // Path returns the database file of a home directory.
 func Path(home string) string { return filepath.Join(home, policy.StateFolder, "baihu.db") }
 

@@ -19,8 +19,10 @@ func Define[T any, C interface {
 	*T
 	Call
 }](name, description string, unoffered ...string) Tool {
-	spec := llm.ToolSpec{Name: name, Description: description, Schema: schemaOf(reflect.TypeFor[T](), unoffered)}
-	closed := slices.Concat([]byte(`{"additionalProperties":false,`), schemaOf(reflect.TypeFor[T](), nil)[1:])
+	spec := llm.ToolSpec{Name: name, Description: description, Schema: schemaOf(reflect.TypeFor[T](), unoffered), Plain: true}
+	closed := func() json.RawMessage {
+		return slices.Concat([]byte(`{"additionalProperties":false,`), schemaOf(reflect.TypeFor[T](), nil)[1:])
+	}
 	return Tool{ToolSpec: spec, takes: closed, NewCall: func() Call { return C(new(T)) }}
 }
 

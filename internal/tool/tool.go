@@ -60,8 +60,8 @@ type Tool struct {
 	Rereads, Lasts bool
 	// NewCall returns what the arguments are decoded into.
 	NewCall func() Call
-	// takes is the schema of every field of a defined tool, offered or not.
-	takes json.RawMessage
+	// takes returns the schema of every field of a defined tool, offered or not.
+	takes func() json.RawMessage
 }
 
 // Acting marks a tool that the readonly level forbids.
@@ -153,9 +153,9 @@ func (t Tool) decode(arguments string) (Call, error) {
 	if strings.TrimSpace(arguments) == "" {
 		arguments = "{}"
 	}
-	takes := t.takes
-	if takes == nil {
-		takes = t.Schema
+	takes := t.Schema
+	if t.takes != nil {
+		takes = t.takes()
 	}
 	arguments = string(Mend([]byte(arguments), takes))
 	var given map[string]json.RawMessage

@@ -61,7 +61,7 @@ func Header(service *wire.Service) http.Header {
 func (c Client) Complete(ctx context.Context, req llm.Request, onText func(string)) (llm.Reply, error) {
 	body := request{Model: c.Service.Model, Stream: true, Messages: messages(c.Service.History(req.Messages, wire.PlainID))}
 	for _, spec := range req.Tools {
-		body.Tools = append(body.Tools, tool{spec.Name, spec.Description, schema.Object(spec.Schema)})
+		body.Tools = append(body.Tools, tool{spec.Name, spec.Description, schema.Of(spec)})
 	}
 	if !wire.Blank(req.System) {
 		body.System = []block{{Type: "text", Text: req.System}}

@@ -48,7 +48,7 @@ func (c Client) Complete(ctx context.Context, req llm.Request, onText func(strin
 		Instructions: req.System, Input: items(c.Service.History(req.Messages, wire.ShortID)),
 	}
 	for _, spec := range req.Tools {
-		body.Tools = append(body.Tools, tool{Type: "function", Name: spec.Name, Description: spec.Description, Parameters: schema.Object(spec.Schema)})
+		body.Tools = append(body.Tools, tool{Type: "function", Name: spec.Name, Description: spec.Description, Parameters: schema.Of(spec)})
 	}
 	s := stream{Draft: wire.NewDraft(req, onText), outputLimit: int64(body.MaxOutputTokens)}
 	err := c.Service.Do(ctx, wire.Exchange{

@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"baihu/internal/llm"
 )
 
 // node is one schema, with its keywords unread.
@@ -25,6 +27,14 @@ func decode[T any](data json.RawMessage) (value T) {
 func encode(value any) json.RawMessage {
 	data, _ := json.Marshal(value) // It was all decoded from JSON.
 	return data
+}
+
+// Of is [Object] for a tool.
+func Of(spec llm.ToolSpec) json.RawMessage {
+	if spec.Plain {
+		return spec.Schema
+	}
+	return Object(spec.Schema)
 }
 
 // Object returns a schema whose top level is a plain object, as Anthropic and OpenAI demand.

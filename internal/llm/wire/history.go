@@ -184,7 +184,7 @@ func FunctionTools(specs []llm.ToolSpec) []FunctionTool {
 	for i, spec := range specs {
 		tools[i].Type = "function"
 		function := &tools[i].Function
-		function.Name, function.Description, function.Parameters = spec.Name, spec.Description, schema.Object(spec.Schema)
+		function.Name, function.Description, function.Parameters = spec.Name, spec.Description, schema.Of(spec)
 	}
 	return tools
 }
