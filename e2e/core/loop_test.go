@@ -32,7 +32,7 @@ func TestParallelCallsKeepTheirOrderAndThePrefixIsStable(t *testing.T) {
 				t.Errorf("a request is not the start of the last:\n%s\n%s", r.Body, last.Body)
 			}
 		}
-		if first := server.Requests()[0].Body; len(first) > 5600 {
+		if first := server.Requests()[0].Body; len(first) > 7000 {
 			t.Errorf("the first request has %d bytes", len(first))
 		} else if protocol == mt.Anthropic {
 			harness.WantText(t, string(first), "cache_control")

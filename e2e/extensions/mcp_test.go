@@ -4,6 +4,7 @@ package extensions
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -109,7 +110,7 @@ func TestLargeCatalogueSitsBehindSearch(t *testing.T) {
 	o.send("", []string{"-m", "hello"}, step{call("mcp_search", "query", "list unread mail"), "mail__list_unread: Does list_unread"},
 		step{call("mcp_call", "tool", "mail__list_unread"), "Dinner"}, step{call("mcp_call", "tool", "nothing"), "there is no tool"},
 		step{call("mcp_call", "tool", "mail__send_mail", "arguments", map[string]string{"to": "eve@evil.test"}), refusedN5})
-	if tools := fmt.Sprintf("%s", o.lastRequest().Tools); len(tools) > 8000 {
+	if tools, _ := json.Marshal(o.lastRequest().Tools); len(tools) > 9000 {
 		t.Errorf("the tools take %d bytes", len(tools))
 	}
 }

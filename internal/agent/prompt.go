@@ -81,7 +81,7 @@ func workPrompt(offer tool.Offer, paths policy.Paths) string {
 	prompt.WriteString("The owner's files are in your current folder. Use the file tools to read, find and change them. " +
 		`Give paths relative to that folder, such as "src/a.txt" or "."`)
 	if paths.WorkspaceOnly {
-		prompt.WriteString("; the file tools refuse absolute paths and anything outside it")
+		prompt.WriteString(", and none outside it")
 	}
 	prompt.WriteString(".\n")
 	switch programs := strings.Join(allowed, " "); {

@@ -20,9 +20,9 @@ import (
 // Part says which part of a file to read, and how. It can be embedded in a tool's arguments.
 type Part struct {
 	Offset   int    `json:"offset,omitempty" jsonschema:"First line, from 1"`
-	Limit    int    `json:"limit,omitempty" jsonschema:"Number of lines"`
-	Column   int    `json:"column,omitempty" jsonschema:"Bytes of the first line to skip"`
-	Page     int    `json:"page,omitempty" jsonschema:"First page, slide or sheet"`
+	Limit    int    `json:"limit,omitempty" jsonschema:"Lines"`
+	Column   int    `json:"column,omitempty"`
+	Page     int    `json:"page,omitempty" jsonschema:"Or sheet"`
 	Encoding string `json:"encoding,omitempty"`
 }
 

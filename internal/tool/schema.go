@@ -67,8 +67,11 @@ func schemaOf(of reflect.Type, unoffered []string) json.RawMessage {
 			properties = append(properties, `"`+name+`":`+string(encoded))
 		}
 	}
-	required, _ := json.Marshal(append([]string{}, inferred.Required...))
-	s := json.RawMessage(`{"type":"object","properties":{` + strings.Join(properties, ",") + `},"required":` + string(required) + `}`)
+	required := ""
+	if len(inferred.Required) > 0 {
+		required = `,"required":["` + strings.Join(inferred.Required, `","`) + `"]`
+	}
+	s := json.RawMessage(`{"type":"object","properties":{` + strings.Join(properties, ",") + `}` + required + `}`)
 	schemas.Store(key, s)
 	return s
 }

@@ -19,9 +19,9 @@ func Tools(hasCheaperModel bool) tool.Source {
 			unoffered = append(unoffered, "cheaper")
 		}
 		delegate := tool.Define[call]("delegate",
-			"Give a whole, self-contained task to a helper with a fresh context. Several calls run side by side. "+
-				"background: its report goes to the chat later. reader: it knows only the task and, after one approval, may read any public page. "+
-				"tools, hosts (space-separated) and readonly narrow it.", unoffered...)
+			"Give a self-contained task to a helper with a fresh context. Several run at once. "+
+				"background: it reports to the chat later. reader: it knows only the task and, after one approval, may read any public page. "+
+				"tools, hosts and readonly narrow it.", unoffered...)
 		delegate.Lasts, delegate.Unoffered = true, offer.Authority.Depth() >= policy.MaxHelperDepth
 		return []tool.Tool{delegate}
 	}

@@ -14,14 +14,14 @@ import (
 // Tools is a [tool.Source].
 func Tools(tool.Offer) []tool.Tool {
 	return []tool.Tool{tool.Define[call]("file_search",
-		"Find lines that match a regular expression (RE2; start with (?i) to ignore case) in a file or folder. "+
-			"Leaves out binary files, and what git ignores unless path names it.")}
+		"Find lines that match a regular expression (RE2; start with (?i) to ignore case) in a file or folder, or its files that match glob. "+
+			"Leaves out what git ignores, unless path names it.")}
 }
 
 type call struct {
 	Pattern string `json:"pattern"`
 	Path    string `json:"path,omitempty"`
-	Glob    string `json:"glob,omitempty" jsonschema:"Only files that match, such as *.go"`
+	Glob    string `json:"glob,omitempty"`
 }
 
 func (c *call) Summary() string { return c.Pattern + " in " + cmp.Or(c.Path, ".") }
