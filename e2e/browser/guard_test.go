@@ -4,6 +4,8 @@ package browser
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -44,7 +46,7 @@ func TestN8TypingAndUploadsAsk(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, setup{pages: map[string]string{
 		"form.example/": `<form method=post enctype=multipart/form-data><input aria-label=First><input aria-label=Second><input type=password aria-label=Code>` +
-			`<input type=file name=f aria-label=Receipt hidden><button>Send</button></form><iframe src="http://ads.example/"></iframe>` +
+			`<input type=file name=f aria-label=Receipt hidden><button>Send</button></form><iframe sandbox=allow-scripts src="http://ads.example/"></iframe>` +
 			`<button onclick="const f = Object.assign(document.createElement('input'), {type: 'file', onchange: () => this.textContent = f.files[0].name}); f.click()">Pick</button>`,
 		"ads.example/": "<input aria-label=Ad>",
 	}})
@@ -67,6 +69,16 @@ func TestA1ReadonlyOnlyFollowsLinks(t *testing.T) {
 	o.Run("browser", "allow", "a.example").Want(0)
 	o.say("http://a.example/", open("http://a.example/", ""), click("Next", "Buy"),
 		click("Buy", "refused (A1)"), do("type", "Name", "x", "refused (A1)"), do("download", "File", "", "refused (A1)"))
+}
+
+func TestN8ABadCertificateCannotBeClickedPast(t *testing.T) {
+	t.Parallel()
+	site := httptest.NewUnstartedServer(http.NotFoundHandler())
+	site.Config.ErrorLog = log.New(io.Discard, "", 0)
+	site.StartTLS()
+	t.Cleanup(site.Close)
+	results := newOwner(t, setup{allowed: []string{site.Listener.Addr().String()}}).say("look", open(site.URL, "ERR_CERT_AUTHORITY_INVALID"))
+	wantNone(t, results[0].Text, "button")
 }
 
 func TestN8NoBrowserWithoutASandbox(t *testing.T) {

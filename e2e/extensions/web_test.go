@@ -241,7 +241,7 @@ func TestDefaultToolsStaySmall(t *testing.T) {
 	o.say("hi")
 	var size int
 	for _, tool := range o.lastRequest().Tools {
-		if wantNone(t, tool.Name, "mcp", "skill", "web_search"); tool.Name == "web_fetch" || tool.Name == "http_request" {
+		if wantNone(t, tool.Name, "mcp", "skill"); tool.Name == "web_fetch" || tool.Name == "http_request" {
 			size += len(`{"type":"function","function":{"name":"","description":"","parameters":}},`) + len(tool.Name+tool.Description) + len(tool.Schema)
 		}
 	}

@@ -212,11 +212,17 @@ const page = {
 
   /** @param {number} lastRef */
   outline(lastRef) {
+    if (location.protocol === "chrome-error:") {
+      // Its controls would let the model go on past a bad certificate.
+      return { title: "", origin, text: `[the page could not be loaded: ${tidy(document.querySelector(".error-code")?.textContent)}]`, lastRef };
+    }
     const outline = new Outline(lastRef);
     const lines = (document.documentElement ? outline.of(document.documentElement, false, false) : "").split("\n");
     const text = lines.map((line) => line.replace(/ +/g, " ").trim()).filter((line) => /[^ |]/.test(line)).join("\n");
     const rest = outline.size < maxOutline ? "" : "\n[the page has more text than is read]";
-    return { title: tidy(document.title), origin, text: (text + rest).toWellFormed(), lastRef: outline.lastRef, controls: outline.controls, frames: outline.frames };
+    // A sandboxed frame has no origin, yet what is typed there reaches the site that it came from.
+    const source = location.origin === "null" ? origin : location.origin;
+    return { title: tidy(document.title), origin: source, text: (text + rest).toWellFormed(), lastRef: outline.lastRef, controls: outline.controls, frames: outline.frames };
   },
 
   /** Resolves once the document has stood still for a moment, or has been given long enough. */

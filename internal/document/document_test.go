@@ -47,7 +47,7 @@ func samples() [][2]string {
 	return [][2]string{
 		{hello, "## Page 1 of 1\n\nHello (you) café\n"},
 		{strings.Replace(hello, "1 0 obj", "% moved\n\n\n1 0 obj", 1), "Hello (you)"},
-		{hello[:strings.Index(hello, "xref")], "Hello (you)"},
+		{strings.Split(hello, "xref")[0], "Hello (you)"},
 		{testenv.PDF(line(50, 700, "Item") + line(200, 700, "Price") + line(50, 680, "Green") + line(50, 668, "tea") + line(200, 680, "3|4")),
 			"| Item | Price |\n| --- | --- |\n| Green tea | 3\\|4 |\n"},
 		{testenv.PDF("BT /F 10 Tf [(a)-20(b)-300(c 750)]TJ 4 Ts /F 6 Tf (1)Tj ET"), "ab c 750^1"},

@@ -74,11 +74,12 @@ func (e Fetch) prepare(_ context.Context, t *Turn, tool string) (gate.Request, o
 	}
 	return request(e.describe(address), t.reachable(wanted)), func(ctx context.Context, _ gate.Permit) (Page, error) {
 		page, err := web.Fetch(ctx, t.m.Dialer.Client(), sending, t.m.Redactor.Redact)
-		if err != nil && page.Status != 0 && !e.Readable {
+		switch {
+		case err != nil && page.Status != 0 && !e.Readable:
 			err = fmt.Errorf("%s%w", page.StatusLine(), err) // The request has had its effect.
-		} else if err == nil && e.Save != "" && page.Status/100 == 2 {
+		case err == nil && e.Save != "" && page.Status/100 == 2:
 			return Page{Page: page, Saved: true}, t.save(ctx, tool, e.Save, page.File)
-		} else if err == nil && e.Readable {
+		case err == nil && e.Readable:
 			t.pages.keep(address.String(), page)
 		}
 		return e.handleOf(t, page), err

@@ -84,7 +84,10 @@ type Image struct {
 const PDF = "application/pdf"
 
 // The largest PDF that all of those take, with room for the rest of a request.
-const MaxPDFBytes, MaxPDFPages = 10 << 20, 100
+const (
+	MaxPDFBytes = 10 << 20
+	MaxPDFPages = 100
+)
 
 // ImageOf reports whether data is a picture of a type that can be sent.
 func ImageOf(data []byte) (Image, bool) {

@@ -19,7 +19,7 @@ func TestH5LoginIsOpenOnlyToItsPersonInPrivate(t *testing.T) {
 		"her own chat": {as("ann", authority.Limit{}), Allow}, "the owner": {as("owner", authority.Limit{}), Deny},
 		"a group": {as("ann", authority.Limit{Shared: true}), Deny}, "a helper with no secrets": {as("ann", authority.Limit{Secrets: []string{}}), Deny},
 	} {
-		if got := Decide(row.Authority, fill, Facts{}); got.Verdict != row.want {
+		if got := fill.decide(rules{authority: row.Authority, Level: Supervised}); got.Verdict != row.want {
 			t.Errorf("%s: %v", name, got)
 		}
 	}

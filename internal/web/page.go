@@ -20,7 +20,10 @@ import (
 )
 
 // MaxBytes is how much of a response is read as text, and MaxFileBytes how much as a file. Both count after decompression.
-const MaxBytes, MaxFileBytes = 5 << 20, 64 << 20
+const (
+	MaxBytes     = 5 << 20
+	MaxFileBytes = 64 << 20
+)
 
 // UserAgent names baihu to servers.
 const UserAgent = "Mozilla/5.0 (compatible; baihu)"

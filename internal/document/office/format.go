@@ -73,10 +73,10 @@ func parseFormat(format string) []section {
 			t, rest = token{"E", format[:2]}, format[2:]
 		case strings.HasPrefix(lower, "aaa"):
 			t.code, rest = "dddd", strings.TrimLeft(format, "aA")
-		case strings.Contains("ymdhs", lower[:1]):
+		case strings.ContainsAny(lower[:1], "ymdhs"):
 			rest = strings.TrimLeft(format, lower[:1]+strings.ToUpper(first))
 			t.code = strings.ToLower(format[:len(format)-len(rest)])
-		case strings.Contains("0#?.,%/@", first):
+		case strings.ContainsAny(first, "0#?.,%/@"):
 			t = token{first, first}
 		default:
 			t.literal = first
@@ -118,7 +118,7 @@ func display(stored, format string, from1904 bool) string {
 		return general(value)
 	}
 	s, signed := choose(parseFormat(format), value)
-	if slices.ContainsFunc(s.tokens, func(t token) bool { return t.code != "" && strings.Contains("ymdhs[", t.code[:1]) }) {
+	if slices.ContainsFunc(s.tokens, func(t token) bool { return t.code != "" && strings.ContainsAny(t.code[:1], "ymdhs[") }) {
 		return s.date(value, from1904)
 	}
 	text := s.number(math.Abs(value))

@@ -197,11 +197,12 @@ func (a *archive) decode(part *zip.File, enter func(*node) bool, visit func(*nod
 	var open []*node
 	for a.err == nil {
 		token, err := decoder.RawToken()
-		if errors.Is(err, io.EOF) && len(open) == 0 {
-			break
-		} else if err != nil {
+		switch {
+		case errors.Is(err, io.EOF) && len(open) == 0:
+			return nil
+		case err != nil:
 			return err
-		} else if len(open) > maxNesting {
+		case len(open) > maxNesting:
 			return errors.New("its elements are nested too deeply")
 		}
 		last := len(open) - 1

@@ -37,13 +37,14 @@ func (a *archive) openDocument() {
 	learnStyles(styles)
 	table, kind, count, wanted := sheetTable{archive: a}, "", 0, true
 	enter := func(n *node) bool {
-		if named("text", "spreadsheet", "presentation", "drawing")(n) {
+		switch {
+		case named("text", "spreadsheet", "presentation", "drawing")(n):
 			kind = n.name
-		} else if n.name == "table" && kind == "spreadsheet" {
+		case n.name == "table" && kind == "spreadsheet":
 			table.end()
 			count++
 			wanted = a.section("Sheet", count, n.attr("name"))
-		} else {
+		default:
 			return named("document-content", "body", "section", "table-row-group", "table-header-rows", "table-rows")(n)
 		}
 		return true

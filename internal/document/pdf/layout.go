@@ -134,7 +134,7 @@ const maxCellLines = 8
 // rows puts runs that stand side by side in one row. A cell's further lines are drawn before the next cell.
 func (l *layout) rows() (rows [][]run) {
 	for i, r := range l.runs {
-		if r.text = logical(r.text); len(r.text) == 0 || i > 0 && r.spot.overprints(l.runs[i-1].spot) && len(r.text) == len(l.runs[i-1].text) {
+		if r.text = logical(r.text); len(r.text) == 0 || i > 0 && r.overprints(l.runs[i-1].spot) && len(r.text) == len(l.runs[i-1].text) {
 			continue
 		}
 		if len(rows) == 0 {
