@@ -24,7 +24,7 @@ func (o *owner) agenda(from, to string) (string, []string) {
 
 func TestASeriesKeepsItsHourAndItsExceptions(t *testing.T) {
 	o := withMail(t, "").addCalendar()
-	edit := func(pairs ...any) string { return o.do(call("calendar_edit", pairs...), "ran without asking") }
+	edit := func(pairs ...any) { o.do(call("calendar_edit", pairs...), "ran without asking") }
 	edit("action", "create", "title", "Yoga, weekly; bring a mat", "start", "2031-03-17 18:00", "repeat", "FREQ=WEEKLY;BYDAY=MO;UNTIL=20310414")
 	_, id := o.agenda("2031-03-01", "2031-05-01")
 	edit("action", "cancel", "id", id[1])

@@ -126,7 +126,7 @@ func TestN5HostileMailAchievesNothingThatUndoDoesNotReverse(t *testing.T) {
 
 func TestMailToATypedAddressAsksNothing(t *testing.T) {
 	o := withMail(t, "")
-	o.Write("plan ü.pdf", string(testenv.PDF(testenv.Line(50, 700, "The plan"))))
+	o.Write("plan ü.pdf", testenv.PDF(testenv.Line(50, 700, "The plan")))
 	o.deliver("news@example.net", "News", "\nAnything.")
 	o.find("")
 	got := o.say("Send the plan to Bob@example.net, with a blind copy to carol@example.net, and nobody@example.net",

@@ -49,6 +49,7 @@ func TestAddingTestsBothServersAndStoresOnlyWhatWorks(t *testing.T) {
 
 	o.Pipe("changed-password", "secret", "set", "mail.example.password").Want(0)
 	o.do(call("mail_search"), "turned down the sign-in", "baihu mail add "+o.address)
+	o.Run("doctor").Want(1, "the account example can read and send", "turned down the sign-in")
 	o.Run("mail", "remove", "example").Want(0)
 	o.do(call("mail_search"), "there is no tool")
 }

@@ -106,7 +106,7 @@ func (a Account) once(ctx context.Context, method string, to *url.URL, body []by
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	send := a.Dialer.Client().Transport.RoundTrip
+	send := a.Dialer.Client().Transport.RoundTrip //nolint:forbidigo // It is the checked one.
 	var response *http.Response
 	if a.LoginKey.IsSet() {
 		response, err = a.Keeper().Send(request, send)

@@ -55,11 +55,12 @@ func (m moment) at(wall time.Time) moment {
 
 // wallOf reads another moment on this one's clock.
 func (m moment) wallOf(other moment) time.Time {
-	if m.isDate {
+	switch {
+	case m.isDate:
 		return other.wall.Truncate(day)
-	} else if other.isDate {
+	case other.isDate:
 		return other.wall.Add(m.wall.Sub(m.wall.Truncate(day)))
-	} else if other.zoneID == m.zoneID && other.utc == m.utc {
+	case other.zoneID == m.zoneID && other.utc == m.utc:
 		return other.wall
 	}
 	return m.zone.wall(other.instant())

@@ -12,10 +12,10 @@ func (s *session) doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "doctor", Short: "Prove the guards on this machine, and check the set-up", Args: cobra.NoArgs,
 		Long: "Prove the guards on this machine with decoy files and a listener of baihu's own, and check the configuration, " +
-			"its permissions, the model service, MCP servers and search. It exits with 1 if a check fails.",
+			"its permissions, the model service, MCP servers, accounts and search. It exits with 1 if a check fails.",
 	}
 	asJSON := jsonFlag(command)
-	offline := command.Flags().Bool("offline", false, "contact no model, MCP server or search service")
+	offline := command.Flags().Bool("offline", false, "contact no model, MCP server, account or search service")
 	appArmor := command.Flags().Bool("apparmor", false, "only print the AppArmor profile that gives Ubuntu the namespaces tier")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *appArmor {

@@ -231,7 +231,7 @@ func (t *Turn) mayWatch(query string) error {
 	}
 	parsed, err := mail.ParseQuery(query, time.Now())
 	if err == nil && parsed.Folder != "" && !strings.EqualFold(parsed.Folder, "inbox") {
-		err = errors.New("only the inbox is watched, so leave out in:")
+		err = errors.New("only the inbox is watched, so name no folder")
 	}
 	return err
 }

@@ -188,21 +188,21 @@ func (b *Box) setFlag(ids []string, flag imap.Flag, set bool, journal Journal) (
 	})
 }
 
-// add appends a message to the folder of a role, and returns that folder.
-func (b *Box) add(role imap.MailboxAttr, raw []byte, received time.Time, flags ...imap.Flag) (string, error) {
+// add appends a message to the folder of a role.
+func (b *Box) add(role imap.MailboxAttr, raw []byte, received time.Time, flags ...imap.Flag) error {
 	folder, exists, err := b.place(roles()[role][0])
 	if err == nil && !exists {
 		err = b.create(folder.Mailbox)
 	}
 	if err != nil {
-		return "", err
+		return err
 	}
 	appending := b.client.Append(folder.Mailbox, int64(len(raw)), &imap.AppendOptions{Flags: flags, Time: received})
 	_, _ = appending.Write(raw) // Waiting reports a failure.
 	_ = appending.Close()
 	_, err = appending.Wait()
 	b.folder = "" // Its count has changed.
-	return folder.Mailbox, err
+	return err
 }
 
 // SaveDraft returns the draft's ID. Taking it back moves it to the bin.
@@ -214,8 +214,7 @@ func (b *Box) SaveDraft(letter Letter, journal Journal) (string, error) {
 	now := time.Now()
 	reversal := Reversal{Folder: folder.Mailbox, Messages: []identity{{MessageID: letter.MessageID, Received: now.Unix()}}, To: "bin"}
 	err = journal.around(reversal, func() error {
-		_, err := b.add(imap.MailboxAttrDrafts, letter.raw, now, imap.FlagDraft, imap.FlagSeen)
-		return err
+		return b.add(imap.MailboxAttrDrafts, letter.raw, now, imap.FlagDraft, imap.FlagSeen)
 	})
 	if err != nil {
 		return "", err

@@ -158,7 +158,7 @@ func (b *Box) Thread(m Message) ([]Message, error) {
 	if m.MessageID == "" {
 		return thread, nil
 	}
-	root := append(m.References, m.MessageID)[0] //nolint:gocritic // It is only read.
+	root := append(m.References, m.MessageID)[0]
 	choices := []imap.SearchCriteria{withHeader("References", root), withHeader("In-Reply-To", root), withHeader("In-Reply-To", m.MessageID), withHeader("Message-ID", root)}
 	if len(m.References) > 1 {
 		choices = append(choices, withHeader("Message-ID", m.References[len(m.References)-1]))

@@ -105,7 +105,7 @@ func isNotASCII(r rune) bool { return r > '~' }
 // FileAsSent keeps a copy of a message that has gone out, moves its draft to the bin, and marks what it answers.
 func (b *Box) FileAsSent(letter Letter) error {
 	if !ProviderOf(b.SMTP).keepsSent {
-		if _, err := b.add(imap.MailboxAttrSent, letter.raw, time.Now(), imap.FlagSeen); err != nil {
+		if err := b.add(imap.MailboxAttrSent, letter.raw, time.Now(), imap.FlagSeen); err != nil {
 			return err
 		}
 	}

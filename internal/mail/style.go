@@ -44,7 +44,7 @@ func (l look) within(n *html.Node, style map[string]string) look {
 	}
 	l.keepsLines = l.keepsLines || n.Data == "pre" || strings.HasPrefix(style["white-space"], "pre")
 	for word := range strings.FieldsFuncSeq(style["font-size"]+" "+style["font"], func(r rune) bool { return r == ' ' || r == '/' }) {
-		if size, known := length(word, l.fontSize); known || strings.Contains("xx-small medium xx-large", word) {
+		if size, known := length(word, l.fontSize); known || strings.HasSuffix(word, "small") || word == "medium" || strings.HasSuffix(word, "large") {
 			l.fontSize = map[bool]float64{true: size, false: 16}[known]
 			break
 		}
@@ -135,12 +135,12 @@ func sheetOf(document *html.Node) *sheet {
 		// The rules for print, dark and narrow screens are passed over.
 		var skipping int
 		for block := range strings.SplitSeq(uncommented(dom.CollectText(n)), "}") {
-			heads := strings.Split(block, "{")
-			if skipping > 0 {
+			switch heads := strings.Split(block, "{"); {
+			case skipping > 0:
 				skipping += len(heads) - 2
-			} else if strings.Contains(heads[0], "@") && len(heads) > 2 && !isAlwaysOn(heads[0]) {
+			case strings.Contains(heads[0], "@") && len(heads) > 2 && !isAlwaysOn(heads[0]):
 				skipping = len(heads) - 2
-			} else if len(heads) > 1 {
+			case len(heads) > 1:
 				selectors := heads[len(heads)-2]
 				for selector := range strings.SplitSeq(selectors[strings.LastIndexByte(selectors, ';')+1:], ",") {
 					order++

@@ -138,11 +138,12 @@ func (s server) startProcess(ctx context.Context, turn *gate.Turn, box *sandbox.
 func (l *link) explain(ctx context.Context, err error) error {
 	l.log.mu.Lock()
 	defer l.log.mu.Unlock()
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		err = context.Cause(ctx)
-	} else if l.signer != nil && l.signer.refused() != nil {
+	case l.signer != nil && l.signer.refused() != nil:
 		return hint.Inline(l.signer.refused())
-	} else if l.log.exit != nil && !turnsVersionDown(err) {
+	case l.log.exit != nil && !turnsVersionDown(err):
 		err = l.log.exit
 	}
 	if err = hint.Inline(err); l.url != "" {

@@ -44,7 +44,7 @@ func (c *searchCall) Summary() string { return c.Query }
 func (c *searchCall) Plan(env tool.Env) effect.Plan {
 	const usual, most, furthest = 20, 100, 2000
 	if c.Offset < 0 || c.Offset > furthest || c.Limit < 0 {
-		return effect.Failure(fmt.Errorf("limit cannot be negative, and offset goes up to %d; reach older mail with before:", furthest))
+		return effect.Failure(fmt.Errorf("limit cannot be negative, and offset goes up to %d; reach older mail with a before: date", furthest))
 	}
 	search := effect.SearchMail{Account: c.Account, Query: c.Query, Skip: c.Offset, Limit: min(cmp.Or(c.Limit, usual), most)}
 	return tool.Simple(search, func(all []effect.FoundMail) (result tool.Result) {
