@@ -17,7 +17,7 @@ import (
 func (t *turn) prepare(ctx context.Context) {
 	a := t.effects.Authority()
 	// The time comes with each message, so that the service's cache of this lasts.
-	t.system = "You are baihu, an assistant that runs on its owner's machine (" + runtime.GOOS + ").\n" + audiencePrompt(a)
+	t.system = "You are baihu, an assistant on its owner's machine (" + runtime.GOOS + ").\n" + audiencePrompt(a)
 	if a.IsGuest() {
 		return
 	} else if a.IsReader() {
@@ -95,7 +95,7 @@ func workPrompt(offer tool.Offer, paths policy.Paths) string {
 		prompt.WriteString("Commands run in a sandbox.\n")
 	case level == policy.Supervised:
 		prompt.WriteString("Commands run in a sandbox. These programs run at once: " + programs +
-			". For any other, just call it: the owner is asked for you.\n")
+			". Call any other too: the owner is asked for you.\n")
 	default:
 		prompt.WriteString("Commands run in a sandbox, and only these programs: " + programs + ".\n")
 	}

@@ -16,7 +16,7 @@ import (
 // Tools is a [tool.Source].
 func Tools(tool.Offer) []tool.Tool {
 	return []tool.Tool{tool.Define[call]("file_edit",
-		"Replace exact text in a file. old_text must occur once, unless replace_all is set; include nearby lines to make it unique.").Acting()}
+		"Replace exact text in a file. old_text must occur once, unless replace_all is set.").Acting()}
 }
 
 type call struct {

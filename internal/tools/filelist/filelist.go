@@ -15,7 +15,7 @@ import (
 // Tools is a [tool.Source].
 func Tools(tool.Offer) []tool.Tool {
 	return []tool.Tool{tool.Define[call]("file_list",
-		"List a folder. With glob, such as *.go or src/**/*.ts, find matching files at any depth, leaving out what git ignores.")}
+		"List a folder. With glob, such as *.go or src/**/*.ts, find files at any depth that git does not ignore.")}
 }
 
 type call struct {

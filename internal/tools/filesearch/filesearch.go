@@ -14,7 +14,7 @@ import (
 // Tools is a [tool.Source].
 func Tools(tool.Offer) []tool.Tool {
 	return []tool.Tool{tool.Define[call]("file_search",
-		"Find lines that match a regular expression (RE2; start with (?i) to ignore case) in a file or folder, or its files that match glob. "+
+		"Find lines that match a regular expression (RE2; (?i) ignores case) in a file or folder, or its files that match glob. "+
 			"Leaves out what git ignores, unless path names it.")}
 }
 

@@ -17,7 +17,7 @@ func Tools(offer tool.Offer) []tool.Tool {
 	schedules := tool.Define[call]("schedule",
 		"A reminder sends its text, a command runs it, a task is done by you from its text alone, research by a reader of any public page. "+
 			"Give one of at (20m, 9am, 2027-01-31 15:30), every (2h) or cron, in the owner's zone. snooze takes at. "+
-			"on_change: report a command's output only if changed.", map[bool]string{true: "on_mail"}[len(offer.Accounts.Mail) == 0]).Acting()
+			"on_change: send only changed output.", map[bool]string{true: "on_mail"}[len(offer.Accounts.Mail) == 0]).Acting()
 	schedules.Unoffered = offer.Authority.Depth() > 0
 	return []tool.Tool{schedules}
 }

@@ -15,7 +15,7 @@ import (
 
 // Tools is a [tool.Source].
 func Tools(tool.Offer) []tool.Tool {
-	return []tool.Tool{tool.Define[call]("web_fetch", "Read a web page, feed or document as Markdown. Give the URL exactly as the owner, a search or a page gave it.",
+	return []tool.Tool{tool.Define[call]("web_fetch", "Read a web page, feed or document as Markdown. Give the URL exactly as you got it.",
 		"column", "page", "encoding").Public()}
 }
 
