@@ -32,7 +32,7 @@ var (
 	zeroClaw = flag.String("zeroclaw", "", "a ZeroClaw `binary` to compare with")
 	before   = flag.String("before", "", "an earlier baihu `binary` to compare with")
 	runs     = flag.Int("runs", 31, "how often each thing is measured")
-	only     = flag.String("only", "", "run just this `table`: compare, search, cost, load or wide")
+	only     = flag.String("only", "", "run just this `table`: compare, search, cost, load, checkpoints or wide")
 	sizes    = flag.String("sizes", "", "in the wide table, just the part with this `unit`, such as notes")
 )
 
@@ -103,7 +103,7 @@ func measure() error {
 			*program = install(*program)
 		}
 	}
-	tables := map[string]func(*model){"compare": compare, "search": search, "cost": cost, "load": load, "wide": wide}
+	tables := map[string]func(*model){"compare": compare, "search": search, "cost": cost, "load": load, "checkpoints": checkpoints, "wide": wide}
 	if *only != "" && tables[*only] == nil {
 		return errors.New("there is no table " + *only)
 	}
@@ -113,7 +113,7 @@ func measure() error {
 	fmt.Printf("%d × %s\n", strings.Count(cpu, "processor\t"), name)
 	m := newModel()
 	defer m.Close()
-	for _, table := range []string{"compare", "search", "cost", "load", "wide"} {
+	for _, table := range []string{"compare", "search", "cost", "load", "checkpoints", "wide"} {
 		if *only == "" || *only == table {
 			tables[table](m)
 		}

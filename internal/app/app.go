@@ -75,6 +75,7 @@ func New(cfg *config.Config, db *store.Store, leases *lease.Pool) (*App, error) 
 		return nil, err
 	}
 	m.Sandbox, m.Changes = a.sandbox.Thing, newKeeper(cfg, db, space, a.sandbox.Thing.OutsideRepository)
+	space.Watcher.Allow(func() bool { return m.Sandbox.Status().Supervised })
 	return a, nil
 }
 
@@ -111,6 +112,7 @@ func (a *App) TakeOver() {
 
 // Close lets go of what the app keeps warm. Turns that are under way can finish.
 func (a *App) Close() {
+	a.Changes.Close()
 	a.sandbox.Release(false)
 	a.Dialer.Client().CloseIdleConnections()
 }

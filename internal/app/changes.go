@@ -17,6 +17,13 @@ import (
 	"baihu/internal/workspace"
 )
 
+// WorkAhead is for a process that will have further turns. Call it before the first.
+func (a *App) WorkAhead() {
+	if a.Changes.Ahead == nil {
+		a.Changes.Ahead = changes.NewAhead()
+	}
+}
+
 func newKeeper(cfg *config.Config, db *store.Store, space *workspace.Workspace, outside func() gitrepo.WorkTree) changes.Keeper {
 	limits := checkpoint.Limits{FileBytes: int64(cfg.Undo.MaxFileMB) << 20, TotalBytes: int64(cfg.Undo.MaxTotalMB) << 20}
 	return changes.Keeper{Guard: autorun.New(space, readingGit(cfg, space, outside), outside), Checkpoints: checkpoint.New(space, db, limits)}

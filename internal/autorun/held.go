@@ -85,7 +85,7 @@ func (g *Guard) keepItem(v version, p suspect) error {
 	if p.it.Mode&0o400 == 0 {
 		_ = g.SetMode(filepath.ToSlash(p.path), 0o600) // Opening says if it failed.
 	}
-	file, err := g.OpenNode(filepath.ToSlash(p.path))
+	file, err := g.OpenFile(g.Absolute(p.path))
 	if err != nil {
 		return err
 	}

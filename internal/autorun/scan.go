@@ -19,13 +19,17 @@ import (
 // scanner finds the places in a workspace where the owner's tools look for things to run. It reads
 // names only, and reads a directory again only if it has changed since this or an earlier process did.
 type scanner struct {
-	root string
+	root    string
+	watcher *workspace.Watcher
 	// saved is the file that keeps the listings between processes, and program says who may trust them.
 	saved   string
 	program []byte
 
 	mu  sync.Mutex
 	top *listing
+	// mark is the watcher's from before the last scan, which came to count directories.
+	mark  workspace.Mark
+	count int64
 	// unsaved counts the directories that were read for good since the listings were loaded or saved.
 	unsaved atomic.Int64
 }
@@ -52,7 +56,7 @@ func (p place) isOfNote() bool { return p.isGitDir || len(p.autorun) > 0 }
 // places are the directories of note, relative to the workspace.
 type places map[string]place
 
-// all scans the whole tree. It unlocks directories that were made unreadable after since.
+// all scans the whole tree, or what has been reported of it. It unlocks directories that were made unreadable after since.
 func (s *scanner) all(since time.Time) places {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,21 +64,55 @@ func (s *scanner) all(since time.Time) places {
 		s.program = programStamp()
 		s.top = s.load()
 	}
+	reported, mark, isKnown := s.watcher.Since(s.mark)
+	if s.mark = mark; !isKnown {
+		s.refreshAll(".", s.top, since)
+	}
+	refreshed := map[*listing]bool{}
+	for _, path := range reported {
+		s.refreshTree(path, since, refreshed)
+	}
+	found := places{}
+	s.count = s.top.collect(make([]string, 0, 64), found)
+	s.saveIfWorthIt(s.count)
+	return found
+}
+
+// watchIfLarge has changes reported from now on, if the last scan had many directories to look at.
+func (s *scanner) watchIfLarge() {
+	const many = 256
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.count >= many {
+		s.watcher.Start()
+	}
+}
+
+// refreshTree brings up to date the directory that holds path, unless it has just been, and all that is at path.
+func (s *scanner) refreshTree(path string, since time.Time, refreshed map[*listing]bool) {
+	dir, name := filepath.Split(path)
+	parent := s.top
+	for step := range strings.FieldsFuncSeq(dir, func(r rune) bool { return r == '/' }) {
+		parent = parent.subdir(step)
+	}
+	if !refreshed[parent] {
+		refreshed[parent] = true
+		s.refresh(filepath.Clean(dir), parent, since)
+	}
+	if sub := parent.known(name); sub != nil {
+		s.refreshAll(path, sub, since)
+	}
+}
+
+// refreshAll brings a listing up to date, and those below it.
+func (s *scanner) refreshAll(dir string, top *listing, since time.Time) {
 	var (
-		mu      sync.Mutex
 		workers sync.WaitGroup
 		spare   = make(chan struct{}, runtime.GOMAXPROCS(0))
-		found   = places{}
-		count   atomic.Int64
 		visit   func(dir string, l *listing)
 	)
 	visit = func(dir string, l *listing) {
-		if s.refresh(dir, l, since); l.isOfNote() {
-			mu.Lock()
-			found[filepath.Clean(dir)] = l.place
-			mu.Unlock()
-		}
-		count.Add(int64(len(l.subdirs)))
+		s.refresh(dir, l, since)
 		for _, sub := range l.subdirs {
 			path := dir + string(filepath.Separator) + sub.name
 			if len(sub.subdirs) == 0 && sub.stamp != (workspace.Stamp{}) {
@@ -89,16 +127,34 @@ func (s *scanner) all(since time.Time) places {
 			}
 		}
 	}
-	visit(".", s.top)
+	visit(dir, top)
 	workers.Wait()
-	s.saveIfWorthIt(count.Load())
-	return found
+}
+
+// collect adds the places at and below a listing, and returns how many directories are below it.
+func (l *listing) collect(above []string, found places) (count int64) {
+	names := append(above, l.name)
+	if l.isOfNote() {
+		found[filepath.Join(names...)] = l.place
+	}
+	for _, sub := range l.subdirs {
+		count += 1 + sub.collect(names, found)
+	}
+	return count
+}
+
+// known returns nil for a subdirectory that is not.
+func (l *listing) known(name string) *listing {
+	if i, found := slices.BinarySearchFunc(l.subdirs, name, func(sub *listing, name string) int { return strings.Compare(sub.name, name) }); found {
+		return l.subdirs[i]
+	}
+	return nil
 }
 
 // subdir returns an empty listing for one that is not known.
 func (l *listing) subdir(name string) *listing {
-	if i, found := slices.BinarySearchFunc(l.subdirs, name, func(sub *listing, name string) int { return strings.Compare(sub.name, name) }); found {
-		return l.subdirs[i]
+	if sub := l.known(name); sub != nil {
+		return sub
 	}
 	return &listing{name: name}
 }

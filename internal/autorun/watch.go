@@ -31,7 +31,7 @@ type Guard struct {
 
 // New returns a workspace's guard. It does no I/O.
 func New(w *workspace.Workspace, git gitrepo.Git, outside func() gitrepo.WorkTree) *Guard {
-	return &Guard{Workspace: w, git: git, outside: outside, scanner: scanner{root: w.Paths.Workspace, saved: filepath.Join(w.StateDir, "folders.cache")}}
+	return &Guard{Workspace: w, git: git, outside: outside, scanner: scanner{root: w.Paths.Workspace, watcher: w.Watcher, saved: filepath.Join(w.StateDir, "folders.cache")}}
 }
 
 // Watch is one command that is running. Those that overlap share one baseline, so that none takes what
@@ -76,6 +76,7 @@ func (g *Guard) watch(ctx context.Context, turn string, isJob bool) (*Watch, err
 			b.OnlyJobs = false
 			return b, nil
 		}
+		g.scanner.watchIfLarge()
 		started := time.Now().Add(-workspace.ClockTick)
 		found := g.scanner.all(started)
 		b = g.takeBaseline(found, started)

@@ -144,7 +144,7 @@ func TestC7SavedListingsHideNothing(t *testing.T) {
 	// rereads returns how many settled folders a new process reads.
 	rereads := func(file []byte) int64 {
 		p.must(os.WriteFile(p.scanner.saved, file, 0o600))
-		s := &scanner{root: p.scanner.root, saved: p.scanner.saved}
+		s := &scanner{root: p.scanner.root, watcher: p.Watcher, saved: p.scanner.saved}
 		if found := s.all(time.Now()); len(found) != 1 || !slices.Equal(found["tree/0"].autorun, []string{".envrc"}) {
 			t.Errorf("found %v", found)
 		}

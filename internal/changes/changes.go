@@ -19,6 +19,8 @@ import (
 type Keeper struct {
 	Guard       *autorun.Guard
 	Checkpoints *checkpoint.Checkpoints
+	// Ahead is nil in a process that ends with its turn.
+	Ahead *Ahead
 }
 
 // Turn is the changes of one turn, which come one after another.
@@ -27,6 +29,7 @@ type Turn struct {
 	source autorun.Source
 	// record hears of what is about to be held.
 	record    func([]autorun.Held) error
+	notify    func(string)
 	recording *checkpoint.Recording
 	// places is nil until a write needs it, and again after a command.
 	places    *autorun.Places
@@ -34,10 +37,11 @@ type Turn struct {
 	dropped   int
 }
 
-// Begin starts a turn, which the caller ends. It does no I/O.
-func (k Keeper) Begin(source autorun.Source, record func([]autorun.Held) error) *Turn {
+// Begin starts a turn, which the caller ends. It does no I/O. notify hears how a long wait is going.
+func (k Keeper) Begin(source autorun.Source, record func([]autorun.Held) error, notify func(string)) *Turn {
+	k.keepAhead()
 	change := store.Change{Turn: source.Turn, Conversation: source.Conversation, From: source.From}
-	return &Turn{keeper: k, source: source, record: record, recording: k.Checkpoints.Record(change)}
+	return &Turn{keeper: k, source: source, record: record, notify: notify, recording: k.Checkpoints.Record(change)}
 }
 
 // End returns what the owner should know of the turn's undo.
@@ -74,11 +78,12 @@ func (t *Turn) start(ctx context.Context, scope workspace.Scope, watch func(cont
 	if err := t.Recover(ctx); err != nil {
 		return nil, err
 	}
-	if err := t.recording.Begin(ctx, scope); err != nil {
+	stop := t.showProgress()
+	err := t.recording.Begin(ctx, scope)
+	if stop(); err != nil {
 		return nil, fmt.Errorf("the change was not made, since no checkpoint could be taken for undo: %w", err)
 	}
 	a, guard := &Action{t: t}, t.keeper.Guard
-	var err error
 	if watch != nil {
 		a.watch, err = watch(ctx, t.source.Turn)
 	} else {
@@ -105,6 +110,7 @@ func (a *Action) End() (held []autorun.Held, err error) {
 		return held, errors.Join(err, fmt.Errorf("the turn's changes could not be noted for undo: %w", endErr))
 	}
 	t.account(outcome)
+	t.keeper.noteWork(a.watch != nil)
 	if err == nil {
 		t.keeper.Guard.DropWitness(t.source.Turn)
 	}

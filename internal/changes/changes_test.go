@@ -51,6 +51,9 @@ func newWorld(t *testing.T, r *rapid.T) *world {
 	db, err := store.Open(space.Paths.BaihuHome)
 	w.must(err)
 	r.Cleanup(db.Close)
+	r.Cleanup(space.Watcher.Close)
+	space.Watcher.Allow(func() bool { return rapid.Bool().Draw(r, "watched") })
+	space.Watcher.Start()
 	w.root, w.Guard = space.Paths.Workspace, autorun.New(space, nil, func() (none gitrepo.WorkTree) { return none })
 	w.Checkpoints = checkpoint.New(space, db, checkpoint.Limits{FileBytes: largest, TotalBytes: 1 << 30})
 	return w
@@ -96,7 +99,7 @@ func (w *world) ownerEdits(*rapid.T) {
 
 func (w *world) current() *Turn {
 	if w.turn == nil {
-		w.turn = w.Begin(autorun.Source{Turn: rand.Text()}, func([]autorun.Held) error { return nil })
+		w.turn = w.Begin(autorun.Source{Turn: rand.Text()}, func([]autorun.Held) error { return nil }, func(string) {})
 	}
 	return w.turn
 }
@@ -187,10 +190,18 @@ func (w *world) recoverAll() {
 	look()
 	changes, err := w.Checkpoints.Changes(context.Background())
 	w.must(err)
-	for _, change := range changes {
-		for i := 0; i < 4 && len(w.owed) > 0; i++ {
-			w.undoWith(checkpoint.Which{Turn: change.Turn}, checkpoint.Overwrite)
-			look()
+	for range 2 {
+		for _, change := range changes {
+			for i := 0; i < 4 && len(w.owed) > 0; i++ {
+				w.undoWith(checkpoint.Which{Turn: change.Turn}, checkpoint.Overwrite)
+				look()
+			}
+		}
+		// No undo overwrites a file that has no copy, so the owner has to move theirs out of the way.
+		for path := range w.theirs {
+			if w.lacksCopy(path) {
+				w.must(os.Remove(w.path(path)))
+			}
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"baihu/internal/hint"
 	"baihu/internal/store"
@@ -29,11 +30,17 @@ type Checkpoints struct {
 	// db is open for as long as users is above zero.
 	db    store.Checkpoints
 	users int
+
+	// copying is held, before busy, for a checkpoint of the whole workspace. copied and toCopy say how far it is.
+	copying        chan struct{}
+	copied, toCopy atomic.Int64
+	// tracker is nil if the next such checkpoint has to scan.
+	tracker atomic.Pointer[tracker]
 }
 
 // New returns a workspace's checkpoints. It does no I/O.
 func New(w *workspace.Workspace, main *store.Store, limits Limits) *Checkpoints {
-	return &Checkpoints{workspace: w, main: main, limits: limits, busy: make(chan struct{}, 1)}
+	return &Checkpoints{workspace: w, main: main, limits: limits, busy: make(chan struct{}, 1), copying: make(chan struct{}, 1)}
 }
 
 // with runs use while nothing else can. held is added to the number of users of the open database.

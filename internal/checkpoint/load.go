@@ -12,8 +12,13 @@ import (
 	"baihu/internal/workspace"
 )
 
+// blobs gives content by its hash, or nil.
+type blobs interface {
+	Blob(hash []byte) ([]byte, error)
+}
+
 // eachBlob visits the blobs that hashes name, and checks each against its hash.
-func eachBlob(db store.Checkpoints, hashes []byte, visit func([]byte) error) error {
+func eachBlob(db blobs, hashes []byte, visit func([]byte) error) error {
 	for hash := range slices.Chunk(hashes, sha256.Size) {
 		content, err := db.Blob(hash)
 		if sum := sha256.Sum256(content); err == nil && !bytes.Equal(sum[:], hash) {
@@ -37,13 +42,13 @@ func copyContent(db store.Checkpoints, e *entry, to io.Writer) error {
 }
 
 // load returns what a stored manifest has of a scope.
-func load(db store.Checkpoints, id []byte, scope workspace.Scope) (manifest, error) {
+func load(db blobs, id []byte, scope workspace.Scope) (manifest, error) {
 	return searcher{db, scope, map[string]excerpt{}}.load(id)
 }
 
 // searcher finds what manifests have of a scope. It reads a piece once, since they share most of theirs.
 type searcher struct {
-	db    store.Checkpoints
+	db    blobs
 	scope workspace.Scope
 	read  map[string]excerpt
 }
@@ -102,16 +107,20 @@ func (s searcher) search(id []byte, after, before string, found *manifest) error
 }
 
 // loadBoth returns what a span's two manifests have of a scope.
-func loadBoth(db store.Checkpoints, span store.Span, scope workspace.Scope) (before, after manifest, _ error) {
+func loadBoth(db blobs, span store.Span, scope workspace.Scope) (before, after manifest, _ error) {
 	both := searcher{db, scope, map[string]excerpt{}}
 	before, beforeErr := both.load(span.Before)
 	after, afterErr := both.load(span.After)
 	return before, after, errors.Join(beforeErr, afterErr)
 }
 
-// differencesOf does not read the pieces that both manifests have, since those hold none.
+// loadUnlike leaves out the pieces that both manifests have, since those hold no difference.
+func loadUnlike(db blobs, before, after []byte) (_, _ manifest, _ error) {
+	return loadBoth(db, store.Span{Before: without(before, after), After: without(after, before)}, workspace.Whole)
+}
+
 func differencesOf(db store.Checkpoints, span store.Span) ([]difference, error) {
-	before, after, err := loadBoth(db, store.Span{Before: without(span.Before, span.After), After: without(span.After, span.Before)}, workspace.Whole)
+	before, after, err := loadUnlike(db, span.Before, span.After)
 	return differences(before, after), err
 }
 

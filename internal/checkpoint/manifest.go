@@ -6,8 +6,11 @@ import (
 	"errors"
 	"hash/crc32"
 	"io/fs"
+	"path"
 	"slices"
+	"strings"
 
+	"baihu/internal/atomicfile"
 	"baihu/internal/workspace"
 )
 
@@ -33,6 +36,13 @@ func unread(nodes []workspace.Node) manifest {
 // kept reports whether the entry can be made again from what is stored. nil stands for no entry.
 func (e *entry) kept() bool {
 	return e == nil || !e.Closed && e.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) == 0
+}
+
+func (e *entry) isUnstamped() bool { return e.Stamp == workspace.Stamp{} }
+
+// isLeftover reports whether it is a half-written file.
+func (e *entry) isLeftover() bool {
+	return e.Mode.IsRegular() && atomicfile.IsTemporary(path.Base(e.Path))
 }
 
 // unknownMode marks a path that somebody changed after a crash, so that what the turn left there is not known.
@@ -117,15 +127,41 @@ func (m manifest) with(edits []difference) manifest {
 // pieceEntries is how many entries a piece of a manifest has on average.
 const pieceEntries = 512
 
-// encode cuts the manifest after entries that their paths pick, so that a change to a few files leaves
-// the other pieces as they were. There is always at least one.
+// endsPiece picks entries by their encoded paths, so that a change to a few files leaves the other pieces as they were.
+func endsPiece(path []byte) bool { return crc32.ChecksumIEEE(path)%pieceEntries == 0 }
+
+// cuts returns the paths that pieces end with. They do not keep the manifest in memory.
+func (m manifest) cuts() (cuts []string) {
+	var path []byte
+	for i := range m {
+		if path = appendText(path[:0], m[i].Path); endsPiece(path) {
+			cuts = append(cuts, strings.Clone(m[i].Path))
+		}
+	}
+	return cuts
+}
+
+// encode gives at least one piece.
 func (m manifest) encode(piece func([]byte)) {
-	var data []byte
+	out := encoder{piece: piece}
+	out.add(m)
+	out.end()
+}
+
+// encoder cuts a manifest that it is given in parts.
+type encoder struct {
+	piece func([]byte)
+	// data is the piece that has been begun.
+	data []byte
+}
+
+func (out *encoder) add(m manifest) {
+	data := out.data
 	for i := range m {
 		e := &m[i]
 		start := len(data)
 		data = appendText(data, e.Path)
-		last := crc32.ChecksumIEEE(data[start:])%pieceEntries == 0
+		last := endsPiece(data[start:])
 		data = appendText(appendText(data, e.Target), e.hashes)
 		closed := int64(0)
 		if e.Closed {
@@ -135,12 +171,14 @@ func (m manifest) encode(piece func([]byte)) {
 			data = binary.LittleEndian.AppendUint64(data, uint64(number))
 		}
 		if last {
-			piece(data)
+			out.piece(data)
 			data = data[:0]
 		}
 	}
-	piece(append(data, endOfManifest))
+	out.data = data
 }
+
+func (out *encoder) end() { out.piece(append(out.data, endOfManifest)) }
 
 // endOfManifest is an empty path.
 const endOfManifest = 0

@@ -108,12 +108,10 @@ type spanPlanner struct {
 func (s *spanPlanner) seeIntoOpened() {
 	for _, opened := range s.opened {
 		if e := s.after.find(opened); !e.kept() && !same(e, s.before.find(opened)) {
-			s.after = overlay(s.after, s.have, func(path string) bool { return within(opened, path) })
+			s.after = overlay(s.after, s.have, func(path string) bool { return workspace.Within(opened, path) })
 		}
 	}
 }
-
-func within(dir, path string) bool { return strings.HasPrefix(path+"/", dir+"/") }
 
 func (s *spanPlanner) steps() (steps []difference) {
 	movedOn := s.movedOn()

@@ -3,11 +3,9 @@ package checkpoint
 import (
 	"context"
 	"os"
-	"path"
 	"slices"
 	"time"
 
-	"baihu/internal/atomicfile"
 	"baihu/internal/store"
 	"baihu/internal/workspace"
 )
@@ -22,7 +20,7 @@ type Recording struct {
 
 	// These are of the latest action.
 	span    store.Span
-	before  manifest
+	mark    workspace.Mark
 	started time.Time
 }
 
@@ -45,15 +43,10 @@ func (r *Recording) Begin(ctx context.Context, scope workspace.Scope) error {
 	if r.release == nil {
 		held = 1
 	}
-	return r.c.with(ctx, held, func(db store.Checkpoints) error {
-		// Otherwise this action's changes would also count as those of one that another process died in.
-		if err := r.c.settle(db); err != nil {
-			return err
-		}
-		s, err := r.c.takeFresh(ctx, db, scope)
-		if err != nil {
-			return err
-		} else if held == 0 {
+	// Without settling, this action's changes would also count as those of one that another process died in.
+	settle := func(db store.Checkpoints) error { return r.c.settle(db) }
+	return r.c.withSnapshot(ctx, held, scope, settle, func(s *snapshot) error {
+		if held == 0 {
 			return r.begin(s)
 		}
 		release, err := r.c.main.Claim(claimName(r.change.Turn))
@@ -72,11 +65,11 @@ func (r *Recording) Begin(ctx context.Context, scope workspace.Scope) error {
 func (r *Recording) begin(s *snapshot) error { return r.beginAt(s, time.Now()) }
 
 func (r *Recording) beginAt(s *snapshot, at time.Time) error {
-	span := store.Span{Turn: r.change.Turn, Time: at, Scope: s.scope}
+	span := store.Span{Turn: r.change.Turn, Time: at, Before: s.id, Scope: s.scope}
 	if err := s.db.BeginSpan(r.change, &span, s.stored()); err != nil {
 		return err
 	}
-	r.span, r.before, r.started = span, s.manifest, span.Time
+	r.span, r.mark, r.started = span, s.mark, span.Time
 	// Files are dated by a clock that lags the system's. The log has just been written by that one.
 	if info, err := os.Stat(store.CheckpointsPath(r.c.workspace.StateDir) + "-wal"); err == nil {
 		r.started = info.ModTime()
@@ -103,7 +96,6 @@ func (r *Recording) End() (outcome Outcome, err error) {
 		outcome.Dropped, err = r.c.prune(db)
 		return err
 	})
-	r.before = nil
 	return outcome, err
 }
 
@@ -111,7 +103,7 @@ func (r *Recording) End() (outcome Outcome, err error) {
 func (r *Recording) Renew() (outcome Outcome, err error) {
 	err = r.c.with(context.Background(), 0, func(db store.Checkpoints) error {
 		started := time.Now()
-		now, err := r.c.take(context.Background(), db, r.span.Scope)
+		now, err := r.c.take(context.Background(), blank(db, r.span.Scope))
 		if err != nil {
 			return err
 		}
@@ -140,9 +132,9 @@ func (r *Recording) Close() {
 
 // end stores the span. editedSince picks the differences that came about after the action.
 func (r *Recording) end(db store.Checkpoints, editedSince func(difference) bool) error {
-	s, err := r.c.take(context.Background(), db, r.span.Scope)
+	s, err := r.c.take(context.Background(), blank(db, r.span.Scope))
 	if err == nil && r.removeLeftovers(db, s.manifest) {
-		s, err = r.c.take(context.Background(), db, r.span.Scope)
+		s, err = r.c.take(context.Background(), blank(db, r.span.Scope))
 	}
 	if err != nil {
 		return err
@@ -155,7 +147,11 @@ func (r *Recording) store(db store.Checkpoints, s *snapshot, editedSince func(di
 	if w := r.c.workspace; w.IsJob(r.span.Turn) {
 		isOwn = w.ChangesOfJobs(r.span.Time, r.span.Turn).Cover
 	}
-	changed := differences(r.before, s.manifest)
+	before, after, err := loadUnlike(s, r.span.Before, s.id)
+	if err != nil {
+		return err
+	}
+	changed := differences(before, after)
 	others, err := r.writtenByOthers(db)
 	if err != nil {
 		return err
@@ -169,18 +165,50 @@ func (r *Recording) store(db store.Checkpoints, s *snapshot, editedSince func(di
 		}
 	}
 	if len(corrections) > 0 {
-		s.manifest, s.id = s.manifest.with(corrections), nil
-		changed = differences(r.before, s.manifest)
-	}
-	pairs(r.before, s.manifest, func(d difference) {
-		// The hook guard opens a locked folder of hooks in order to look into it.
-		isUnlocked := !d.before.kept() && d.before.Mode.IsDir() && d.before.Mode&0o400 == 0 && d.after != nil && d.after.kept()
-		if (!d.before.kept() || !d.after.kept()) && !d.after.isUnknown() && !isUnlocked && (!same(d.before, d.after) || r.c.workspace.ChangedSince(d.path, r.started)) && isOwn(d.path) {
-			r.span.Uncovered = append(r.span.Uncovered, d.path)
+		if err := s.correct(corrections); err != nil {
+			return err
 		}
-	})
+		after = after.with(corrections)
+		changed = differences(before, after)
+	}
+	r.span.Uncovered = slices.DeleteFunc(r.uncovered(before, after, s.opaque), func(path string) bool { return !isOwn(path) })
 	r.edits.add(changed)
 	return db.EndSpan(r.span, s.stored(), len(changed) > 0, len(r.edits))
+}
+
+// correct puts the after sides of some differences in place.
+func (s *snapshot) correct(corrections []difference) (err error) {
+	if s.isPart {
+		if s.manifest, err = load(s, s.id, workspace.Whole); err != nil {
+			return err
+		}
+	}
+	s.manifest, s.isPart = s.manifest.with(corrections), false
+	s.encode()
+	return nil
+}
+
+// uncovered returns the paths without a copy that the action has touched, given the pieces that differ.
+func (r *Recording) uncovered(before, after manifest, opaque []string) (paths []string) {
+	w := r.c.workspace
+	pairs(before, after, func(d difference) {
+		// The hook guard opens a locked folder of hooks in order to look into it.
+		isUnlocked := !d.before.kept() && d.before.Mode.IsDir() && d.before.Mode&0o400 == 0 && d.after != nil && d.after.kept()
+		switch {
+		case d.before.kept() && d.after.kept(), d.after.isUnknown(), isUnlocked:
+		case !same(d.before, d.after), d.before.Stamp != d.after.Stamp && w.ChangedSince(d.path, r.started):
+			paths = append(paths, d.path)
+		}
+	})
+	reported, _, isKnown := w.Watcher.Since(r.mark)
+	for _, path := range opaque {
+		isQuiet := isKnown && !reported.Meets(path) && workspace.IsDir(w.Absolute(path))
+		if !isQuiet && !after.find(path).isUnknown() && w.ChangedSince(path, r.started) {
+			paths = append(paths, path)
+		}
+	}
+	slices.SortFunc(paths, workspace.ComparePaths)
+	return slices.Compact(paths)
 }
 
 func never(difference) bool { return false }
@@ -213,12 +241,9 @@ func (c *Checkpoints) endAbandoned(db store.Checkpoints, span store.Span, own []
 	if r.edits, err = editsOf(db, span.Turn); err != nil {
 		return err
 	}
-	if r.before, err = load(db, span.Before, workspace.Whole); err != nil {
-		return err
-	}
 	if span.Scope != nil { // A half-written file has a name that no scope foresees.
-		nodes, _ := c.workspace.Survey(workspace.Whole)
-		r.removeLeftovers(db, unread(nodes))
+		found, _ := c.workspace.Survey(workspace.Whole)
+		r.removeLeftovers(db, unread(found.Nodes))
 	}
 	died := c.workspace.CommandDied(span.Turn)
 	return r.end(db, func(d difference) bool {
@@ -229,8 +254,7 @@ func (c *Checkpoints) endAbandoned(db store.Checkpoints, span store.Span, own []
 // removeLeftovers removes the half-written files of killed writers, and reports whether there were any.
 // While another action is under way they may be in use, and are left for a later one to remove.
 func (r *Recording) removeLeftovers(db store.Checkpoints, m manifest) (removed bool) {
-	isLeftover := func(e entry) bool { return e.Mode.IsRegular() && atomicfile.IsTemporary(path.Base(e.Path)) }
-	if !slices.ContainsFunc(m, isLeftover) {
+	if !slices.ContainsFunc(m, func(e entry) bool { return e.isLeftover() }) {
 		return false
 	}
 	open, err := db.OpenSpans()
@@ -238,7 +262,7 @@ func (r *Recording) removeLeftovers(db store.Checkpoints, m manifest) (removed b
 		return false
 	}
 	for _, e := range m {
-		if isLeftover(e) && r.c.workspace.RemoveNode(e.Path) == nil {
+		if e.isLeftover() && r.c.workspace.RemoveNode(e.Path) == nil {
 			removed = true
 		}
 	}

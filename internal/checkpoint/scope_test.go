@@ -123,7 +123,8 @@ func TestAScopeOfAManifestIsTheWholeFiltered(t *testing.T) {
 	}
 	slices.SortFunc(whole, func(a, b entry) int { return workspace.ComparePaths(a.Path, b.Path) })
 	f.must(f.with(background, 0, func(db store.Checkpoints) error {
-		s := &snapshot{db: db, manifest: whole}
+		s := &snapshot{unsaved: unsaved{db: db}, manifest: whole}
+		s.encode()
 		if f.must(db.Save(s.stored())); len(s.id) < 5*32 {
 			t.Fatalf("the manifest has only %d pieces", len(s.id)/32)
 		}

@@ -106,7 +106,7 @@ func (p *planner) moveBack(result *plan, lost entry) bool {
 	}
 	from := added[i]
 	result.moves = append(result.moves, move{from, lost.Path})
-	result.steps = slices.DeleteFunc(result.steps, func(step difference) bool { return within(from, step.path) })
-	result.Uncovered = slices.DeleteFunc(result.Uncovered, func(path string) bool { return within(from, path) })
+	result.steps = slices.DeleteFunc(result.steps, func(step difference) bool { return workspace.Within(from, step.path) })
+	result.Uncovered = slices.DeleteFunc(result.Uncovered, func(path string) bool { return workspace.Within(from, path) })
 	return true
 }

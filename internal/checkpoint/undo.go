@@ -112,7 +112,7 @@ func (c *Checkpoints) undo(ctx context.Context, db store.Checkpoints, request Re
 }
 
 func (c *Checkpoints) planFromNow(ctx context.Context, p *planner) (*snapshot, *plan, error) {
-	now, err := c.take(ctx, p.db, p.scope)
+	now, err := c.scan(ctx, blank(p.db, p.scope))
 	if err == nil {
 		err = p.db.Save(now.stored())
 	}

@@ -168,6 +168,9 @@ func (s *session) send(ctx context.Context, model agent.Model, in agent.Input, v
 	if _, err := s.openApp(); err != nil {
 		return agent.Answer{}, err
 	}
+	if in.Steering != nil { // Only a chat has that, and further turns.
+		s.app.WorkAhead()
+	}
 	if s.workspaceGiven {
 		if err := s.store.MoveConversation(in.Conversation, s.config.WorkspaceDir); err != nil {
 			return agent.Answer{}, err

@@ -29,6 +29,7 @@ func (d *Daemon) newSettings(cfg *config.Config) (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.WorkAhead()
 	a.Posted = func(to store.Address) { d.outbox.Wake(to) }
 	return &settings{config: cfg, app: a}, nil
 }

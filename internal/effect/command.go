@@ -127,6 +127,8 @@ func (e RunCommand) run(ctx context.Context, t *Turn, permit gate.Permit, comman
 	if outcome.Acted = action != nil; outcome.Acted {
 		notes, err := t.endChange(ctx, action)
 		outcome.Notes, outcome.Err = append(outcome.Notes, notes...), errors.Join(outcome.Err, err)
+	} else {
+		t.changes.Expect()
 	}
 	if postponed := line.Outlet.Postponed(); len(postponed) > 0 {
 		postponed[len(postponed)-1].Target += "\nand run again: " + e.Line

@@ -105,7 +105,7 @@ func (m *Machine) Begin(caller Caller) *Turn {
 	}
 	t := &Turn{m: m, caller: caller, gate: m.Gate.Begin(caller.Caller), seen: provenance.New(m.Store, caller.Conversation, caller.Authority)}
 	source := autorun.Source{Turn: t.gate.ID(), Conversation: caller.Conversation, From: t.origin().From.String(), Told: !caller.Unheard}
-	t.changes = m.Changes.Begin(source, t.recordHeld)
+	t.changes = m.Changes.Begin(source, t.recordHeld, caller.Notify)
 	return t
 }
 

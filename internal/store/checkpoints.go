@@ -2,8 +2,10 @@ package store
 
 import (
 	"database/sql/driver"
+	"errors"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -38,6 +40,28 @@ func (t *tx) addBlobs(blobs []Blob) error {
 		}
 	}
 	return nil
+}
+
+// SaveInBulk stores the manifest that fill returns, and the many blobs that it adds, in one transaction. add is
+// safe for concurrent use, and fill must not use the database otherwise.
+func (c Checkpoints) SaveInBulk(fill func(add func([]Blob) error) (Manifest, error)) (err error) {
+	run := func(script string) error { return c.s.read(func(t *tx) error { return t.script(script) }) }
+	// The log would have each page written twice. A rollback journal is as safe, and leaves new pages out. It is
+	// not to be had while another process has the database open. The cache holds the index of hashes.
+	_ = run("PRAGMA cache_size = -16000; PRAGMA journal_mode = DELETE")
+	defer func() { err = errors.Join(err, run("PRAGMA cache_size = -2000; PRAGMA journal_mode = WAL")) }()
+	return c.s.write(func(t *tx) error {
+		var adding sync.Mutex
+		m, err := fill(func(blobs []Blob) error {
+			adding.Lock()
+			defer adding.Unlock()
+			return t.addBlobs(blobs)
+		})
+		if err != nil {
+			return err
+		}
+		return t.saveManifest(m)
+	})
 }
 
 // Blob returns nil if there is none with that hash.
@@ -130,13 +154,16 @@ type Manifest struct {
 	Whole bool
 }
 
+func (t *tx) saveManifest(m Manifest) error {
+	if err := t.addBlobs(m.Blobs); err != nil || !m.Whole {
+		return err
+	}
+	return t.exec("INSERT OR REPLACE INTO latest VALUES (1, ?)", m.ID)
+}
+
 func (c Checkpoints) save(m Manifest, then func(*tx) error) error {
 	return c.s.write(func(t *tx) error {
-		err := t.addBlobs(m.Blobs)
-		if err == nil && m.Whole {
-			err = t.exec("INSERT OR REPLACE INTO latest VALUES (1, ?)", m.ID)
-		}
-		if err != nil {
+		if err := t.saveManifest(m); err != nil {
 			return err
 		}
 		return then(t)

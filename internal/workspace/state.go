@@ -9,8 +9,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// lockRetry is how often a lock that another holds is tried again.
-const lockRetry = 3 * time.Millisecond
+// LockRetry is how often a lock that another holds is tried again.
+const LockRetry = 3 * time.Millisecond
 
 // Lock takes one of the locks in the workspace's state, across processes. It gives up when ctx ends.
 func (w *Workspace) Lock(ctx context.Context, name string) (unlock func(), _ error) {
@@ -18,7 +18,7 @@ func (w *Workspace) Lock(ctx context.Context, name string) (unlock func(), _ err
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(w.StateDir, name))
-	if _, err := lock.TryLockContext(ctx, lockRetry); ctx.Err() != nil {
+	if _, err := lock.TryLockContext(ctx, LockRetry); ctx.Err() != nil {
 		lock.Close()
 		return nil, context.Cause(ctx)
 	} else if err != nil {

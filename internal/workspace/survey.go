@@ -1,8 +1,11 @@
 package workspace
 
 import (
+	"errors"
+	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -60,32 +63,96 @@ func ComparePaths(a, b string) int {
 	return len(a) - len(b)
 }
 
+// Findings are what a survey found, in order.
+type Findings struct {
+	Nodes []Node
+	// Shared are the files that may be written with no report: they have other names, or belong to another
+	// user, whose processes cannot be looked at. Linked are the inodes of the first kind.
+	Shared []string
+	Linked map[int64]bool
+}
+
 // Survey lists all that is in a scope but the forbidden paths, following no symlink.
-func (w *Workspace) Survey(scope Scope) ([]Node, error) {
+func (w *Workspace) Survey(scope Scope) (Findings, error) {
 	root, err := os.OpenRoot(w.Paths.Workspace)
 	if err != nil {
-		return nil, err
+		return Findings{}, err
 	}
-	s := &surveyor{root: w.Paths.Workspace, scope: scope, now: time.Now(), spare: make(chan struct{}, runtime.GOMAXPROCS(0))}
-	for _, private := range w.Paths.Private() {
-		s.hidden = append(s.hidden, w.Paths.Display(private))
-	}
+	s := w.newSurveyor(scope)
 	var top surveyed
-	if err := s.read(root, "", &top); err != nil {
-		return nil, err
+	err = s.read(root, "", &top)
+	return s.finish(top), err
+}
+
+// SurveyTrees is for trees that lie in folders which a survey enters.
+func (w *Workspace) SurveyTrees(trees Trees) (Findings, error) {
+	s, tops := w.newSurveyor(Whole), make([]surveyed, len(trees))
+	var err error
+	for i := 0; i < len(trees) && err == nil; i++ {
+		err = s.readTree(w, trees[i], &tops[i])
 	}
-	s.workers.Wait()
-	return top.appendTo(make([]Node, 0, s.count.Load())), nil
+	return s.finish(tops...), err
+}
+
+// Decides returns the path whose node depends on what is at path: its folder, if it marks that as rebuildable.
+func Decides(name string) string {
+	if dir := path.Dir(name); path.Base(name) == rebuildableMarker(path.Base(dir)) {
+		return dir
+	}
+	return name
 }
 
 type surveyor struct {
 	root    string
 	scope   Scope
 	now     time.Time
+	user    int
 	hidden  []string
 	spare   chan struct{}
 	workers sync.WaitGroup
 	count   atomic.Int64
+
+	mu    sync.Mutex
+	found Findings
+}
+
+func (w *Workspace) newSurveyor(scope Scope) *surveyor {
+	s := &surveyor{
+		root: w.Paths.Workspace, scope: scope, now: time.Now(), user: os.Geteuid(),
+		spare: make(chan struct{}, runtime.GOMAXPROCS(0)), found: Findings{Linked: map[int64]bool{}},
+	}
+	for _, private := range w.Paths.Private() {
+		s.hidden = append(s.hidden, w.Paths.Display(private))
+	}
+	return s
+}
+
+func (s *surveyor) finish(tops ...surveyed) Findings {
+	s.workers.Wait()
+	s.found.Nodes = make([]Node, 0, s.count.Load())
+	for _, top := range tops {
+		s.found.Nodes = top.appendTo(s.found.Nodes)
+	}
+	return s.found
+}
+
+func (s *surveyor) readTree(w *Workspace, tree string, into *surveyed) error {
+	if slices.ContainsFunc(s.hidden, func(hidden string) bool { return Within(hidden, tree) }) {
+		return nil
+	}
+	prefix, name := path.Split(tree)
+	dir, err := w.openDir(w.Absolute(prefix), false)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	info, err := dir.Lstat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err == nil {
+		s.note(dir, prefix, []fs.FileInfo{info}, into)
+	}
+	return err
 }
 
 // surveyed is a node with what is in it.
@@ -115,9 +182,13 @@ func describeAll(dir *os.Root) ([]fs.FileInfo, error) {
 func (s *surveyor) read(dir *os.Root, prefix string, into *surveyed) error {
 	defer dir.Close()
 	infos, err := s.scope.describeIn(dir, prefix)
-	if err != nil {
-		return err
+	if err == nil {
+		s.note(dir, prefix, infos, into)
 	}
+	return err
+}
+
+func (s *surveyor) note(dir *os.Root, prefix string, infos []fs.FileInfo, into *surveyed) {
 	infos = slices.DeleteFunc(infos, func(info fs.FileInfo) bool { return slices.Contains(s.hidden, prefix+info.Name()) })
 	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
 	into.children = make([]surveyed, len(infos))
@@ -128,13 +199,26 @@ func (s *surveyor) read(dir *os.Root, prefix string, into *surveyed) error {
 		switch {
 		case info.Mode().IsRegular():
 			child.Size, child.Stamp = info.Size(), s.stamp(info)
+			s.noteSharing(child.Path, info)
 		case info.Mode()&fs.ModeSymlink != 0:
 			child.Target, _ = dir.Readlink(info.Name()) // If it has just gone, the next survey says so.
 		case info.IsDir():
 			s.enter(dir, info, child)
 		}
 	}
-	return nil
+}
+
+func (s *surveyor) noteSharing(path string, info fs.FileInfo) {
+	linked, owner := linksAndOwner(info)
+	// Root sees every process, and its commands write only what the mode lets anybody write.
+	if !linked && (owner == s.user || s.user == 0 && info.Mode()&0o022 == 0) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.found.Shared = append(s.found.Shared, path); linked {
+		s.found.Linked[Inode(info)] = true
+	}
 }
 
 func (s *surveyor) enter(parent *os.Root, info fs.FileInfo, into *surveyed) {
@@ -210,8 +294,39 @@ func (w *Workspace) Absolute(path string) string {
 	return filepath.Join(w.Paths.Workspace, filepath.FromSlash(path))
 }
 
-// OpenNode opens a regular file that a survey found.
-func (w *Workspace) OpenNode(path string) (*os.File, error) { return w.OpenFile(w.Absolute(path)) }
+// Opener opens the regular files that a survey found, quickly if they come in its order. The caller closes it.
+type Opener struct {
+	Workspace *Workspace
+	prefix    string
+	dir       *folder
+}
+
+// Open opens a file, following no symlink.
+func (o *Opener) Open(name string) (io.ReadCloser, error) {
+	prefix, name := path.Split(name)
+	if o.dir == nil || prefix != o.prefix {
+		o.Close()
+		root, err := o.Workspace.openDir(o.Workspace.Absolute(prefix), false)
+		if err != nil {
+			return nil, err
+		}
+		defer root.Close()
+		dir, err := folderOf(root)
+		if err != nil {
+			return nil, err
+		}
+		o.prefix, o.dir = prefix, &dir
+	}
+	return o.dir.open(name)
+}
+
+// Close lets go of the last folder.
+func (o *Opener) Close() {
+	if o.dir != nil {
+		o.dir.Close()
+	}
+	o.dir = nil
+}
 
 // IsCache reports whether a node is a folder that only ever holds what a tool has worked out.
 func IsCache(node Node) bool {

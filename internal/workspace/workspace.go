@@ -21,6 +21,7 @@ type Workspace struct {
 	Paths policy.Paths
 	// StateDir holds what baihu keeps about this workspace, outside it.
 	StateDir string
+	Watcher  *Watcher
 
 	identity    Identity
 	signposting sync.Once
@@ -37,7 +38,7 @@ func Open(layout policy.Layout) (*Workspace, error) {
 	if err := errors.Join(os.MkdirAll(paths.BaihuHome, 0o700), os.MkdirAll(paths.Workspace, 0o700)); err != nil {
 		return nil, fmt.Errorf("cannot create the workspace: %w", err)
 	}
-	w := &Workspace{Paths: paths, identity: IdentifyForGood(paths.Workspace)}
+	w := &Workspace{Paths: paths, Watcher: &Watcher{root: paths.Workspace}, identity: IdentifyForGood(paths.Workspace)}
 	w.StateDir = w.findState()
 	return w, nil
 }
