@@ -9,8 +9,7 @@ import (
 
 // Browser is the [browser] section.
 type Browser struct {
-	// Disabled keeps the tool from being offered.
-	Disabled bool
+	Enabled bool
 	// Program is "" for the Chromium or Chrome that is installed.
 	Program string
 	// Logins are the [browser.logins.NAME] sections.
@@ -27,8 +26,8 @@ type Login struct {
 }
 
 func (b *Browser) schema() field {
-	return field{name: "browser", fields: []field{
-		{name: "disabled", into: &b.Disabled},
+	return field{name: "browser", lacking: []string{"allowed_domains", "session_name"}, fields: []field{
+		{name: "enabled", into: &b.Enabled},
 		{name: "program", into: &b.Program, check: func(text string) (string, error) {
 			if text != "" && !filepath.IsAbs(text) {
 				return "", errors.New("must be an absolute path")

@@ -168,6 +168,7 @@ func defaults(home string, channels []ChannelSection) *Config {
 		Home:     home,
 		channels: emptyChannels(channels),
 		Agent:    Agent{MaxSteps: 100},
+		Browser:  Browser{Enabled: true},
 		Autonomy: Autonomy{
 			Level:              "supervised",
 			WorkspaceOnly:      true,

@@ -41,7 +41,7 @@ type field struct {
 func (c *Config) schema() field {
 	sections := slices.Concat(modelFields(&c.Model, "default_"), c.scheduleFields())
 	return field{
-		lacking: []string{"observability", "runtime", "composio", "browser", "identity"},
+		lacking: []string{"observability", "runtime", "composio", "identity"},
 		idle:    []string{"config_path"},
 		fields: append(sections,
 			c.channelsSchema(), c.peopleSchema(), c.Transcription.schema(),

@@ -38,7 +38,7 @@ const (
 // BrowserTerms stand for the settings that a browser cannot outlast.
 func (m *Machine) BrowserTerms() lease.Terms {
 	c := m.Config
-	settings := []any{m.JobTerms(), c.Autonomy.Level, c.Network.AllowedHosts, c.Browser.Disabled, c.Browser.Program}
+	settings := []any{m.JobTerms(), c.Autonomy.Level, c.Network.AllowedHosts, c.Browser.Enabled, c.Browser.Program}
 	for _, name := range slices.Sorted(maps.Keys(c.Browser.Logins)) {
 		login := c.Browser.Logins[name]
 		settings = append(settings, name, login.URL, login.Person, login.Password.Reveal())
@@ -48,7 +48,7 @@ func (m *Machine) BrowserTerms() lease.Terms {
 
 // BrowserProgram is "" if there is none to offer.
 func (m *Machine) BrowserProgram() string {
-	if m.Config.Browser.Disabled {
+	if !m.Config.Browser.Enabled {
 		return ""
 	}
 	return browser.Find(m.Config.Browser.Program)

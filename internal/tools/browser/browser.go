@@ -16,8 +16,7 @@ import (
 	"baihu/internal/tool"
 )
 
-const description = "Use a web browser, where web_fetch is not enough. A page comes as an outline, with [ref link] and [ref kind: name]. " +
-	"text is what to type, select or wait for, a key to press, or up or down. tab takes a tab's number as ref."
+const description = "Use a browser where web_fetch is not enough. Controls show as [ref name]. text is what to type, select, press or wait for."
 
 // Tools has none unless a browser is installed.
 func Tools(installed bool) tool.Source {
@@ -71,7 +70,7 @@ func (c *call) word(done effect.Browsed, maxBytes int) (string, error) {
 		head += fmt.Sprintf("HTTP %d\n", done.Status)
 	}
 	if done.Tabs != nil {
-		head += "Tabs: " + strings.Join(done.Tabs, ", ") + "\n"
+		head += "Tabs, by ref: " + strings.Join(done.Tabs, ", ") + "\n"
 	}
 	body := strings.Join(done.Lines, "\n")
 	if changes := changes(done.Before, done.Lines); c.Action != "read" && done.Before != nil && len(changes) < len(body) {

@@ -13,7 +13,7 @@ import (
 
 // Tools is a [tool.Source].
 func Tools(tool.Offer) []tool.Tool {
-	read := tool.Define[call]("file_read", "Read a text file, PDF, office document or picture. A long one says how to get the rest.")
+	read := tool.Define[call]("file_read", "Read a text file, PDF, office document or picture. A long one says how to get the rest.", "column")
 	read.Rereads = true
 	return []tool.Tool{read}
 }
