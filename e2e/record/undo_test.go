@@ -165,3 +165,22 @@ func TestR1AFailedEditIsRecorded(t *testing.T) {
 	o.Run("agent", "-m", "go").Want(0)
 	o.Run("audit", "--tool", "file_edit", "--json").Want(0, "old_text was not found")
 }
+
+func TestTheWorkspaceIsCopiedAheadOnlyOnceALastingProcessHasWorkedInIt(t *testing.T) {
+	o := harness.NewOwner(t).Configure(obedient(t).TOML(mt.OpenAI) + anyProgram)
+	o.Write("f", "0")
+	isCopied := func() bool {
+		stored, _ := filepath.Glob(filepath.Join(o.State, "state/workspaces/*/checkpoints.db"))
+		return stored != nil
+	}
+	o.Run("agent", "-m", "run ls").Want(0)
+	chat := o.Terminal()
+	for _, message := range []string{"hello", "again", "run ls"} {
+		if chat.Expect("> "); isCopied() {
+			t.Fatalf("it was copied before %q", message)
+		}
+		chat.Type(message + "\r")
+		chat.Expect("Done.")
+	}
+	harness.Eventually(t, "the copy", isCopied)
+}

@@ -35,3 +35,22 @@ func TestR2AReadingCommandGetsACheckpointOnlyIfItChangesSomething(t *testing.T) 
 		}
 	})
 }
+
+func TestR2C7InAWatchedWorkspaceNothingGetsPastByALinkOrInANewFolder(t *testing.T) {
+	testenv.Utilities(t)
+	for _, tier := range []string{"namespaces", "landlock"} {
+		t.Run(tier, func(t *testing.T) {
+			b := newBox(t, machine{UID: os.Geteuid(), NoNamespaces: tier == "landlock"}).needTier(tier)
+			testenv.FillTree(t, b.Workspace, 3000)
+			b.Write("f", "old")
+			b.Run("exec", "sh -c true").Want(0)
+			b.Run("exec", `sh -c 'ln f g; echo lost >g; rm g; mkdir -p d/e; echo planted >d/e/.envrc'`).Want(0, ".envrc")
+			if _, err := os.Stat(b.Workspace + "/d/e/.envrc"); err == nil {
+				t.Error(".envrc was left")
+			}
+			if b.Run("undo").Want(0); b.Read("f") != "old" {
+				t.Errorf("f holds %q", b.Read("f"))
+			}
+		})
+	}
+}

@@ -5,79 +5,112 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"strconv"
+	"runtime"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
+// mapping is a file that a process may write through its memory.
+type mapping struct {
+	device, inode uint64
+	name          string
+}
+
 // mapped looks through the memory maps of the processes that this user may look at.
 func (r *reports) mapped() (paths []string, known bool) {
 	processes, err := listProcesses()
-	mapless := map[uint64]bool{}
-	var listing bytes.Buffer
+	if err != nil {
+		return nil, false
+	}
+	mapless, name := map[uint64]bool{}, make([]byte, unix.PathMax)
 	for inode, pid := range processes {
 		if mapless[inode] = r.mapless[inode]; mapless[inode] {
 			continue
 		}
-		listing.Reset()
-		switch err := readMaps(pid, &listing); {
-		case errors.Is(err, fs.ErrPermission), errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH):
-		case err != nil:
+		mappings, err := mappingsOf(pid, name)
+		// That is a kernel's thread, or a process that has ended.
+		if mapless[inode] = errors.Is(err, unix.ESRCH); err != nil && !mapless[inode] && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
 			return nil, false
-		default:
-			mapless[inode] = listing.Len() == 0 // A kernel's thread, or a process that has ended.
 		}
-		for line := range bytes.Lines(listing.Bytes()) {
-			if _, rest, _ := bytes.Cut(line, []byte(" ")); len(rest) < len("rw-s") || rest[1] != 'w' || rest[3] != 's' {
-				continue
-			}
-			switch path, placed := r.place(string(line)); {
-			case !placed:
-				return nil, false
-			case path != "":
+		for _, m := range mappings {
+			var stat unix.Stat_t
+			switch path, inside := strings.CutPrefix(m.name, r.root+"/"); {
+			case strings.HasSuffix(m.name, " (deleted)"), !inside && m.device != r.identity.Dev:
+			case unix.Lstat(m.name, &stat) != nil || stat.Ino != m.inode:
+				return nil, false // A process in a container may have a name for it that means nothing here.
+			case inside:
 				paths = append(paths, path)
 			}
 		}
 	}
 	r.mapless = mapless
-	return paths, err == nil
+	return paths, true
 }
 
-func readMaps(pid string, into *bytes.Buffer) error {
+// mapQuery is the kernel's procmap_query.
+type mapQuery struct {
+	size, flags, address       uint64
+	start, end, _, _, _, inode uint64
+	major, minor, nameSize, _  uint32
+	nameAddress, _             uint64
+}
+
+// mappingsOf has the kernel pick them out, from Linux 6.11. A browser's whole map takes milliseconds to print.
+func mappingsOf(pid string, name []byte) (mappings []mapping, _ error) {
+	const (
+		request                             = 0xc0686611 // PROCMAP_QUERY
+		writable, shared, orNext, ofAnyFile = 0x02, 0x08, 0x10, 0x20
+	)
 	fd, err := unix.Open("/proc/"+pid+"/maps", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer unix.Close(fd)
-	_, err = into.ReadFrom(plainFile(fd))
-	return err
+	var pinner runtime.Pinner
+	pinner.Pin(&name[0])
+	defer pinner.Unpin()
+	for q := (mapQuery{}); ; {
+		q = mapQuery{
+			size: uint64(unsafe.Sizeof(q)), flags: writable | shared | orNext | ofAnyFile, address: q.end,
+			nameSize: uint32(len(name)), nameAddress: uint64(uintptr(unsafe.Pointer(&name[0]))),
+		}
+		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(&q))); errno {
+		case 0:
+			mappings = append(mappings, mapping{unix.Mkdev(q.major, q.minor), q.inode, unix.ByteSliceToString(name[:q.nameSize])})
+		case unix.ENOENT:
+			return mappings, nil
+		case unix.ESRCH:
+			return nil, errno
+		default:
+			return readMappings(plainFile(fd))
+		}
+	}
 }
 
-// place returns the workspace's path for a line of a memory map, or "" if the file is elsewhere. A process
-// in a container may have a name for it that means nothing here.
-func (r *reports) place(line string) (path string, placed bool) {
-	const device, inode = 3, 4
-	at := strings.IndexByte(line, '/')
-	if at < 0 {
-		return "", true
+func readMappings(from io.Reader) (mappings []mapping, _ error) {
+	listing, err := io.ReadAll(from)
+	if err == nil && len(listing) == 0 {
+		return nil, unix.ESRCH
 	}
-	name, fields := strings.TrimSuffix(line[at:], "\n"), strings.Fields(line[:at])
-	path, inside := strings.CutPrefix(name, r.root+"/")
-	var stat unix.Stat_t
-	switch {
-	case strings.HasSuffix(name, " (deleted)") || len(fields) <= inode:
-		return "", true
-	case !inside && fields[device] != fmt.Sprintf("%02x:%02x", unix.Major(r.identity.Dev), unix.Minor(r.identity.Dev)):
-		return "", true
-	case unix.Lstat(name, &stat) != nil || strconv.FormatUint(stat.Ino, 10) != fields[inode]:
-		return "", false
-	case inside:
-		return path, true
+	for line := range bytes.Lines(listing) {
+		_, rest, _ := bytes.Cut(line, []byte(" "))
+		if at := bytes.IndexByte(rest, '/'); at > len("rw-s") && rest[1] == 'w' && rest[3] == 's' {
+			var offset uint64
+			var major, minor uint32
+			m := mapping{name: strings.TrimSuffix(string(rest[at:]), "\n")}
+			if _, err := fmt.Sscanf(string(rest[len("rw-s"):at]), " %x %x:%x %d", &offset, &major, &minor, &m.inode); err != nil {
+				return nil, err
+			}
+			m.device = unix.Mkdev(major, minor)
+			mappings = append(mappings, m)
+		}
 	}
-	return "", true
+	return mappings, err
 }
 
 // listProcesses returns the processes' numbers by their inodes, which unlike those are not used again soon.
