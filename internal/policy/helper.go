@@ -1,7 +1,5 @@
 package policy
 
-import "net/http"
-
 // Limits on helpers.
 const (
 	MaxHelperDepth = 2
@@ -48,7 +46,7 @@ func (p rules) forReader(effect Effect, briefApproved bool) Decision {
 	case Search, ReadOn, Refusal:
 		return effect.decide(p)
 	case Request:
-		if e.Method == http.MethodGet && !e.Private && !e.Carries && e.Secret.Name == "" && !p.barsHost(hostPort(e.URL)) && briefApproved {
+		if e.Method == "GET" && !e.Private && !e.Carries && e.Secret.Name == "" && !p.barsHost(hostPort(e.URL)) && briefApproved {
 			return allow("N4", "the page is public, and the reader knows only its approved brief")
 		}
 	}
