@@ -14,7 +14,7 @@ func TestA5MailStartsATaskOnlySoOften(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	book := Book{Store: db, Home: home}
+	book := Book{Store: db}
 	job, err := Request{Kind: store.Task, Text: "x", OnMail: "*"}.Job(time.UTC, now)
 	if err != nil || book.Add(&job, nil) != nil {
 		t.Fatal(err)
