@@ -88,16 +88,16 @@ func (s *session) offerRepository(ctx context.Context) error {
 	return err
 }
 
-// latestConversation is the terminal's last one in the chosen workspace. With none chosen, that is the
-// current folder, or else its repository, or else the configured one.
-func (s *session) latestConversation() (string, error) {
+// latestHere is the terminal's last conversation in the chosen workspace, and that folder. With none chosen, it looks
+// in the current folder, and then in its repository or else the configured workspace. The name is "" if there is none.
+func (s *session) latestHere() (name, folder string, _ error) {
 	cfg, err := s.loadConfig()
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	db, err := s.openStore()
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	folders := []string{cfg.WorkspaceDir}
 	if here, _ := os.Getwd(); !s.workspaceIsChosen() {
@@ -107,8 +107,35 @@ func (s *session) latestConversation() (string, error) {
 	}
 	for _, folder := range folders {
 		if name, err := db.LatestAtTerminal(folder, workspace.HostFiles{}.Resolve(folder)); name != "" || err != nil {
-			return name, err
+			return name, folder, err
 		}
 	}
-	return "", hint.With(fmt.Errorf("no conversation has been held in %s", folders[0]), "baihu conversations lists them all, and --conversation resumes one")
+	return "", folders[0], nil
+}
+
+func (s *session) latestConversation() (string, error) {
+	name, folder, err := s.latestHere()
+	if err == nil && name == "" {
+		err = hint.With(fmt.Errorf("no conversation has been held in %s", folder), "baihu conversations lists them all, and --conversation resumes one")
+	}
+	return name, err
+}
+
+// whereChatted has a command and its subcommands work in the folder that --continue would resume, if there is one.
+func (s *session) whereChatted(command *cobra.Command) *cobra.Command {
+	for _, subcommand := range command.Commands() {
+		s.whereChatted(subcommand)
+	}
+	if run := command.RunE; !command.HasSubCommands() {
+		command.RunE = func(command *cobra.Command, args []string) error {
+			if name, folder, err := s.latestHere(); err != nil {
+				return err
+			} else if name != "" && folder != s.config.WorkspaceDir {
+				s.options.Workspace = folder
+				s.forgetConfig()
+			}
+			return run(command, args)
+		}
+	}
+	return command
 }

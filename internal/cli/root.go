@@ -89,7 +89,8 @@ func (s *session) rootCommand() *cobra.Command {
 	root.AddCommand(
 		s.agentCommand(), s.conversationsCommand(), s.execCommand(), s.policyCommand(), s.onboardCommand(), s.configCommand(),
 		s.secretCommand(), s.gitCommand(), s.grantsCommand(), s.statusCommand(), s.doctorCommand(), versionCommand(),
-		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(), s.diffCommand(), s.undoCommand(""), s.heldCommand(),
+		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(),
+		s.whereChatted(s.diffCommand()), s.whereChatted(s.undoCommand("")), s.whereChatted(s.heldCommand()),
 		s.healthCommand(), s.serviceCommand(), s.backupCommand(), s.restoreCommand(), s.migrateCommand(),
 	)
 	root.AddCommand(s.channelCommand(), s.memoryCommand(), s.cronCommand(), s.skillsCommand(), s.mcpCommand(), s.mailCommand(), s.calendarCommand(), s.modelsCommand(), s.jobsCommand(), s.browserCommand())
