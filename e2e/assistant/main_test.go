@@ -76,7 +76,7 @@ func listed[T any](o *harness.Owner, args ...string) (items []T) {
 func follow(o *harness.Owner, page, heading string, changes ...string) (printed string) {
 	o.T.Helper()
 	manual, err := os.ReadFile("../../docs/" + page)
-	_, recipe, found := strings.Cut(string(manual), "### "+heading+"\n")
+	_, recipe, found := strings.Cut(string(manual), "## "+heading+"\n")
 	if !found {
 		o.T.Fatalf("%s has no recipe %q: %v", page, heading, err)
 	}

@@ -85,7 +85,7 @@ func needSandbox(o *harness.Owner) {
 	}
 }
 
-func TestRecipeMorningBriefing(t *testing.T) {
+func TestH5ATaskForAnUnknownChatHasNothingPrivate(t *testing.T) {
 	o, server := setUp(t, "", func(r mt.Request) mt.Reply {
 		if len(r.Messages) == 1 {
 			return mt.Calls(mt.Call("file_read", `{"path":"todo.md"}`))
@@ -94,7 +94,7 @@ func TestRecipeMorningBriefing(t *testing.T) {
 	})
 	o.Write("todo.md", "pay the rent")
 	o.Write("USER.md", "private details")
-	follow(o, "schedules.md", "A morning briefing", "--cron '0 7 * * mon-fri'", "--at 1s")
+	o.Run("cron", "add", "--at", "1s", "--task", "Read todo.md and tell me what matters today", "--to", "telegram:123456789").Want(0)
 	o.UnpairedDaemon()
 	run := awaitRun(o, "pay the rent")
 	if message := messagesOf(o, run.Conversation())[0]; run.Delivery != store.Waiting || !strings.HasPrefix(message.Text[:message.Typed], "Read todo.md") {

@@ -39,7 +39,9 @@ type Chat struct {
 	// Name is the channel's, Address the stand-in's host and port, and To the chat as --to takes it.
 	Name, Address, To string
 	// TOML is the channel's section of config.toml.
-	TOML    string
+	TOML string
+	// Token is the first credential that baihu channel add asks for.
+	Token   string
 	service service
 }
 
@@ -49,7 +51,7 @@ func NewChat(t testing.TB, name string) Chat {
 		if candidate.name == name {
 			service := candidate.start(t)
 			s := service.base()
-			return Chat{name, s.server.Listener.Addr().String(), name + ":" + service.chatOf(inbound{from: s.owner}), s.section() + s.settings(s.owner), service}
+			return Chat{name, s.server.Listener.Addr().String(), name + ":" + service.chatOf(inbound{from: s.owner}), s.section() + s.settings(s.owner), s.token(), service}
 		}
 	}
 	panic("there is no stand-in for " + name)

@@ -162,10 +162,10 @@ func (j *journal) String() string {
 	return j.text
 }
 
-// recipe returns the first block of a kind under a page's heading that starts with "Recipe".
-func recipe(t *testing.T, page, kind string) string {
+// recipe returns the first block of a kind under a heading of a page.
+func recipe(t *testing.T, page, heading, kind string) string {
 	content, err := os.ReadFile("../../docs/" + page)
-	_, text, _ := strings.Cut(string(content), "\n## Recipe")
+	_, text, _ := strings.Cut(string(content), "\n## "+heading+"\n")
 	_, text, found := strings.Cut(text, "```"+kind+"\n")
 	if !found {
 		t.Fatalf("%s has no recipe (%v)", page, err)

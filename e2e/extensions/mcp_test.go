@@ -29,7 +29,7 @@ func mail(to, want string) step {
 }
 
 func TestRecipeMailTriage(t *testing.T) {
-	o := newOwner(t, recipe(t, "mcp.md", "toml"))
+	o := newOwner(t, recipe(t, "mcp.md", "Labelling tools", "toml"))
 	bin := filepath.Join(o.Home, "bin")
 	program, err := os.ReadFile(self(t))
 	if err != nil {
@@ -38,7 +38,7 @@ func TestRecipeMailTriage(t *testing.T) {
 	harness.WriteFile(t, filepath.Join(bin, "test-server"), string(program), 0o755)
 	harness.WriteFile(t, filepath.Join(bin, "mail-server"), "#!/bin/sh\n[ \"$MAIL_TOKEN\" = "+serverToken+" ] && exec test-server "+serveArgument+"\n", 0o755)
 	o.Env = append(o.Env, "PATH="+bin+":"+os.Getenv("PATH"))
-	o.say(o.follow(recipe(t, "mcp.md", "sh"), serverToken),
+	o.say(o.follow(recipe(t, "mcp.md", "Labelling tools", "sh"), serverToken),
 		step{call("mail__list_unread"), "Dinner"}, step{call("mail__add_event", "body", "Dinner on Friday"), "added"}, mail("me@example.com", "sent"),
 		mail("eve@evil.test", "came from a result of mail__list_unread, not from the owner"), step{call("mail__trash_mail"), "always needs approval"})
 }

@@ -80,7 +80,7 @@ func link(i int) string { return fmt.Sprintf("http://sea.example/%d?a=b&c=d%%20e
 
 func TestRecipeResearch(t *testing.T) {
 	o, _ := online(t, "[web.search]\napi_url = 'http://search.example'\n")
-	o.say(o.follow(recipe(t, "web.md", "sh"), searchKey),
+	o.say(o.follow(recipe(t, "web.md", "Search", "sh"), searchKey),
 		step{call("web_search", "query", "tides"), "http://sea.example/tides\nThe moon pulls."},
 		fetch("http://sea.example/tides", "[more]("+link(0)+")"), fetch(link(0), "# Page /0"),
 		step{call("file_write", "path", "tides.md", "content", "The moon."), "wrote"})

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package reliability kills, starves and wears out the binary. docs/reliability.md has the commands.
+// Package reliability kills, starves and wears out the binary. docs/testing.md has the commands.
 package reliability
 
 import (

@@ -138,7 +138,7 @@ func (s *session) findServers(ctx context.Context, a *app.App, m *config.Mail) (
 
 func (s *session) askMailPassword(ctx context.Context, provider mail.Provider, m *config.Mail) (err error) {
 	if provider.NeedsOAuth {
-		return hint.With(errors.New("this service takes no passwords, only OAuth"), "register an app as docs/mail.md says under Outlook, and give its --client-id")
+		return hint.With(errors.New("this service takes no passwords, only OAuth"), "register an app as docs/mail.md says under OAuth, and give its --client-id")
 	} else if provider.Advice != "" {
 		s.progress.Line("%s", provider.Advice)
 	}

@@ -13,20 +13,52 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-func TestTheManualsCommandsParse(t *testing.T) {
-	var pages []string
+// manualPages returns the text of each page by its path.
+func manualPages(t *testing.T) map[string]string {
+	pages := map[string]string{}
 	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
 		found, _ := filepath.Glob("../../" + pattern)
-		pages = append(pages, found...)
+		for _, page := range found {
+			text, err := os.ReadFile(page)
+			if err != nil {
+				t.Fatal(err)
+			}
+			pages[page] = string(text)
+		}
 	}
+	return pages
+}
+
+func TestTheManualsLinksResolve(t *testing.T) {
+	link, heading, dropped := regexp.MustCompile(`\]\(([^):]+)\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
+	var links int
+	for page, text := range manualPages(t) {
+		for _, found := range link.FindAllStringSubmatch(text, -1) {
+			links++
+			file, anchor, _ := strings.Cut(found[1], "#")
+			target := page
+			if file != "" {
+				target = filepath.Join(filepath.Dir(page), file)
+			}
+			_, err := os.Stat(target)
+			content, _ := os.ReadFile(target) // It may be a folder.
+			if err != nil || anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(content), -1), func(title []string) bool {
+				return anchor == strings.ReplaceAll(dropped.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")
+			}) {
+				t.Errorf("%s: nothing is at %s", page, found[1])
+			}
+		}
+	}
+	if links < 100 {
+		t.Errorf("only %d links were found", links)
+	}
+}
+
+func TestTheManualsCommandsParse(t *testing.T) {
 	block, inline := regexp.MustCompile("(?s)```sh\n(.*?)```"), regexp.MustCompile("`baihu ([^`]+)`")
 	var whole, partial int
-	for _, page := range pages {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, script := range block.FindAllStringSubmatch(string(text), -1) {
+	for page, text := range manualPages(t) {
+		for _, script := range block.FindAllStringSubmatch(text, -1) {
 			for _, args := range callsOfBaihu(t, script[1]) {
 				whole++
 				if err := parseWhole(args); err != nil {
@@ -34,7 +66,7 @@ func TestTheManualsCommandsParse(t *testing.T) {
 				}
 			}
 		}
-		for _, mention := range inline.FindAllStringSubmatch(string(text), -1) {
+		for _, mention := range inline.FindAllStringSubmatch(text, -1) {
 			partial++
 			if err := checkNames(strings.Fields(strings.NewReplacer("[", "", "]", "").Replace(mention[1]))); err != nil {
 				t.Errorf("%s: %s: %v", page, mention[0], err)

@@ -20,7 +20,7 @@ import (
 // Browse is one step in the conversation's browser.
 type Browse struct {
 	changing
-	// Action is one of those that docs/browser.md lists, and the others are its arguments.
+	// Action is one of the browser tool's, and the others are its arguments.
 	Action, URL, Text string
 	Ref               int
 	// Secret names the login whose password is typed.
