@@ -209,3 +209,13 @@ func TestH5AChatChangesOnlyItsPersonsSchedules(t *testing.T) {
 	o.user.Run("cron", "edit", "2").Want(1, "say what is to change")
 	o.user.Run("audit").Want(0, "edit 2")
 }
+
+// Only its conversation knows what a run has read, which must come along with the report.
+func TestN5AReportIsNotRecalledOnceItsConversationHasGone(t *testing.T) {
+	o := startOnline(t, "")
+	o.user.Run("cron", "add", "--at", "1s", "--task", "say the zebras are well").Want(0)
+	o.await("the zebras are well")
+	o.user.Run("conversations", "delete", "schedule-1-1").Want(0)
+	o.exchange("what is new?", "echo: what is new?")
+	o.want(strings.Contains(string(o.asked("what is new?")[0].Body), "zebras"), false, "the report in the request")
+}

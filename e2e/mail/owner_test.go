@@ -85,7 +85,9 @@ func results(r mt.Request) (text string) {
 func (o *owner) reply(r mt.Request) mt.Reply {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.steps) == 0 {
+	if strings.HasPrefix(r.Last().Text, "the helper has started") { // The steps that are left are the helper's.
+		return mt.Text("Started.")
+	} else if len(o.steps) == 0 {
 		return mt.Text("Done.")
 	}
 	next := o.steps[0]
@@ -168,7 +170,7 @@ func wantNone(t testing.TB, got string, texts ...string) {
 func wantEqual(t testing.TB, got, want any) {
 	t.Helper()
 	if fmt.Sprint(got) != fmt.Sprint(want) {
-		t.Fatalf("got:\n%.4000v\nwant:\n%.4000v", got, want)
+		t.Fatalf("got:\n%.4000v\nwant:\n%.4000v", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 

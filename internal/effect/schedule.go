@@ -98,6 +98,8 @@ func (t *Turn) word(ctx context.Context, job *Job, author store.Author) (effect 
 				job.Addresses = append(job.Addresses, address)
 			}
 		}
+		// Their mail could have dictated the task, so a run asks before it writes to them (N5).
+		job.Addresses = slices.DeleteFunc(slices.Clone(job.Addresses), seen.HasReadFrom)
 		effect.Addresses = job.Addresses
 		return effect, gate.AsFault(err)
 	}

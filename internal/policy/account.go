@@ -47,6 +47,9 @@ type WriteToPeople struct {
 // AuthorKey is how a conversation remembers that it has read somebody's mail or invitation.
 func AuthorKey(address string) string { return "author " + lowerASCII(address) }
 
+// HasReadFrom reports whether it has read what an address wrote, or a report that was made of that.
+func (c Conversation) HasReadFrom(address string) bool { return c.Seen(AuthorKey(address)) != Unseen }
+
 func (e WriteToPeople) decide(p rules) Decision {
 	call := ServerCall{Tool: e.Tool, Label: Writes, Destinations: []string{"to"}}
 	parts := []Decision{UseAccount{Person: e.Person, Changes: true}.decide(p)}
@@ -63,7 +66,7 @@ func (e WriteToPeople) decide(p rules) Decision {
 	for _, address := range e.Recipients {
 		// To ask what somebody wrote is not to let their words decide what they are sent.
 		isOwn := slices.ContainsFunc(p.authority.Addresses(), func(own string) bool { return lowerASCII(own) == lowerASCII(address) })
-		if c := p.conversation; !isOwn && c.Words.Has(address) && c.Seen(AuthorKey(address)) != Unseen && !c.Sensitive() {
+		if c := p.conversation; !isOwn && c.Words.Has(address) && c.HasReadFrom(address) && !c.Sensitive() {
 			why := fmt.Sprintf("this conversation has read what %q wrote, which could have dictated this", address)
 			parts = append(parts, p.granted(call, why, grantToWrite(call, address)))
 		}

@@ -18,6 +18,8 @@ const (
 	// OnPage is a link on a fetched page of the same site, or an item of a fetched feed.
 	OnPage
 	InSearch
+	// AsAuthor is for an [AuthorKey], and goes with what the conversation passes on to others.
+	AsAuthor
 )
 
 // Conversation is what a conversation has been told and has read. No function may be nil.

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -23,6 +24,8 @@ type Log struct {
 	conversation, actor string
 	// allowance is that of the schedule whose run it is, if any.
 	allowance func() (store.Allowance, error)
+	// lastReport names the conversation of the report that the run has been shown, or is "".
+	lastReport func() string
 
 	mu sync.Mutex
 	// latestWords is nil until it is needed.
@@ -36,6 +39,15 @@ func New(db *store.Store, conversation string, a authority.Authority) *Log {
 			return store.Allowance{}, nil
 		}
 		return db.AllowanceOf(a.Origin().From.ID)
+	}), lastReport: sync.OnceValue(func() string {
+		if !a.Origin().IsScheduled() {
+			return ""
+		}
+		id, _ := strconv.ParseInt(a.Origin().From.ID, 10, 64)
+		if run, found, _ := db.LastReport(store.Job{ID: id, Kind: store.Task}); found {
+			return run.Conversation()
+		}
+		return ""
 	})}
 }
 
@@ -43,10 +55,7 @@ func New(db *store.Store, conversation string, a authority.Authority) *Log {
 func (l *Log) Facts(ctx context.Context) policy.Conversation {
 	return policy.Conversation{
 		Words: func(about string) iter.Seq[string] { return l.typedWords(ctx, about) },
-		Seen: func(url string) policy.Sighting {
-			kind, _ := l.store.Sighting(l.conversation, url)
-			return kind
-		},
+		Seen:  l.seen,
 		Sensitive: sync.OnceValue(func() bool {
 			sensitive, err := l.store.Sensitive(l.conversation)
 			allowance, allowanceErr := l.allowance()
@@ -54,6 +63,16 @@ func (l *Log) Facts(ctx context.Context) policy.Conversation {
 		}),
 		Source: l.source,
 	}
+}
+
+func (l *Log) seen(key string) policy.Sighting {
+	if report := l.lastReport(); report != "" {
+		if kind, _ := l.store.Sighting(report, key); kind == policy.AsAuthor {
+			return kind
+		}
+	}
+	kind, _ := l.store.Sighting(l.conversation, key)
+	return kind
 }
 
 // latestTyped is how many typed messages are simply read. Earlier ones are looked up by their words.
@@ -114,19 +133,21 @@ func (l *Log) Found(links []string) error {
 
 // Listed notes the resources that an MCP server says it has.
 func (l *Log) Listed(server string, uris []string) error {
-	return l.note(uris, func(uri string) string { return policy.ResourceKey(server, uri) })
+	return l.note(policy.InSearch, uris, func(uri string) string { return policy.ResourceKey(server, uri) })
 }
 
 // ReadFrom notes whose mail or invitations the conversation has read.
-func (l *Log) ReadFrom(addresses []string) error { return l.note(addresses, policy.AuthorKey) }
+func (l *Log) ReadFrom(addresses []string) error {
+	return l.note(policy.AsAuthor, addresses, policy.AuthorKey)
+}
 
-func (l *Log) note(values []string, key func(string) string) error {
+func (l *Log) note(kind policy.Sighting, values []string, key func(string) string) error {
 	keys := make([]string, len(values))
 	for i, value := range values {
 		keys[i] = key(value)
 	}
 	slices.Sort(keys)
-	return l.store.AddSightings(l.conversation, policy.InSearch, slices.Compact(keys))
+	return l.store.AddSightings(l.conversation, kind, slices.Compact(keys))
 }
 
 // Page is a fetched one, of which the model was shown a part.

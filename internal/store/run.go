@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"baihu/internal/policy"
 )
 
 // RunOutcome is how a run went.
@@ -143,16 +145,26 @@ func (s *Store) Runs(job int64, limit int) ([]Run, error) {
 }
 
 // RunsSentTo lists the latest runs that posted a message to a chat since a time and have not been shown, newest first.
+// One whose conversation has gone is left out, since only that knew what it had read (N5).
 func (s *Store) RunsSentTo(to Address, since time.Time, limit int) ([]Run, error) {
-	return list(s, (*Run).columns, selectRuns+"WHERE address = ? AND started > ? AND delivery != 0 AND NOT shown ORDER BY started DESC LIMIT ?", to.String(), since.UnixMilli(), limit)
+	runs, err := list(s, (*Run).columns, selectRuns+"WHERE address = ? AND started > ? AND delivery != 0 AND NOT shown ORDER BY started DESC LIMIT ?", to.String(), since.UnixMilli(), limit)
+	return slices.DeleteFunc(runs, func(r Run) bool {
+		if r.Kind != Task && r.Kind != Heartbeat {
+			return false
+		}
+		_, found, _ := s.AudienceOf(r.Conversation())
+		return !found
+	}), err
 }
 
 // ShowRuns notes that a conversation has been shown what [Store.RunsSentTo] gave, which stands for the chat's older
-// runs too. It is sensitive from now on if one of them was.
+// runs too. It is sensitive from now on if one of them was, and has read whose mail they have.
 func (s *Store) ShowRuns(runs []Run, conversation string) error {
 	steps := []step{{"UPDATE runs SET shown = 1 WHERE address = ? AND started <= ? AND delivery != 0 AND NOT shown", []any{runs[0].To.String(), runs[0].Started.UnixMilli()}}}
 	for _, run := range runs {
-		steps = append(steps, step{"INSERT OR IGNORE INTO sensitive SELECT " + namedConversation + " FROM sensitive WHERE conversation = " + namedConversation, []any{conversation, run.Conversation()}})
+		steps = append(steps, step{"INSERT OR IGNORE INTO sensitive SELECT " + namedConversation + " FROM sensitive WHERE conversation = " + namedConversation, []any{conversation, run.Conversation()}},
+			step{"INSERT OR IGNORE INTO sightings SELECT " + namedConversation + ", url, kind FROM sightings WHERE conversation = " + namedConversation + " AND kind = ?",
+				[]any{conversation, run.Conversation(), int(policy.AsAuthor)}})
 	}
 	return s.write(func(t *tx) error { return t.steps(steps...) })
 }
