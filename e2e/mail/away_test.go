@@ -4,6 +4,7 @@ package mail
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"baihu/e2e/channels"
@@ -82,4 +83,39 @@ func TestN5WhoseMailWasReadGoesWithWhatWasMadeOfIt(t *testing.T) {
 		o.wantAskedBeforeSending(1)
 		harness.WantText(t, o.chat.Shown(), couldHaveDictated)
 	})
+}
+
+func TestN5StoppedWorkStillSaysWhatItDidUnasked(t *testing.T) {
+	filing := just(call("mail_file", "ids", "example:INBOX/1", "folder", "bin"))
+	for name, start := range map[string]func(chatting){
+		"a helper": func(o chatting) {
+			o.plan(just(call("delegate", "task", "Tidy up", "background", true)), filing, writeTo("bob@example.net"))
+			o.chat.Say(1, "Tidy up")
+		},
+		"a schedule": func(o chatting) {
+			o.plan(filing, writeTo("bob@example.net"))
+			o.Run("cron", "add", "--at", "1s", "--task", "Tidy up").Want(0)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := withChat(t)
+			start(o)
+			o.await("Why I ask", 1)
+			o.chat.Say(2, "/stop")
+			o.await("ran without asking: mail_file", 1)
+		})
+	}
+}
+
+func TestN5ARestartDuringAQuestionLosesNoReceipt(t *testing.T) {
+	o := withChat(t)
+	o.plan(just(call("mail_file", "ids", "example:INBOX/1", "folder", "bin")), writeTo("bob@example.net"))
+	o.chat.Say(1, "Tidy up")
+	o.await("Why I ask", 1)
+	o.daemon.Signal(syscall.SIGTERM)
+	o.UnpairedDaemon()
+	o.await("Why I ask", 2)
+	o.chat.Approve()
+	o.await("Done.", 1)
+	wantEqual(t, strings.Count(o.chat.Shown(), "ran without asking: mail_file"), 1)
 }

@@ -172,6 +172,7 @@ func (in *Inbox) handle(q *queue, it *item) {
 	}
 	if errors.Is(err, agent.ErrShutdown) {
 		in.leave(q)
+		in.postNotices(it.request.ReplyTo, resultOf(answer))
 		return
 	}
 	result := resultOf(answer)
@@ -206,6 +207,16 @@ func (in *Inbox) leave(q *queue) {
 	defer in.mu.Unlock()
 	for _, it := range q.items {
 		it.cancel(agent.ErrShutdown)
+	}
+}
+
+// postNotices is for a turn that is to be carried on, and will then know nothing of what it has done unasked (N5).
+func (in *Inbox) postNotices(to store.Address, result *Result) {
+	if to.Channel == "" || len(result.Notices) == 0 {
+		return
+	}
+	if err := in.Store.Post(&store.Delivery{To: to, Content: store.Content{Text: strings.TrimSpace(result.quotedNotices())}}); err != nil {
+		in.Log.Error("a turn's notices could not be stored", "error", err)
 	}
 }
 

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"hash"
@@ -29,9 +28,7 @@ func (o *Output) Write(p []byte) (int, error) {
 	return o.hash.Write(p)
 }
 
-func runCommand(ctx context.Context, runner Runner, job store.Job) (store.RunEnd, error) {
-	printed := &Output{hash: sha256.New()}
-	result, err := runner.Command(ctx, job, printed)
+func commandEnd(job store.Job, printed *Output, result Result, err error) store.RunEnd {
 	end := store.RunEnd{Outcome: store.RunDone, Output: strings.TrimRight(safetext.Strip(strings.ToValidUTF8(string(printed.start), "\uFFFD")), " \r\n")}
 	addLine := func(line string) { end.Output = strings.TrimLeft(end.Output+"\n"+line, "\n") }
 	if printed.total > maxOutputBytes {
@@ -67,5 +64,5 @@ func runCommand(ctx context.Context, runner Runner, job store.Job) (store.RunEnd
 	default:
 		end.Message = title(job) + ":\n" + Quoted("$ "+job.Text+"\n"+end.Output)
 	}
-	return end, err
+	return end
 }

@@ -2,10 +2,13 @@ package schedule
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	"baihu/internal/safetext"
 	"baihu/internal/store"
 )
 
@@ -73,16 +76,23 @@ func failureNotice(job store.Job, cause string) string {
 
 // perform returns an error only if baihu is stopping.
 func (s *session) perform(ctx context.Context, job store.Job, run store.Run) (end store.RunEnd, err error) {
+	var result Result
 	if job.Kind == store.Command {
-		end, err = runCommand(ctx, s.Runner, job)
+		printed := &Output{hash: sha256.New()}
+		result, err = s.Runner.Command(ctx, job, printed)
+		end = commandEnd(job, printed, result, err)
 	} else {
-		end, err = s.runTask(ctx, job, run)
+		result, err = s.runTask(ctx, job, run)
+		end = taskEnd(job, result, err)
 	}
 	switch {
 	case errors.Is(err, ErrStopping), err != nil && ctx.Err() != nil:
 		return end, ErrStopping
 	case errors.Is(err, ErrStopped):
-		return store.RunEnd{Outcome: store.RunStopped, Output: end.Output}, nil
+		end = store.RunEnd{Outcome: store.RunStopped, Output: end.Output}
+		if len(result.Notices) > 0 { // Whoever stopped it knows, but not what it had done unasked (N5).
+			end.Message = title(job) + " was stopped.\n" + Quoted(safetext.Strip(strings.Join(result.Notices, "\n")))
+		}
 	}
 	return end, nil
 }

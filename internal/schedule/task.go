@@ -55,12 +55,15 @@ func isSilent(answer string) bool {
 		(strings.HasSuffix(bare, silence) || strings.HasSuffix(bare, allWell) || strings.HasPrefix(bare, allWell) || strings.HasPrefix(bare, silence+"\n"))
 }
 
-func (s *session) runTask(ctx context.Context, job store.Job, run store.Run) (store.RunEnd, error) {
+func (s *session) runTask(ctx context.Context, job store.Job, run store.Run) (Result, error) {
 	task, err := s.task(job, run)
-	var result Result
-	if err == nil {
-		result, err = s.Runner.Task(ctx, task)
+	if err != nil {
+		return Result{}, err
 	}
+	return s.Runner.Task(ctx, task)
+}
+
+func taskEnd(job store.Job, result Result, err error) store.RunEnd {
 	end := store.RunEnd{Outcome: store.RunDone, Output: result.Text, Message: result.Text, Digest: string(store.RunDone)}
 	if isSilent(result.Text) {
 		end.Outcome, end.Message = store.RunQuiet, ""
@@ -87,5 +90,5 @@ func (s *session) runTask(ctx context.Context, job store.Job, run store.Run) (st
 			end.Outcome = store.RunDone
 		}
 	}
-	return end, err
+	return end
 }
