@@ -107,6 +107,13 @@ func TestN5StoppedWorkStillSaysWhatItDidUnasked(t *testing.T) {
 	}
 }
 
+func TestR3AHelperKnowsThatItsParentsMailWentOut(t *testing.T) {
+	o := withMail(t, "")
+	o.plan(writeTo("bob@example.net"), just(call("delegate", "task", "Send the second part")), writeTo("bob@example.net"))
+	o.Run("agent", "-m", "Send both parts to bob@example.net").Want(0)
+	wantEqual(t, len(o.sent()), 2)
+}
+
 func TestN5ARestartDuringAQuestionLosesNoReceipt(t *testing.T) {
 	o := withChat(t)
 	o.plan(just(call("mail_file", "ids", "example:INBOX/1", "folder", "bin")), writeTo("bob@example.net"))

@@ -97,7 +97,7 @@ func (c Caller) AsHelper(h *Helper, parent *Turn) Caller {
 		c.Conversation = h.Parent
 	}
 	if parent != nil {
-		c.Parent = parent.gate
+		c.Parent, c.parent = parent.gate, parent
 	} else {
 		c.LinksUsed = policy.MaxLinksPerTurn - h.Links
 	}

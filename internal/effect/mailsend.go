@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"baihu/internal/gate"
@@ -172,10 +173,18 @@ func (t *Turn) sendingMark(account mail.Account, letter mail.Letter) store.MarkK
 	return store.MarkKey{Channel: "(mail)", Kind: "sending", Name: fmt.Sprintf("%x", sha256.Sum256([]byte(t.caller.Conversation+"\x00"+account.Name+"\x00"+recipients)))}
 }
 
+// knownSent outlasts a helper, whose report a crash could still keep from its parent.
+func (t *Turn) knownSent() *sync.Map {
+	if t.caller.parent != nil {
+		return t.caller.parent.knownSent()
+	}
+	return &t.sent
+}
+
 func (t *Turn) mayHaveSent(mark store.MarkKey) bool {
 	stored, err := t.m.Store.Mark(mark)
 	started, _ := time.Parse(time.RFC3339, stored)
-	_, isKnown := t.sent.Load(mark)
+	_, isKnown := t.knownSent().Load(mark)
 	return err != nil || time.Since(started) < 24*time.Hour && !isKnown
 }
 
@@ -183,11 +192,11 @@ func (t *Turn) send(ctx context.Context, account mail.Account, letter mail.Lette
 	var started bool
 	err := account.Send(ctx, letter, func() error {
 		started = true
-		t.sent.Delete(mark)
+		t.knownSent().Delete(mark)
 		return t.m.Store.SetMark(mark, time.Now().Format(time.RFC3339))
 	})
 	if started && !errors.Is(err, mail.ErrUnsure) {
-		t.sent.Store(mark, true)
+		t.knownSent().Store(mark, true)
 	} else if started {
 		t.Tell(fmt.Sprintf("mail to %s was cut short, and may or may not have gone out", strings.Join(letter.Recipients(), ", ")))
 	}

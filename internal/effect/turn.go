@@ -72,6 +72,9 @@ type Caller struct {
 	Helpers Helpers
 	// Search, unless it is nil, asks the model's service, which is then the search service.
 	Search func(ctx context.Context, query string) (llm.Found, error)
+
+	// parent is the turn that waits for this helper.
+	parent *Turn
 }
 
 // Turn is one caller's use of the machine. Plans that only observe may run at the same time; the others
@@ -88,7 +91,7 @@ type Turn struct {
 	approvedSites sync.Map
 	// mentioned holds the names of the servers whose new tools have been told of.
 	mentioned sync.Map
-	// sent holds the marks of the mail whose fate is known.
+	// sent holds the marks of the mail whose fate is known. A helper uses those of the turn that waits for it.
 	sent      sync.Map
 	reminding sync.Mutex
 	noting    sync.Mutex
