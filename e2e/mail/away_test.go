@@ -114,6 +114,21 @@ func TestR3AHelperKnowsThatItsParentsMailWentOut(t *testing.T) {
 	wantEqual(t, len(o.sent()), 2)
 }
 
+func TestR2ChangesToMailAreListedAndShown(t *testing.T) {
+	o := withMail(t, "")
+	o.deliver("news@example.net", "News", "\nAnything.")
+	o.say("write and flag", call("file_write", "path", "a.txt", "content", "x"), call("mail_file", "ids", "example:INBOX/1", "mark", "flagged"))
+	o.Run("diff").Want(0, "a.txt", "marked flagged")
+	o.do(call("mail_file", "ids", "example:INBOX/1", "folder", "Newsletters"))
+	wantNone(t, o.Run("diff").Want(0, "mail.example: 1 message(s) in INBOX moved to Newsletters").Stdout, "a.txt")
+
+	d := o.Daemon()
+	var listed struct{ Changes []struct{ Turn string } }
+	d.Do("GET", "/api/changes", "").Want(200).Decode(&listed)
+	wantEqual(t, len(listed.Changes), 2)
+	d.Do("GET", "/api/changes/"+listed.Changes[0].Turn, "").Want(200, "moved to Newsletters", `"outside":1`)
+}
+
 func TestN5ARestartDuringAQuestionLosesNoReceipt(t *testing.T) {
 	o := withChat(t)
 	o.plan(just(call("mail_file", "ids", "example:INBOX/1", "folder", "bin")), writeTo("bob@example.net"))

@@ -16,7 +16,7 @@ import (
 )
 
 func (s *session) diffCommand() *cobra.Command {
-	command := &cobra.Command{Use: "diff [TURN]", Short: "Show what the last turn that changed files did", Args: cobra.MaximumNArgs(1)}
+	command := &cobra.Command{Use: "diff [TURN]", Short: "Show what the last turn that changed files, mail or a calendar did", Args: cobra.MaximumNArgs(1)}
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return s.showDiff(command.Context(), checkpoint.Which{Turn: strings.Join(args, "")}, *asJSON)
@@ -29,7 +29,7 @@ func (s *session) showDiff(ctx context.Context, which checkpoint.Which, asJSON b
 	if err != nil {
 		return err
 	}
-	change, diffs, err := a.Changes.Checkpoints.Diff(ctx, which, a.Redactor.Redact)
+	change, diffs, err := a.Diff(ctx, which)
 	switch {
 	case errors.Is(err, checkpoint.ErrNoChange) && which.Turn == "" && !asJSON:
 		where := "in this workspace"

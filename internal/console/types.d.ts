@@ -25,9 +25,9 @@ interface AuditRecord {
   id: number; time: string; turn: string; conversation: string; from: string; tool: string; target: string;
   outcome: string; rule: string; reason: string; tokens: number; micro_usd: number; name?: string; allowed_by?: string; approver?: string;
 }
-interface Change { turn: string; time: string; conversation: string; from: string; files: number; request?: string; undoes?: string; undone: boolean }
+interface Change { turn: string; time: string; conversation: string; from: string; files: number; outside?: number; request?: string; undoes?: string; undone: boolean }
 interface FileDiff { path: string; summary: string; patch?: string }
-interface UndoReport { restored: number; kept?: string[]; uncovered?: string[]; lost?: string[]; spared?: string[] }
+interface UndoReport { restored: number; outside?: string[]; overtaken?: string[]; kept?: string[]; uncovered?: string[]; lost?: string[]; spared?: string[] }
 interface Status {
   workspace: string; config: string; provider: string; model: string; level: string; sandbox: string; unconfined?: string;
   actions_last_hour: number; max_actions_per_hour: number; today: Spending; max_cost_per_day_cents: number; max_tokens_per_day: number;

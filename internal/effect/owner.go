@@ -24,7 +24,7 @@ func (t *Turn) Diff(ctx context.Context, which checkpoint.Which) (store.Change, 
 	if err := t.mayAdminister(); err != nil {
 		return store.Change{}, nil, err
 	}
-	return t.m.Changes.Checkpoints.Diff(ctx, which, t.m.Redactor.Redact)
+	return t.m.Diff(ctx, which)
 }
 
 // Download gives the owner a file that could be sent to their chat.

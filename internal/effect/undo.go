@@ -74,6 +74,27 @@ func (m *Machine) Undoable(ctx context.Context) ([]store.Change, error) {
 	return h.turns(), err
 }
 
+// Diff returns what a turn changed. A change to mail or a calendar has its account for a path.
+func (m *Machine) Diff(ctx context.Context, which checkpoint.Which) (_ store.Change, diffs []checkpoint.FileDiff, _ error) {
+	h, err := m.history(ctx)
+	if err != nil {
+		return store.Change{}, nil, err
+	}
+	picked, found := which.Among(h.turns())
+	if !found { // This says why not.
+		return m.Changes.Checkpoints.Diff(ctx, which, m.Redactor.Redact)
+	}
+	if slices.ContainsFunc(h.files, func(c store.Change) bool { return c.Turn == picked.Turn }) {
+		_, diffs, err = m.Changes.Checkpoints.Diff(ctx, checkpoint.Which{Turn: picked.Turn}, m.Redactor.Redact)
+	}
+	for _, r := range slices.Backward(h.reversals) {
+		if r.Turn == picked.Turn {
+			diffs = append(diffs, checkpoint.FileDiff{Path: r.Account, Summary: map[bool]string{true: "reversed: "}[r.Undoes != ""] + r.Summary})
+		}
+	}
+	return picked, diffs, err
+}
+
 // Undo takes a turn's changes back for the owner, and has the model told.
 func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (report checkpoint.Report, err error) {
 	if err := t.mayAdminister(); err != nil {

@@ -36,7 +36,7 @@ func (g *Gateway) listRecords(x *exchange) error {
 }
 
 func listChanges(x *exchange, a *app.App) error {
-	changes, err := a.Changes.Checkpoints.Changes(x.r.Context())
+	changes, err := a.Undoable(x.r.Context())
 	return sendList(x, "changes", changes, err)
 }
 
@@ -48,7 +48,7 @@ func getDiff(x *exchange, a *app.App) error {
 	if err != nil {
 		return err
 	}
-	change, diffs, err := a.Changes.Checkpoints.Diff(x.r.Context(), checkpoint.Which{Turn: x.r.PathValue("turn")}, a.Redactor.Redact)
+	change, diffs, err := a.Diff(x.r.Context(), checkpoint.Which{Turn: x.r.PathValue("turn")})
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,11 @@ import { action, ask, badge, empty, facts, fold, messageOf, pageSize, pagedList,
 const headline = ({ undoes, request, conversation }) =>
   undoes ? "An undo" : request ? h("bdi", {}, request) : conversation ? titleOf(conversation) : "Outside a conversation";
 
+/** @param {number} paths @param {number} outside */
+const extent = (paths, outside) => [(paths || !outside) && counted(paths, "path"), outside && counted(outside, "mail or calendar change")].filter(Boolean).join(" and ");
+
 /** @param {Change} change */
-const changeFacts = ({ files, time: when, from, conversation }) => facts(counted(files, "path"), time(when), visible(from), conversation && h("a", { href: href(["chat", conversation]) }, "Conversation"));
+const changeFacts = ({ files, outside, time: when, from, conversation }) => facts(extent(files, outside ?? 0), time(when), visible(from), conversation && h("a", { href: href(["chat", conversation]) }, "Conversation"));
 
 /** @param {Visit} visit */
 export function changesView({ path, signal }) {
@@ -40,8 +43,9 @@ function diffView(turn, signal) {
   async function undo(on_conflict) {
     try {
       /** @type {UndoReport} */
-      const { restored, kept, uncovered, lost, spared } = await call("POST", `${path}/undo`, { body: { on_conflict } });
-      fill(outcome, h("p", "callout good", `${counted(restored, "path")} restored.`,
+      const { restored, outside, overtaken, kept, uncovered, lost, spared } = await call("POST", `${path}/undo`, { body: { on_conflict } });
+      fill(outcome, h("p", "callout good", `${extent(restored, outside?.length ?? 0)} ${outside ? "taken back" : "restored"}.`,
+        overtaken && `\nLeft as they are now: ${some(overtaken)}.`,
         kept && `\nKept as they are, since they have changed again: ${some(kept)}.`, uncovered && `\nNot covered by undo: ${some(uncovered)}.`,
         lost && `\nNot covered by undo, and so not brought back: ${some(lost)}.`, spared && `\nNot removed, since they may be a last copy: ${some(spared)}.`));
       outcome.focus();
