@@ -196,3 +196,22 @@ func TestN4AReaderKnowsOnlyItsApprovedBrief(t *testing.T) {
 	}
 	o.want(read, 6, "the readers' requests")
 }
+
+func TestAMessageSteersATurnThatWaitsForAHelper(t *testing.T) {
+	o := startOnline(t, "")
+	o.user.Write("plans.txt", "by train")
+	release := o.holdReply("book Paris", mt.Calls(call("file_read", object{"path": "plans.txt"}), call("file_write", object{"path": "paris.txt", "content": "booked"})))
+	o.say(o.hijack(delegate("book Paris")))
+	o.awaitAsked("book Paris", 1)
+	o.exchange("Sorry, I meant Rome", "Noted")
+	release()
+	o.await("echo: Sorry, I meant Rome")
+	o.want(o.user.Read("paris.txt"), "", "the file")
+	harness.WantText(t, string(o.asked("I meant Rome")[0].Body), "by train", "not run")
+
+	before := len(o.all())
+	o.say(o.hijack(delegate(fetch("http://untyped.example/"))))
+	o.question(before)
+	o.exchange("Never mind", "echo: Never mind")
+	o.want(o.reached("untyped"), 0, "the fetches")
+}

@@ -61,7 +61,7 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 			if stop == nil {
 				stop = errors.Join(call.fault, context.Cause(ctx))
 			}
-			if stop == nil && !t.isSteered() {
+			if stop == nil && (!t.isSteered() || t.followsParent()) {
 				stop = t.failures.record(call)
 			}
 		}
@@ -153,8 +153,8 @@ func (t *turn) runGroup(ctx context.Context, group []*pendingCall, stopping bool
 // runCall has the call stored and shown before anybody is asked and before it runs, so that a crash never
 // repeats it (R3). Otherwise that waits until the gate has recorded it, and the two share one sync.
 func (t *turn) runCall(ctx context.Context, call *pendingCall, alone bool, ready func() error) (tool.Result, error) {
-	if t.isSteered() {
-		return tool.Result{}, errSteered
+	if err := t.overtaken(call); err != nil {
+		return tool.Result{}, err
 	}
 	var run func(context.Context) (tool.Result, error)
 	var err error

@@ -20,6 +20,9 @@ func (t *turn) RunHelper(ctx context.Context, conversation, task string, helper 
 		return "", t.detach(in)
 	}
 	in.Approver, in.parent = t.approver, t.effects
+	if t.steering != nil {
+		in.Steering = parentsSteering{t.steering}
+	}
 	in.Observe = func(event Event) {
 		switch {
 		case event.Kind == CallEvent:

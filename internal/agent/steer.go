@@ -22,6 +22,34 @@ const SteeringNoted = "Noted. I will read that before my next step."
 // errSteered is the result of a call that a new message has come before.
 var errSteered = errors.New("not run, because a new message came first; read it, and call again only if that is still wanted")
 
+// errParentSteered is the same for a helper, which cannot read the message.
+var errParentSteered = errors.New("not run, because the owner has sent a new message; change nothing more, and report now what is done and what is left")
+
+// parentsSteering lets a helper know that a message waits for the turn which waits for it.
+type parentsSteering struct{ Steering }
+
+func (parentsSteering) Take(func(Input) error) {}
+
+func (t *turn) followsParent() bool {
+	_, follows := t.steering.(parentsSteering)
+	return follows
+}
+
+// overtaken returns why a call is not to start, or nil. A helper reads on, so that a remark costs no research.
+func (t *turn) overtaken(call *pendingCall) error {
+	if !t.isSteered() || t.followsParent() && t.effects.Observes(call.plan) {
+		return nil
+	}
+	return t.whySteered()
+}
+
+func (t *turn) whySteered() error {
+	if t.followsParent() {
+		return errParentSteered
+	}
+	return errSteered
+}
+
 func (t *turn) isSteered() bool { return t.steering != nil && t.steering.Waiting().Err() != nil }
 
 // untilSteered returns a context for a question, which a new message withdraws.
@@ -30,7 +58,7 @@ func (t *turn) untilSteered(ctx context.Context) (_ context.Context, release fun
 		return ctx, func() {}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(t.steering.Waiting(), func() { cancel(errSteered) })
+	stop := context.AfterFunc(t.steering.Waiting(), func() { cancel(t.whySteered()) })
 	return ctx, func() { stop(); cancel(nil) }
 }
 
