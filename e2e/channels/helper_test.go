@@ -215,3 +215,10 @@ func TestAMessageSteersATurnThatWaitsForAHelper(t *testing.T) {
 	o.exchange("Never mind", "echo: Never mind")
 	o.want(o.reached("untyped"), 0, "the fetches")
 }
+
+func TestABackgroundHelperUsesTheChatsModel(t *testing.T) {
+	o := startOnline(t, "")
+	o.exchange("/model other-model", "other-model")
+	o.exchange(o.hijack(delegate("say dug", "background", true)), "From the helper")
+	o.want(o.asked("say dug")[0].Model, "other-model", "the helper's model")
+}

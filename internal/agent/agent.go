@@ -159,6 +159,8 @@ type turn struct {
 	steering Steering
 	approver gate.Approver
 	detach   func(Input) error
+	// chosenModel is [Input.Model].
+	chosenModel string
 	// request is the text of those messages, once they have been summarised away.
 	request string
 	// cut is what the model is not shown, while it is not yet known whether that helps.
@@ -224,7 +226,7 @@ func (a *Agent) Answer(ctx context.Context, given authority.Authority, in Input)
 		given = given.Narrow(in.Helper.Limits...)
 	}
 	t := &turn{
-		Agent: a, inbox: in.Inbox, steering: in.Steering, approver: in.Approver, detach: in.Detach,
+		Agent: a, inbox: in.Inbox, steering: in.Steering, approver: in.Approver, detach: in.Detach, chosenModel: in.Model,
 		observe: in.Observe, stored: in.Stored, live: in.Live, completion: in.Complete, failures: failures{}, sync: func() error { return nil },
 	}
 	if err := t.begin(given, in); err != nil {

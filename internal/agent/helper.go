@@ -15,7 +15,7 @@ func (t *turn) HasBackground() bool { return t.detach != nil }
 
 // RunHelper implements [effect.Helpers].
 func (t *turn) RunHelper(ctx context.Context, conversation, task string, helper effect.Helper) (string, error) {
-	in := Input{Conversation: conversation, Origin: t.effects.Authority().Origin(), Attached: task, Helper: &helper}
+	in := Input{Conversation: conversation, Origin: t.effects.Authority().Origin(), Attached: task, Model: t.chosenModel, Helper: &helper}
 	if helper.Background {
 		return "", t.detach(in)
 	}
