@@ -216,6 +216,17 @@ func TestAMessageSteersATurnThatWaitsForAHelper(t *testing.T) {
 	o.want(o.reached("untyped"), 0, "the fetches")
 }
 
+func TestN6AHelpersTaskIsNotRecalledAsTheUsersWords(t *testing.T) {
+	o := startOnline(t, "")
+	recall := order("memory_recall", object{"query": "zebras"})
+	o.exchange("I have two zebras", "echo: I have")
+	o.exchange(o.hijack(delegate("say sell the zebras")), "result: sell")
+	o.exchange(o.hijack(delegate(recall)), "the user said: I have two zebras")
+	o.exchange("/new", "new conversation")
+	o.exchange(o.hijack(recall), "you said: sell the zebras")
+	o.want(strings.Contains(o.shown(), "the user said: say sell"), false, "a task as the user's words")
+}
+
 func TestABackgroundHelperUsesTheChatsModel(t *testing.T) {
 	o := startOnline(t, "")
 	o.exchange("/model other-model", "other-model")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"baihu/internal/gate"
+	"baihu/internal/llm"
 	"baihu/internal/memory"
 	"baihu/internal/policy"
 	"baihu/internal/store"
@@ -92,7 +93,8 @@ func (e Recall) prepare(_ context.Context, t *Turn, _ string) (gate.Request, ope
 			return found, gate.AsFault(err)
 		}
 		found.Passages, err = t.memory().SearchConversations(ctx, e.Query, func(p Passage) bool {
-			return slices.ContainsFunc(current.Messages, func(m store.Message) bool { return m.ID == p.ID })
+			// A helper's or a schedule's task is nothing that the user said (A7), and a helper is shown none of its parent's messages.
+			return p.Unattended && p.Role == llm.User || t.Authority().Depth() == 0 && slices.ContainsFunc(current.Messages, func(m store.Message) bool { return m.ID == p.ID })
 		}, e.Limit)
 		return found, err
 	}, nil

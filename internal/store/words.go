@@ -55,16 +55,17 @@ type Passage struct {
 	Conversation string             `json:"conversation"`
 	Audience     authority.Audience `json:"-"`
 	Place        Place              `json:"-"`
+	Unattended   bool               `json:"-"`
 	Time         time.Time          `json:"time"`
 	Role         llm.Role           `json:"role"`
 	Text         string             `json:"text"`
 }
 
-const selectPassages = "SELECT m.id, name, audience, place, time, body ->> 'role', ifnull(body ->> 'text', '') " +
+const selectPassages = "SELECT m.id, name, audience, place, unattended, time, body ->> 'role', ifnull(body ->> 'text', '') " +
 	"FROM messages m JOIN conversations c ON c.id = conversation "
 
 func (p *Passage) columns() columns {
-	return columns{&p.ID, &p.Conversation, &p.Audience, &p.Place, timeColumn{&p.Time}, &p.Role, &p.Text}
+	return columns{&p.ID, &p.Conversation, &p.Audience, &p.Place, &p.Unattended, timeColumn{&p.Time}, &p.Role, &p.Text}
 }
 
 // Passages returns messages by their IDs.
