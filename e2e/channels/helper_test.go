@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -214,6 +216,29 @@ func TestAMessageSteersATurnThatWaitsForAHelper(t *testing.T) {
 	o.question(before)
 	o.exchange("Never mind", "echo: Never mind")
 	o.want(o.reached("untyped"), 0, "the fetches")
+}
+
+func TestDeletingAConversationTakesItsHelpersAlong(t *testing.T) {
+	o := startOnline(t, "")
+	release := o.holdReply("count the zebras", mt.Text("seven zebras"))
+	o.exchange(o.hijack(delegate("say the okapis are another matter")), "result: the okapis")
+	o.exchange("/new", "new conversation")
+	o.exchange(o.hijack(delegate("say no zebras here")+delegate("count the zebras", "background", true)), "has started")
+	o.awaitAsked("count the zebras", 1)
+	name := strings.Fields(strings.Split(o.user.Run("conversations").Want(0).Stdout, "\n")[1])[0]
+	o.user.Run("conversations", "delete", name).Want(1, "helper")
+	release()
+	o.await("seven zebras")
+	harness.Eventually(t, "it is deleted", func() bool { return o.user.Run("conversations", "delete", name).Status == 0 })
+
+	files, _ := filepath.Glob(filepath.Join(o.user.State, "state", "baihu.db*"))
+	var stored string
+	for _, file := range files {
+		content, _ := os.ReadFile(file)
+		stored += string(content)
+	}
+	o.want(strings.Contains(stored, "seven zebras") || strings.Contains(stored, `"no zebras here`), false, "a helper's answer in the database")
+	o.want(strings.Contains(stored, `"the okapis are`), true, "the answer of another conversation's helper")
 }
 
 func TestN6AHelpersTaskIsNotRecalledAsTheUsersWords(t *testing.T) {

@@ -2,7 +2,6 @@ package effect
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"baihu/internal/gate"
 	"baihu/internal/job"
 	"baihu/internal/policy"
+	"baihu/internal/store"
 )
 
 // Helper says what a turn that another has started may do. Its JSON form waits in the inbox.
@@ -84,7 +84,7 @@ func (e Delegate) prepare(_ context.Context, t *Turn, _ string) (gate.Request, o
 		if helper.Background && !limit.Reader {
 			helper.Links = t.gate.LendLinks()
 		}
-		text, err := t.caller.Helpers.RunHelper(ctx, "helper-"+strings.ToLower(rand.Text()[:12]), task, helper)
+		text, err := t.caller.Helpers.RunHelper(ctx, store.NewHelperConversation(helper.Parent), task, helper)
 		return Report{text, helper.Background}, err
 	}, nil
 }

@@ -46,7 +46,7 @@ func (g *Gateway) deleteConversation(x *exchange) error {
 	}
 	_, err := app.EraseConversation(g.store, x.access.Config.Home, name)
 	if errors.Is(err, store.ErrClaimed) {
-		return problem{http.StatusConflict, "conversation_busy", "a turn is running in the conversation; stop that first"}
+		return problem{http.StatusConflict, "conversation_busy", "a turn is running in the conversation, or a helper of it is; stop that first"}
 	}
 	return x.removed(err)
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 
 	"baihu/internal/hint"
 )
@@ -115,41 +117,62 @@ func (s *Store) scrubColumn(scrub Scrubber, table, value, assignment string) err
 	})
 }
 
-// EraseConversation removes a conversation and the copies of its answers, and leaves no trace of them in the files.
-// elsewhere removes what is kept of it outside the database, while no turn can add to that.
+// EraseConversation removes a conversation, its helpers' and the copies of their answers, and leaves no trace of them in
+// the files. elsewhere removes what is kept of it outside the database, while no turn can add to that.
 func (s *Store) EraseConversation(name string, words func(Passage) string, elsewhere func() error) (found bool, _ error) {
 	release, err := s.Claim("conversation " + name)
 	if err != nil {
 		return false, err
 	}
 	defer release()
-	var id int64
-	if found, err = s.get(columns{&id}, "SELECT id FROM conversations WHERE name = ?", name); !found {
+	if _, found, err = s.AudienceOf(name); !found {
 		return false, err
 	}
-	err = s.erase(words, func(s *Store) error {
-		messages, err := list(s, idColumn, "SELECT id FROM messages WHERE conversation = ? ORDER BY id", id)
+	// One that the owner has written in is theirs to delete.
+	helpers, err := list(s, textColumn, "SELECT name FROM conversations WHERE name GLOB ?1 AND unattended "+
+		"UNION SELECT conversation FROM inbox WHERE result IS NULL AND conversation GLOB ?1", helperPrefix(name)+"*")
+	if err != nil {
+		return true, err
+	}
+	for _, helper := range helpers {
+		release, err := s.Claim("conversation " + helper)
 		if err != nil {
-			return err
+			return true, fmt.Errorf("a helper of it is running, which `baihu jobs` can stop: %w", err)
 		}
-		items, err := list(s, idColumn, "SELECT id FROM inbox WHERE conversation = ? AND result IS NOT NULL", name)
-		if err != nil {
-			return err
+		defer release()
+	}
+	names := append(slices.Clip(helpers), name)
+	return true, s.erase(words, func(s *Store) error {
+		// A helper that waits for the next start would bring the conversation back with its report.
+		err := s.exec("UPDATE inbox SET result = '{}', request = '' WHERE result IS NULL AND conversation"+inList, jsonList(helpers))
+		for _, name := range names {
+			err = errors.Join(err, s.emptyConversation(name, words))
 		}
-		return errors.Join(
-			eachInSlices(s, messages, func(t *tx, id int64) error { return t.deleteMessage(id, words) }),
-			// The rows stay, so that a message that is delivered again is still known as a repeat.
-			execEach(s, items, "UPDATE outbox SET content = '{}' WHERE state IN ('sent', 'failed') AND id = (SELECT reply FROM inbox WHERE id = ?)"),
-			execEach(s, items, "UPDATE inbox SET result = '{}' WHERE id = ?"),
-			s.exec("DELETE FROM conversation_grants WHERE conversation = ?", id),
-			s.exec("UPDATE conversations SET title = ?, summary = '', summarised_to = 0, context_tokens = 0 WHERE id = ?", halfErased, id))
+		return err
 	}, func(s *Store) error {
 		if err := elsewhere(); err != nil {
 			return err
 		}
-		return s.exec("DELETE FROM conversations WHERE id = ?", id)
+		return s.exec("DELETE FROM conversations WHERE name"+inList, jsonList(names))
 	})
-	return found, err
+}
+
+func (s *Store) emptyConversation(name string, words func(Passage) string) error {
+	messages, err := list(s, idColumn, "SELECT id FROM messages WHERE conversation = "+namedConversation+" ORDER BY id", name)
+	if err != nil {
+		return err
+	}
+	items, err := list(s, idColumn, "SELECT id FROM inbox WHERE conversation = ? AND result IS NOT NULL", name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		eachInSlices(s, messages, func(t *tx, id int64) error { return t.deleteMessage(id, words) }),
+		// The rows stay, so that a message that is delivered again is still known as a repeat.
+		execEach(s, items, "UPDATE outbox SET content = '{}' WHERE state IN ('sent', 'failed') AND id = (SELECT reply FROM inbox WHERE id = ?)"),
+		execEach(s, items, "UPDATE inbox SET result = '{}' WHERE id = ?"),
+		s.exec("DELETE FROM conversation_grants WHERE conversation = "+namedConversation, name),
+		s.exec("UPDATE conversations SET title = ?, summary = '', summarised_to = 0, context_tokens = 0 WHERE name = ?", halfErased, name))
 }
 
 func (t *tx) deleteMessage(id int64, words func(Passage) string) error {

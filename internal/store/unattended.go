@@ -2,8 +2,22 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"strings"
 	"time"
 )
+
+// helperPrefix starts the names of a conversation's helpers' conversations, by which they are erased with it.
+func helperPrefix(parent string) string {
+	return fmt.Sprintf("helper-%.6x-", sha256.Sum256([]byte(parent)))
+}
+
+// NewHelperConversation names one for a helper.
+func NewHelperConversation(parent string) string {
+	return helperPrefix(parent) + strings.ToLower(rand.Text()[:10])
+}
 
 // DropUnattended removes the conversations of schedules and helpers that were last used before a time, or are not
 // among the newest kept. It takes one in each transaction, so that no turn waits for long.
