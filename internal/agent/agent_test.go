@@ -176,7 +176,7 @@ func TestThePersonsMessageIsCachedForAnHour(t *testing.T) {
 		t.Fatal(err)
 	}
 	body := string(r.server.Requests()[2].Body)
-	if !strings.Contains(body, `look","cache_control":{"type":"ephemeral","ttl":"1h"}`) || strings.Count(body, `"1h"`) != 2 || strings.Count(body, "cache_control") != 4 {
+	if !strings.Contains(body, `]","cache_control":{"type":"ephemeral","ttl":"1h"}`) || strings.Count(body, `"1h"`) != 2 || strings.Count(body, "cache_control") != 4 {
 		t.Error(body)
 	}
 }

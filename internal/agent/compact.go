@@ -53,9 +53,7 @@ func (t *turn) shownMessages() []llm.Message {
 		messages = append(messages, llm.Message{Role: llm.User, Text: "[A summary of the conversation so far]\n" + summary})
 	}
 	for _, m := range t.retire(history) {
-		if m.Recalled != "" {
-			m.Text = m.Recalled + "\n" + m.Text
-		}
+		m.Text = withPreface(m)
 		messages = append(messages, m.Message)
 	}
 	return messages

@@ -208,7 +208,7 @@ func (s *Server) models() []string {
 	return s.options.Models
 }
 
-var sentLine = regexp.MustCompile(`(?m)^\[Sent (\w+day \d{4}-.*)\]\n`)
+var sentLine = regexp.MustCompile(`(?m)\n\n\[Sent (\w+day \d{4}-.*)\]$`)
 
 func (r *Request) takeTimes() {
 	for i, m := range r.Messages {

@@ -16,7 +16,7 @@ import (
 
 // Tools is a [tool.Source].
 func Tools(tool.Offer) []tool.Tool {
-	return []tool.Tool{tool.Define[call]("file_write", "Create a file, with its folders, or replace all of one. To add to its end, set append. For a part, use file_edit.").Acting()}
+	return []tool.Tool{tool.Define[call]("file_write", "Create a file, with its folders, or replace all of one. To add to its end, set append.").Acting()}
 }
 
 type call struct {

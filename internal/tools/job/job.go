@@ -18,7 +18,7 @@ func Tools(offer tool.Offer) []tool.Tool {
 		return nil
 	}
 	return []tool.Tool{tool.Define[call]("job",
-		"Background jobs. output waits up to wait seconds. share: opens a port to the owner's browser; commands reach it anyway.").Acting()}
+		"Background jobs. output waits up to wait seconds. share opens a port to the owner's browser.").Acting()}
 }
 
 type call struct {

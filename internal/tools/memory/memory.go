@@ -20,7 +20,7 @@ func Tools(offer tool.Offer) []tool.Tool {
 	return []tool.Tool{
 		tool.Define[storeCall]("memory_store", "Save a lasting fact. A known key or #ID replaces that note.").Acting(),
 		// Models give a limit whether or not it is offered.
-		tool.Define[recallCall]("memory_recall", "Search notes and past conversations. No query lists the notes.", "limit", "offset"),
+		tool.Define[recallCall]("memory_recall", "Search notes and past conversations. No query lists them.", "limit", "offset"),
 		tool.Define[forgetCall]("memory_forget", "Forget a note, by key or #ID.").Acting(),
 	}
 }
