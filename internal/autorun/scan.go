@@ -131,10 +131,9 @@ func (s *scanner) refreshAll(dir string, top *listing, since time.Time) {
 	workers.Wait()
 }
 
-// collect adds the places at and below a listing, and returns how many directories are below it.
-func (l *listing) collect(above []string, found places) (count int64) {
-	names := append(above, l.name)
-	if l.isOfNote() {
+// collect adds the places at and below a listing that names lead to, and returns how many directories are below it.
+func (l *listing) collect(names []string, found places) (count int64) {
+	if names = append(names, l.name); l.isOfNote() {
 		found[filepath.Join(names...)] = l.place
 	}
 	for _, sub := range l.subdirs {
