@@ -19,62 +19,80 @@ import (
 
 var files = flag.Int("files", 200_000, "in the checkpoints table, the `number` of files, of 24 kB on average")
 
-// checkpoints times commands in a large workspace: the first beside cp -r, and later ones in half of it.
+// checkpoints times commands in a large workspace: later ones in half as many files, and the first beside cp -r.
 func checkpoints(m *model) {
-	c, empty := newBaihu(m), newBaihu(m)
+	fmt.Println("\n| Through the daemon | ms | Beside | ms | Ratio |\n| --- | --- | --- | --- | --- |")
+	large, small := laterCommands(m, *files/2), laterCommands(m, 1)
+	compared(fmt.Sprintf("A new daemon's first `touch` step, in %d files", *files/2), large.first, "one file", small.first)
+	compared("A later one's whole turn, median", large.turn, "one file", small.turn)
+	compared("Its CPU time in the daemon, mean", large.cpu, "one file", small.cpu)
+	fmt.Printf("| Idle memory afterwards, in MiB | %.3g | one file | %.3g | %.3g |\n", large.idleMiB, small.idleMiB, large.idleMiB/small.idleMiB)
+	firstCommands(m)
+}
+
+func compared(name string, took time.Duration, beside string, theirs time.Duration) {
+	fmt.Printf("| %s | %.1f | %s | %.1f | %.3g |\n", name, milliseconds(took)[0], beside, milliseconds(theirs)[0], took.Seconds()/theirs.Seconds())
+}
+
+func newToucher(m *model) *contestant {
+	c := newBaihu(m)
+	c.run("config", "set", "autonomy.allowed_commands", `["git", "ls", "touch"]`)
+	return c
+}
+
+func (c *contestant) timeCommand(m *model, line, want string) time.Duration {
+	return m.timeSteps([]llm.ToolCall{c.shell(line)}, want, func() { c.turn(freshName()) })[0]
+}
+
+func (c *contestant) timeTouch(m *model) time.Duration {
+	name := freshName()
+	return c.timeCommand(m, fmt.Sprintf("touch part0/%s && ls part0/%[1]s", name), name)
+}
+
+type laterFigures struct {
+	first, turn, cpu time.Duration
+	idleMiB          float64
+}
+
+func laterCommands(m *model, count int) (f laterFigures) {
+	c := newToucher(m)
+	for i := range count {
+		write(filepath.Join(c.workspace, nthFile(i)), sentence(i))
+	}
+	settle()
+	c.run("exec", "touch part0/stored")
+	s := c.start()
+	defer s.stop()
+	f.first = c.timeTouch(m)
+	var turns []time.Duration
+	used := cpuTime(s.Process.Pid)
+	for range *runs {
+		time.Sleep(50 * time.Millisecond) // What the last turn wrote grows old enough for its time to be trusted.
+		started := time.Now()
+		c.timeTouch(m)
+		turns = append(turns, time.Since(started))
+	}
+	f.cpu = (cpuTime(s.Process.Pid) - used) / time.Duration(*runs)
+	f.turn = time.Duration(quantile(milliseconds(turns...), 0.5) * float64(time.Millisecond))
+	time.Sleep(5 * time.Second)
+	f.idleMiB = float64(statusField(s.Process.Pid, "VmRSS")) / 1024
+	return f
+}
+
+func firstCommands(m *model) {
+	c := newToucher(m)
 	defer os.RemoveAll(c.home)
-	for _, c := range []*contestant{c, empty} {
-		c.run("config", "set", "autonomy.allowed_commands", `["git", "ls", "touch"]`)
-	}
-	step := func(c *contestant, line, want string) time.Duration {
-		return m.timeSteps([]llm.ToolCall{c.shell(line)}, want, func() { c.turn(freshName()) })[0]
-	}
-	touch := func(c *contestant) time.Duration {
-		name := freshName()
-		return step(c, fmt.Sprintf("touch part0/%s && ls part0/%[1]s", name), name)
-	}
-	row := func(name string, took time.Duration, beside string, theirs time.Duration) {
-		fmt.Printf("| %s | %.4g | %s | %.4g | %.3g |\n", name, milliseconds(took)[0], beside, milliseconds(theirs)[0], took.Seconds()/theirs.Seconds())
-	}
 	size := fillWorkspace(c.workspace, *files)
 	copied, synced := timeCopy(c.workspace)
-	fmt.Printf("\n| A step in %d files and %.2g GB | ms | Beside | ms | Ratio |\n| --- | --- | --- | --- | --- |\n", *files, float64(size)/1e9)
 	s := c.start()
-	row("The first command, `git --version`", step(c, "git --version", "git version"), "`cp -r`", copied)
+	name := fmt.Sprintf("The first command in %d files and %.2g GB, `git --version`", *files, float64(size)/1e9)
+	compared(name, c.timeCommand(m, "git --version", "git version"), "`cp -r`", copied)
 	s.stop() // It has begun the copy that the next row is to wait for in full.
 	check(os.RemoveAll(filepath.Join(c.home, ".baihu", "state", "workspaces")))
-	s = c.start()
-	first := touch(c)
-	row("The first command, `touch`", first, "`cp -r`", copied)
-	row("The same", first, "`cp -r` and `sync`", synced)
-	s.stop()
-
-	for part := range parts / 2 {
-		check(os.RemoveAll(filepath.Join(c.workspace, fmt.Sprint("part", parts-1-part))))
-	}
-	write(filepath.Join(empty.workspace, nthFile(0)), "")
-	later := func(c *contestant) (scanned, median time.Duration, idleMiB float64) {
-		c.run("exec", "touch part0/settled")
-		settle()
-		s := c.start()
-		defer s.stop()
-		scanned = touch(c)
-		var turns []time.Duration
-		for range *runs {
-			time.Sleep(50 * time.Millisecond) // What the last turn wrote grows old enough for its time to be trusted.
-			started := time.Now()
-			touch(c)
-			turns = append(turns, time.Since(started))
-		}
-		time.Sleep(5 * time.Second)
-		return scanned, time.Duration(quantile(milliseconds(turns...), 0.5) * float64(time.Millisecond)), float64(statusField(s.Process.Pid, "VmRSS")) / 1024
-	}
-	unix.Sync()
-	scanned, median, idle := later(c)
-	emptyScanned, emptyMedian, emptyIdle := later(empty)
-	row(fmt.Sprintf("A new daemon's first `touch`, in %d files", *files/2), scanned, "one file", emptyScanned)
-	row("A later one's whole turn, median", median, "one file", emptyMedian)
-	fmt.Printf("\nThe daemon then idles in %.1f MiB, and in %.1f MiB with one file.\n", idle, emptyIdle)
+	defer c.start().stop()
+	first := c.timeTouch(m)
+	compared("The first command there, `touch`", first, "`cp -r`", copied)
+	compared("The same", first, "`cp -r` and `sync`", synced)
 }
 
 // fillWorkspace makes files that all differ. As in a real project, most are small and a few hold most of the bytes.

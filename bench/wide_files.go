@@ -18,13 +18,10 @@ func (r *rig) writeNew(turn func(string)) {
 // settle lets files grow old enough for their times to be trusted, as a real workspace's are.
 func settle() { time.Sleep(2 * time.Second) }
 
-// parts is the number of folders at the top.
-const parts = 20
-
 // nthFile spreads a workspace's files over two levels of folders.
 func nthFile(i int) string {
 	const filesPerFolder = 50
-	return fmt.Sprintf("part%d/unit%d/file%d.txt", i/filesPerFolder%parts, i/filesPerFolder, i)
+	return fmt.Sprintf("part%d/unit%d/file%d.txt", i/filesPerFolder%20, i/filesPerFolder, i)
 }
 
 func largeWorkspace(r *rig, size int) {
