@@ -112,3 +112,17 @@ func TestKilledBaihuLeavesNoProfileForLong(t *testing.T) {
 		t.Error("it is still there")
 	}
 }
+
+// Each run has a conversation of its own, so its browser could only crowd out one that a person is using.
+func TestAScheduledRunsBrowserEndsWithIt(t *testing.T) {
+	o := newOwner(t, setup{pages: map[string]string{"a.example/": "here"}})
+	o.UnpairedDaemon()
+	o.run(func() {
+		o.Run("cron", "add", "--at", "1s", "--task", "Look at http://a.example/").Want(0)
+		harness.Eventually(t, "it has run", func() bool { return strings.Contains(o.Run("cron", "runs").Stdout, "Done.") })
+	}, open("http://a.example/", "here"))
+	harness.Eventually(t, "no profile is left", func() bool {
+		profiles, _ := filepath.Glob(filepath.Join(o.State, "state", "browser", "*", "home"))
+		return len(profiles) == 0
+	})
+}

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"baihu/internal/authority"
 	"baihu/internal/browser"
 	"baihu/internal/egress"
 	"baihu/internal/gate"
@@ -74,8 +75,11 @@ func (t *Turn) browserVariant() string {
 	return fmt.Sprintf("%q %q %q %#v", t.caller.Conversation, a.Actor(), a.Name(), a.Limits())
 }
 
-// hasOwnBrowser reports whether the turn's ends with it. Helpers run side by side in their parent's conversation.
-func (t *Turn) hasOwnBrowser() bool { return t.caller.Conversation == "" || t.Authority().Depth() > 0 }
+// hasOwnBrowser reports whether the turn's ends with it. Helpers run side by side in their parent's conversation,
+// and a scheduled run's conversation has no next turn.
+func (t *Turn) hasOwnBrowser() bool {
+	return t.caller.Conversation == "" || t.Authority().Depth() > 0 || t.origin().From.Route == authority.Schedule
+}
 
 func (t *Turn) endOwnBrowser() {
 	if !t.hasOwnBrowser() {
