@@ -141,3 +141,15 @@ func TestN5ARestartDuringAQuestionLosesNoReceipt(t *testing.T) {
 	o.await("Done.", 1)
 	wantEqual(t, strings.Count(o.chat.Shown(), "ran without asking: mail_file"), 1)
 }
+
+func TestR3SnoozingATaskDoesNotRunItForItsOldMailAgain(t *testing.T) {
+	o := withChat(t)
+	o.Run("cron", "add", "--on-mail", "from:boss", "--task", "Answer the boss").Want(0)
+	o.deliver("boss@example.net", "New", "\nx")
+	o.await("Done.", 1)
+	harness.WantText(t, o.lastRequest().Last().Text, "example:INBOX/2")
+	o.Run("cron", "snooze", "1", "1s").Want(0)
+	o.deliver("boss@example.net", "Newer", "\nx")
+	harness.Eventually(t, "the snooze is over", func() bool { return strings.Contains(o.Run("cron", "list").Stdout, "waiting") })
+	wantEqual(t, len(o.model.Requests()), 1)
+}

@@ -46,13 +46,17 @@ func (c Change) Apply(job *store.Job, now time.Time) (err error) {
 	case Pause:
 		job.Due, job.Paused = cmp.Or(job.Regular, job.Due), true
 	case Resume:
+		job.Mail.Started = earlier(job.Mail.Started, now)
 		if job.Paused = false; job.Repeats() && !job.Running && (job.Due.Before(now) || job.Failures > 0) {
 			job.Due = earlier(job.Due, now)
 			job.Due, err = next(*job, now)
 		}
 	case Snooze:
+		var until time.Time
 		job.Paused = false
-		job.Due, err = parseMoment(c.At, zone, now)
+		if until, err = parseMoment(c.At, zone, now); !snoozeMail(job, until) {
+			job.Due = until
+		}
 	case RunNow:
 		if job.Running {
 			return fmt.Errorf("schedule %d is running already", job.ID)

@@ -31,6 +31,16 @@ func MailWait(job store.Job, now time.Time) time.Duration {
 	return max(wait, 0)
 }
 
+// snoozeMail keeps mail from starting a task before a time. It reports false if there is a run to put off instead.
+func snoozeMail(job *store.Job, until time.Time) bool {
+	if job.OnMail == "" || job.Due.Before(never()) && !job.Running {
+		return false
+	} else if started := until.Add(-MailGap); started.After(job.Mail.Started) {
+		job.Mail.Started = started
+	}
+	return true
+}
+
 const keptMarks = 500
 
 var errNotNow = errors.New("not now")

@@ -33,3 +33,15 @@ func TestA5MailStartsATaskOnlySoOften(t *testing.T) {
 		}
 	}
 }
+
+func TestMailWaitsForASnoozeToEnd(t *testing.T) {
+	now := time.Now()
+	job, _ := Request{Kind: store.Task, Text: "x", OnMail: "*"}.Job(time.UTC, now)
+	waits := func(after time.Duration) bool { return MailWait(job, now.Add(after)) > 0 }
+	if err := (Change{Verb: Snooze, Request: Request{At: "2h"}}).Apply(&job, now); err != nil || !waits(time.Hour) || waits(2*time.Hour) {
+		t.Fatalf("snoozed: %+v, %v", job, err)
+	}
+	if err := (Change{Verb: Resume}).Apply(&job, now); err != nil || waits(MailGap) {
+		t.Fatalf("resumed: %+v, %v", job, err)
+	}
+}
