@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"database/sql"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -106,7 +107,10 @@ func TestErasingReachesTheIndexOfDeletedMessages(t *testing.T) {
 	say(t, m, "heartbeat-1", secret+" jjstale")
 	say(t, m, "heartbeat-2", "quiet")
 	must(m.indexMessages(t.Context()))
-	check(t, m.Store.EndRun(store.Run{ID: 2, Kind: store.Heartbeat}, store.RunEnd{}))
+	// Earlier releases dropped old heartbeats like this, and left their words in the index.
+	db := must(sql.Open("sqlite", store.Path(home)+"?_pragma=foreign_keys(1)"))
+	must(db.Exec("DELETE FROM conversations WHERE name = 'heartbeat-1'"))
+	check(t, db.Close())
 	check(t, m.Erase([]int64{1}))
 	wantNoTrace(t, home, "zyxwv")
 
