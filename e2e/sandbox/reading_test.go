@@ -5,6 +5,7 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -41,7 +42,9 @@ func TestR2C7InAWatchedWorkspaceNothingGetsPastByALinkOrInANewFolder(t *testing.
 	for _, tier := range []string{"namespaces", "landlock"} {
 		t.Run(tier, func(t *testing.T) {
 			b := newBox(t, machine{UID: os.Geteuid(), NoNamespaces: tier == "landlock"}).needTier(tier)
-			testenv.FillTree(t, b.Workspace, 3000)
+			for i := range 12_000 {
+				check(os.Symlink("f", filepath.Join(b.Workspace, strconv.Itoa(i))))
+			}
 			b.Write("f", "old")
 			b.Run("exec", "sh -c true").Want(0)
 			b.Run("exec", `sh -c 'ln f g; echo lost >g; rm g; mkdir -p d/e; echo planted >d/e/.envrc'`).Want(0, ".envrc")

@@ -17,8 +17,9 @@ import (
 
 const (
 	portionBytes = 128 << 20
-	// largeManifest is the number of pieces from which a workspace is watched.
-	largeManifest = 4
+	// A workspace is watched if its manifest has largeManifest pieces. For a process's first command, which may
+	// be its last, that pays only from hugeManifest.
+	largeManifest, hugeManifest = 4, 16
 	// staleAfter is how long copying may take before the owner could well have edited something meanwhile.
 	staleAfter = 500 * time.Millisecond
 )
@@ -68,7 +69,11 @@ func (c *Checkpoints) takeFresh(ctx context.Context, blank snapshot, mayPutOff b
 	if blank.mayPutOff = mayPutOff; blank.scope != nil {
 		return c.take(ctx, blank)
 	}
-	if latest, _ := blank.db.Latest(); len(latest) >= largeManifest*sha256.Size {
+	least := hugeManifest
+	if c.isLasting.Swap(true) {
+		least = largeManifest
+	}
+	if latest, _ := blank.db.Latest(); len(latest) >= least*sha256.Size {
 		c.workspace.Watcher.Start()
 	}
 	s, err := c.take(ctx, blank)
@@ -150,6 +155,7 @@ func (c *Checkpoints) Progress() (percent int, isCopying bool) {
 
 // Prepare does now what the next checkpoint of the whole workspace would wait for.
 func (c *Checkpoints) Prepare(ctx context.Context) error {
+	c.isLasting.Store(true)
 	c.tracker.Store(nil)
 	return c.withSnapshot(ctx, 0, workspace.Whole, func(store.Checkpoints) error { return nil }, func(s *snapshot) error { return s.db.Save(s.stored()) })
 }

@@ -36,6 +36,8 @@ type Checkpoints struct {
 	copied, toCopy atomic.Int64
 	// tracker is nil if the next such checkpoint has to scan.
 	tracker atomic.Pointer[tracker]
+	// isLasting is set once the process has shown that it takes more than one.
+	isLasting atomic.Bool
 }
 
 // New returns a workspace's checkpoints. It does no I/O.
