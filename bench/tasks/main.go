@@ -19,6 +19,7 @@ var (
 	binary  = flag.String("binary", "", "the baihu or PicoClaw `binary`")
 	isPeer  = flag.Bool("peer", false, "the binary is PicoClaw, which runs the model's commands with no sandbox")
 	address = flag.String("url", "http://127.0.0.1:8080/v1", "the `address` of a server with OpenAI's chat protocol")
+	ollama  = flag.Bool("ollama", false, "the server is Ollama, to which baihu speaks its own protocol")
 	model   = flag.String("model", "", "the model's `name`")
 	only    = flag.String("only", "", "run the tasks whose prompt matches this `pattern`")
 	limit   = flag.Duration("limit", 5*time.Minute, "the time for one task")
@@ -90,9 +91,13 @@ func run(home string, args ...string) (stdout, stderr string, _ error) {
 func setUpBaihu(home string) (workspace string) {
 	server, err := url.Parse(*address)
 	check(err)
-	write(filepath.Join(home, ".baihu", "config.toml"), fmt.Sprintf(
-		"default_provider = %q\ndefault_model = %q\ndefault_temperature = 0.0\ncontext_window = %d\n[agent]\nmax_steps = %d\n[network]\nallow_private = [%q]\n",
-		"custom:"+*address, *model, window, maxSteps, server.Host))
+	provider := fmt.Sprintf("default_provider = %q\n", "custom:"+*address)
+	if *ollama {
+		provider = fmt.Sprintf("default_provider = \"ollama\"\napi_url = %q\n", "http://"+server.Host)
+	}
+	write(filepath.Join(home, ".baihu", "config.toml"), provider+fmt.Sprintf(
+		"default_model = %q\ndefault_temperature = 0.0\ncontext_window = %d\n[agent]\nmax_steps = %d\n[network]\nallow_private = [%q]\n",
+		*model, window, maxSteps, server.Host))
 	return filepath.Join(home, ".baihu", "workspace")
 }
 
