@@ -134,7 +134,7 @@ func TestStatusAndStopReachAScheduledRun(t *testing.T) {
 		w.settle()
 		w.user.Run("cron", "add", "--every", "2 hours", "--task", "ponder").Want(0)
 		w.runNow("1")
-		w.awaitAsked("ponder", 1)
+		w.awaitAsked("ponder")
 		w.send(inbound{text: "/stop", from: w.other})
 		w.await("Nothing is running")
 		w.exchange("/status", "schedule 1, a task")

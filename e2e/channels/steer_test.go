@@ -23,9 +23,9 @@ func (w *world) holdReply(text string, reply mt.Reply) (release func()) {
 	return func() { close(released) }
 }
 
-func (w *world) awaitAsked(text string, times int) []mt.Request {
+func (w *world) awaitAsked(text string) []mt.Request {
 	w.t.Helper()
-	harness.Eventually(w.t, "the model is asked about "+text, func() bool { return len(w.asked(text)) >= times })
+	harness.Eventually(w.t, "the model is asked about "+text, func() bool { return len(w.asked(text)) > 0 })
 	return w.asked(text)
 }
 
@@ -39,7 +39,7 @@ func TestAMessageSteersTheRunningTurn(t *testing.T) {
 		w.replies.Store("Sorry, I meant Rome", write("rome.txt"))
 		w.run(w.owner)
 		w.say("book Paris")
-		w.awaitAsked("book Paris", 1)
+		w.awaitAsked("book Paris")
 		w.say("Sorry, I meant Rome")
 		w.await("Noted")
 		release()
@@ -59,7 +59,7 @@ func TestN6AnotherPersonsMessageWaitsForItsOwnTurn(t *testing.T) {
 	release := w.holdReply("book Paris", write("paris.txt"))
 	w.run(w.owner, w.other)
 	w.send(inbound{text: "book Paris", group: true, mention: true})
-	w.awaitAsked("book Paris", 1)
+	w.awaitAsked("book Paris")
 	w.send(inbound{text: "no, Rome", group: true, mention: true, from: w.other})
 	w.send(inbound{text: "/status", group: true, mention: true})
 	w.await("with 1 waiting")
@@ -74,13 +74,13 @@ func TestR3ASteeringMessageSurvivesACrashBeforeAndAfterItIsTaken(t *testing.T) {
 	releaseFirst, releaseSecond := w.holdReply("book Paris", write("paris.txt")), w.holdReply("no, Rome", write("rome.txt"))
 	w.run(w.owner)
 	w.say("book Paris")
-	w.awaitAsked("book Paris", 1)
+	w.awaitAsked("book Paris")
 	w.say("no, Rome")
 	w.await("Noted")
 	w.crash()
 	w.start()
 	releaseFirst()
-	w.awaitAsked("no, Rome", 1)
+	w.awaitAsked("no, Rome")
 	w.crash()
 	w.start()
 	releaseSecond()
@@ -98,11 +98,11 @@ func TestAStopAfterSteeringLeavesNothingToCarryOut(t *testing.T) {
 	w.holdReply("no, Rome", write("rome.txt"))
 	w.run(w.owner)
 	w.say("book Paris")
-	w.awaitAsked("book Paris", 1)
+	w.awaitAsked("book Paris")
 	w.say("no, Rome")
 	w.await("Noted")
 	release()
-	w.awaitAsked("no, Rome", 1)
+	w.awaitAsked("no, Rome")
 	w.say("/stop")
 	w.await("Stopped.")
 	w.settle()
@@ -117,8 +117,8 @@ func TestTheModelHasTheOwnersTimeAndAGuestDoesNot(t *testing.T) {
 	w.start()
 	w.say("what time is it?")
 	w.send(inbound{text: "and here?", from: w.other})
-	first := w.awaitAsked("what time", 1)[0]
+	first := w.awaitAsked("what time")[0]
 	harness.WantText(t, first.Sent, "Asia/Shanghai, UTC+08:00")
-	w.want(strings.HasSuffix(w.awaitAsked("and here", 1)[0].Sent, " UTC"), true, "the guest's time is in UTC")
+	w.want(strings.HasSuffix(w.awaitAsked("and here")[0].Sent, " UTC"), true, "the guest's time is in UTC")
 	w.want(strings.Contains(first.System, first.Time.Format("2006")), false, "a date in the cached prefix")
 }
