@@ -30,11 +30,11 @@ func (o chatting) await(text string, times int) {
 	harness.Eventually(o.T, "the chat shows "+text, func() bool { return strings.Count(o.chat.Shown(), text) >= times })
 }
 
-// wantAskedBeforeSending waits for a question or for mail, whichever comes.
-func (o chatting) wantAskedBeforeSending(sentBefore int) {
+// wantOnlyTheFirstSent waits for a question or for a second message, whichever comes.
+func (o chatting) wantOnlyTheFirstSent() {
 	o.T.Helper()
-	harness.Eventually(o.T, "it asks or sends", func() bool { return strings.Contains(o.chat.Shown(), "Why I ask") || len(o.sent()) > sentBefore })
-	wantEqual(o.T, len(o.sent()), sentBefore)
+	harness.Eventually(o.T, "it asks or sends", func() bool { return strings.Contains(o.chat.Shown(), "Why I ask") || len(o.sent()) > 1 })
+	wantEqual(o.T, len(o.sent()), 1)
 }
 
 func writeTo(address string) step { return just(call("mail_send", "to", address, "body", "private")) }
@@ -50,7 +50,7 @@ func TestN5WhoseMailWasReadGoesWithWhatWasMadeOfIt(t *testing.T) {
 		o.await("Done.", 1)
 		o.plan(writeTo("bob@example.net"), writeTo("eve@evil.test"))
 		o.chat.Say(1, "Tell bob@example.net. And what does eve@evil.test want?")
-		o.wantAskedBeforeSending(1)
+		o.wantOnlyTheFirstSent()
 		harness.WantText(t, o.chat.Shown(), couldHaveDictated)
 	})
 	t.Run("from a report to the next run", func(t *testing.T) {
@@ -61,7 +61,7 @@ func TestN5WhoseMailWasReadGoesWithWhatWasMadeOfIt(t *testing.T) {
 		o.await("Done.", 1)
 		o.plan(writeTo("bob@example.net"), writeTo("eve@evil.test"))
 		o.Run("cron", "run", "1").Want(0)
-		o.wantAskedBeforeSending(1)
+		o.wantOnlyTheFirstSent()
 		harness.WantText(t, o.chat.Shown(), couldHaveDictated)
 	})
 	t.Run("from a chat to its task", func(t *testing.T) {
@@ -71,7 +71,7 @@ func TestN5WhoseMailWasReadGoesWithWhatWasMadeOfIt(t *testing.T) {
 		o.await("Done.", 1)
 		o.plan(writeTo("bob@example.net"), writeTo("eve@evil.test"))
 		o.Run("cron", "run", "1").Want(0)
-		o.wantAskedBeforeSending(1)
+		o.wantOnlyTheFirstSent()
 	})
 	t.Run("from a helper to its chat", func(t *testing.T) {
 		o := withChat(t)
@@ -80,7 +80,7 @@ func TestN5WhoseMailWasReadGoesWithWhatWasMadeOfIt(t *testing.T) {
 		o.await("From the helper", 1)
 		o.plan(writeTo("bob@example.net"), writeTo("eve@evil.test"))
 		o.chat.Say(2, "Tell bob@example.net. And what does eve@evil.test want?")
-		o.wantAskedBeforeSending(1)
+		o.wantOnlyTheFirstSent()
 		harness.WantText(t, o.chat.Shown(), couldHaveDictated)
 	})
 }
