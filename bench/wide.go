@@ -27,6 +27,7 @@ func scenarios() []scenario {
 		{"MCP tools", 20, manyTools},
 		{"skills", 10, manySkills},
 		{"KB web page", 200, largePage},
+		{"paragraphs or rows of a document", 2000, largeDocuments},
 		{"KB reply", 100, longReply},
 		{"KB input", 20, longInput},
 		{"conversations", 1000, manyConversations},

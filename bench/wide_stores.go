@@ -157,6 +157,7 @@ func manyStanding(r *rig, size int) {
 	r.time("`policy check` of a granted program", flat, func() { r.cli("allow", "policy", "check", "uname") })
 	r.time("`grants list`", linear, func() { r.cli("program7", "grants", "list") })
 	r.time("`cron list`", linear, func() { r.cli("ref7x", "cron", "list") })
+	r.time("`cron snooze`", flat, func() { r.cli("snoozed", "cron", "snooze", "7", "2h") })
 	r.time("Starting and stopping the daemon", flat, func() {
 		s := r.start()
 		s.stop()
@@ -165,6 +166,7 @@ func manyStanding(r *rig, size int) {
 	r.serving(func() {
 		r.time("A turn that runs a granted program", flat, func() { r.calling(r.turn, "Linux", "shell", `{"command":"uname"}`) })
 		r.time("A turn that sets a reminder", flat, r.remind)
+		r.time("A turn with a helper", flat, func() { r.calling(r.turn, answer, "delegate", `{"task":"Hello"}`) })
 		r.get("The grants, console", linear, "/api/grants", "program7")
 		r.get("The schedules, console", linear, "/api/schedules", "ref7x")
 	})

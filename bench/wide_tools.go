@@ -3,9 +3,12 @@
 package main
 
 import (
+	"archive/zip"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -78,6 +81,38 @@ func largePage(r *rig, kilobytes int) {
 		for _, shape := range []string{"article", "table", "list"} {
 			r.time("`web_fetch`, one long "+shape, linear, func() {
 				r.calling(r.turn, "ref7x", "web_fetch", fmt.Sprintf(`{"url":"%s/%s"}`, server.URL, shape))
+			})
+		}
+	})
+}
+
+// largeDocuments reads the first and the last part of a text document and of a spreadsheet.
+func largeDocuments(r *rig, paragraphs int) {
+	pack := func(name string, parts map[string]string) {
+		var packed bytes.Buffer
+		archive := zip.NewWriter(&packed)
+		for path, part := range parts {
+			must(io.WriteString(must(archive.Create(path)), part))
+		}
+		check(archive.Close())
+		write(filepath.Join(r.workspace, name), packed.String())
+	}
+	var text, rows strings.Builder
+	for i := range paragraphs {
+		fmt.Fprintf(&text, "<text:p>%s</text:p>", sentence(i))
+		fmt.Fprintf(&rows, "<table:table-row><table:table-cell><text:p>%d</text:p></table:table-cell><table:table-cell><text:p>%s</text:p></table:table-cell></table:table-row>", i, sentence(i))
+	}
+	const content = `<office:document-content xmlns:office="urn:oasis:names:tc:opendocument:xmlns:office:1.0" xmlns:text="urn:oasis:names:tc:opendocument:xmlns:text:1.0" ` +
+		`xmlns:table="urn:oasis:names:tc:opendocument:xmlns:table:1.0"><office:body><office:%s>%s</office:%[1]s></office:body></office:document-content>`
+	for name, file := range map[string][2]string{"a.odt": {"text", text.String()}, "a.ods": {"spreadsheet", `<table:table table:name="One">` + rows.String() + "</table:table>"}} {
+		pack(name, map[string]string{"META-INF/manifest.xml": "<manifest/>", "content.xml": fmt.Sprintf(content, file[0], file[1])})
+	}
+	r.time("The start of a text, `agent -m`", linear, func() { r.calling(r.ask, "ref7x", "file_read", `{"path":"a.odt"}`) })
+	r.serving(func() {
+		for _, name := range []string{"a.odt", "a.ods"} {
+			r.time("The start of "+name, linear, func() { r.calling(r.turn, "ref7x", "file_read", fmt.Sprintf(`{"path":%q}`, name)) })
+			r.time("The end of "+name, linear, func() {
+				r.calling(r.turn, fmt.Sprintf("ref%dx", paragraphs-1), "file_read", fmt.Sprintf(`{"path":%q,"offset":%d}`, name, map[string]int{"a.odt": 2, "a.ods": 1}[name]*paragraphs-20))
 			})
 		}
 	})
