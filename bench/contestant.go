@@ -185,6 +185,7 @@ var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2000},
 func request(method, path, body string) string {
 	r := must(http.NewRequest(method, baseURL+path, strings.NewReader(body)))
 	r.Header.Set("Authorization", "Bearer "+token)
+	r.Header.Set("Content-Type", "application/json")
 	response, err := client.Do(r)
 	check(err)
 	defer response.Body.Close()

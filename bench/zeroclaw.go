@@ -12,7 +12,7 @@ import (
 	"baihu/internal/modeltest"
 )
 
-// newZeroClaw has the default settings, but for its caps on actions, steps and requests.
+// newZeroClaw has the default settings, but for its caps on actions, steps, repeated calls and requests.
 func newZeroClaw(m *model) *contestant {
 	home := must(os.MkdirTemp("", "zeroclaw"))
 	c := &contestant{
@@ -45,6 +45,8 @@ auto_approve = ["shell", "file_read"]
 [runtime_profiles.default]
 max_tool_iterations = 100
 max_actions_per_hour = 100000000
+[pacing]
+loop_detection_enabled = false
 [gateway]
 port = %s
 paired_tokens = [%q]

@@ -46,7 +46,7 @@ func (p rules) forReader(effect Effect, briefApproved bool) Decision {
 	case Search, ReadOn, Refusal:
 		return effect.decide(p)
 	case Request:
-		if e.Method == "GET" && !e.Private && !e.Carries && e.Secret.Name == "" && !p.barsHost(hostPort(e.URL)) && briefApproved {
+		if e.Reads() && !e.Private && !e.Carries && e.Secret.Name == "" && !p.barsHost(hostPort(e.URL)) && briefApproved {
 			return allow("N4", "the page is public, and the reader knows only its approved brief")
 		}
 	}
