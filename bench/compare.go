@@ -147,7 +147,8 @@ func measureGateway(t *table, column int, c *contestant, m *model) {
 	m.mu.Lock()
 	check(process.Start())
 	time.Sleep(time.Second)
-	t.add("Peak memory of one message, up to the model's reply, MiB", column, mebibytes(process.Process.Pid, "VmHWM"))
+	t.add("Peak memory of one message with children, up to the model's reply, MiB", column, mebibytes(process.Process.Pid, "VmHWM"))
+	t.add("Its anonymous memory then, MiB", column, mebibytes(process.Process.Pid, "RssAnon"))
 	m.mu.Unlock()
 	check(process.Wait())
 }

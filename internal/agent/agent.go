@@ -286,7 +286,6 @@ func (t *turn) run(ctx context.Context, in Input) error {
 	}
 	t.first = t.message
 	t.prepare(ctx)
-	defer t.effects.WarmSandbox()()
 	if err := t.act(ctx, unasked); err != nil {
 		return err
 	}

@@ -108,7 +108,9 @@ func (t *turn) ask(ctx context.Context, wasEmpty bool) (llm.Message, error) {
 	if last := &request.Messages[len(request.Messages)-1]; wasEmpty && last.Role == llm.Tool {
 		last.Text += nudge
 	}
+	cancelWarming := t.effects.WarmSandbox()
 	reply, err := t.complete(ctx, request, t.showText())
+	cancelWarming()
 	t.answer.Text, t.answer.Provider, t.answer.Model = reply.Message.Text, reply.Provider, reply.Model
 	stored := store.Message{Message: reply.Message}
 	isEmpty := stored.Text == "" && len(stored.Calls) == 0

@@ -25,7 +25,7 @@ func (m *Machine) HasPrograms() bool {
 	return m.hasPrograms.Load()
 }
 
-// thinkingTime is less than any model takes, so a turn that ends sooner has no use for a sandbox.
+// thinkingTime is less than any model takes, and a reply that comes sooner would only be slowed.
 const thinkingTime = 10 * time.Millisecond
 
 // WarmSandbox gets it ready while the model thinks, unless cancel is called first.
