@@ -55,8 +55,8 @@ func serve(t *testing.T, toml string) *service {
 	return prepare(t, toml).start()
 }
 
-func (s *service) start(args ...string) *service {
-	s.Daemon = s.owner.UnpairedDaemon(args...)
+func (s *service) start() *service {
+	s.Daemon = s.owner.UnpairedDaemon()
 	s.Check = func(request *http.Request, response harness.Response) { checkAgainstOpenAPI(s.t, request, response) }
 	s.Token = s.Pair(s.owner.NewCode())
 	s.t.Cleanup(s.wantNoRace)
