@@ -3,12 +3,16 @@
 package browser
 
 import (
+	"bytes"
+	"encoding/hex"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -211,18 +215,53 @@ func TestH5LoginIsKeptForItsPersonAlone(t *testing.T) {
 	t.Parallel()
 	const member = `<button onclick="document.cookie = 'id=7'; localStorage.token = 't'">Sign in</button><script>document.write("as " + document.cookie + "/" + localStorage.token + ".")</script>`
 	o := newOwner(t, setup{pages: map[string]string{"club.example/": member, "other.example/": member}})
-	o.set("browser.logins.club.url", "http://club.example")
-	o.Run("browser", "allow", "club.example").Want(0)
+	o.joinClub()
 	const message, signedOut = "http://club.example/ http://other.example/", "as /undefined."
 	o.say(message, open("http://other.example/", signedOut), click("Sign in", ""), open("http://club.example/", signedOut), click("Sign in", ""))
 	o.say(message, open("http://club.example/", "as id=7/t."), open("http://other.example/", signedOut))
 	o.set("browser.logins.club.person", "ann")
 	o.say(message, open("http://club.example/", signedOut))
-	o.set("browser.logins.club.person", "owner")
-	o.Run("browser", "logout", "club").Want(0)
-	if left, _ := filepath.Glob(filepath.Join(o.State, "state", "logins", "*")); len(left) > 0 {
-		t.Errorf("%s is left", left)
+}
+
+const loginKey = "a key that only this test has"
+
+// joinClub keeps a login for club.example, where the browser may act unasked.
+func (o *owner) joinClub() {
+	o.set("browser.logins.club.url", "http://club.example")
+	o.Pipe(loginKey, "secret", "set", "browser.logins.club.login_key").Want(0)
+	o.Run("browser", "allow", "club.example").Want(0)
+}
+
+func TestS1KeptCookiesAreEncrypted(t *testing.T) {
+	t.Parallel()
+	const cookie, item = "cookie-of-the-member", "item-of-the-member"
+	o := newOwner(t, setup{pages: map[string]string{
+		"club.example/in": `<script>document.cookie = "id=` + cookie + `"; localStorage.token = "` + item + `"</script>`,
+		"club.example/":   `<script>document.write("as " + document.cookie.length + "/" + localStorage.token?.length + ".")</script>`,
+	}})
+	o.joinClub()
+	o.say("sign in", open("http://club.example/in", ""))
+	_ = filepath.WalkDir(o.State, func(path string, _ fs.DirEntry, _ error) error {
+		content, _ := os.ReadFile(path)
+		for _, text := range []string{cookie, item, hex.EncodeToString([]byte(cookie)), loginKey} {
+			if bytes.Contains(content, []byte(text)) {
+				t.Errorf("%s holds %q", path, text)
+			}
+		}
+		return nil
+	})
+	archive := filepath.Join(t.TempDir(), "saved.tar.gz")
+	o.Run("secret", "rotate").Want(0)
+	o.Run("backup", archive).Want(0)
+	if err := os.RemoveAll(o.State); err != nil {
+		t.Fatal(err)
 	}
+	o.Run("restore", archive).Want(0)
+	o.Run("browser", "allow", "club.example").Want(0)
+	o.say("who am I?", open("http://club.example/", "as 23/18."), do("close", "", "", "no page"), open("http://club.example/", "as 23/18."))
+	o.Run("browser", "logout", "club").Want(0)
+	o.joinClub()
+	o.say("and now?", open("http://club.example/", "as 0/undefined."))
 }
 
 func (o *owner) set(key, value string) { o.Run("config", "set", key, value).Want(0) }

@@ -62,7 +62,7 @@ func (t *tab) isAtRest() bool {
 // newTab waits for its empty document, since Chromium can crash on leaving one that is still being set up.
 func (b *Browser) newTab(ctx context.Context) (*tab, error) {
 	var created struct{ TargetID string }
-	if err := b.call(ctx, "Target.createTarget", params{"url": "about:blank"}, &created); err != nil {
+	if err := b.call(ctx, "Target.createTarget", b.inProfile(params{"url": "about:blank"}), &created); err != nil {
 		return nil, err
 	}
 	t := read(b, func() *tab { return b.tabOf(created.TargetID) })
@@ -224,7 +224,7 @@ func (b *Browser) Type(ctx context.Context, c Control, text string) error {
 
 // FillPassword refuses any field but a password's in a document of that origin.
 func (b *Browser) FillPassword(ctx context.Context, c Control, password string, origin *url.URL) error {
-	return b.useAndSettle(ctx, c, "fillPassword", password, origin.Scheme+"://"+origin.Host)
+	return b.useAndSettle(ctx, c, "fillPassword", password, originOf(origin))
 }
 
 // Select chooses an option by its text. Several go on a line each.

@@ -58,6 +58,8 @@ type Browser struct {
 	end     context.CancelCauseFunc
 	stopped chan struct{}
 	turn    chan struct{}
+	// profile, if it has an ID, is in memory. The one on the disk would hold cookies in the clear, and drop a session's with the last tab.
+	profile struct{ BrowserContextID string }
 
 	// mu guards the rest, and the tabs.
 	mu sync.Mutex
@@ -93,8 +95,9 @@ func Start(ctx context.Context, options Options) (*Browser, error) {
 		return nil, err
 	}
 	err = errors.Join(
+		b.call(ctx, "Target.createBrowserContext", nil, &b.profile),
 		b.call(ctx, "Fetch.enable", params{"patterns": []params{{"resourceType": "Document"}}}, nil),
-		b.call(ctx, "Browser.setDownloadBehavior", params{"behavior": "allowAndName", "downloadPath": filepath.Join(b.home.Name(), downloadFolder), "eventsEnabled": true}, nil),
+		b.call(ctx, "Browser.setDownloadBehavior", b.inProfile(params{"behavior": "allowAndName", "downloadPath": filepath.Join(b.home.Name(), downloadFolder), "eventsEnabled": true}), nil),
 		b.call(ctx, "Target.setAutoAttach", autoAttach("page"), nil))
 	if err != nil {
 		b.Stop()
@@ -142,6 +145,13 @@ func launch(ctx context.Context, options Options, box *sandbox.Browser, args []s
 		return nil, err
 	}
 	return b, nil
+}
+
+func (b *Browser) inProfile(arguments params) params {
+	if id := b.profile.BrowserContextID; id != "" {
+		arguments["browserContextId"] = id
+	}
+	return arguments
 }
 
 // lastLines keeps the end of the browser's log, which says why it would not start.

@@ -45,7 +45,7 @@ func (b *Browser) track(e event) {
 	case i < 0 || b.downloads[i].done:
 	case e.ReceivedBytes > MaxFileBytes:
 		b.downloads[i].done, b.downloads[i].failure = true, fmt.Errorf("the file is over %d MiB, which is the most", MaxFileBytes>>20)
-		b.send("", "Browser.cancelDownload", params{"guid": e.GUID})
+		b.send("", "Browser.cancelDownload", b.inProfile(params{"guid": e.GUID}))
 	case e.State == "canceled":
 		b.downloads[i].done, b.downloads[i].failure = true, errors.New("the download failed")
 	case e.State == "completed":
@@ -54,7 +54,7 @@ func (b *Browser) track(e event) {
 }
 
 func (b *Browser) discard(id string) {
-	_ = b.call(b.alive, "Browser.cancelDownload", params{"guid": id}, nil) // It may be complete.
+	_ = b.call(b.alive, "Browser.cancelDownload", b.inProfile(params{"guid": id}), nil) // It may be complete.
 	_ = b.home.Remove(filepath.Join(downloadFolder, id))
 }
 

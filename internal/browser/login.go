@@ -2,92 +2,45 @@ package browser
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"baihu/internal/atomicfile"
 	"baihu/internal/policy"
 	"baihu/internal/sandbox"
 )
 
-// Kept is the file with what one site has stored in one person's browser.
-type Kept struct {
-	path string
-	// site is the name that was registered, without a port, since cookies know none.
-	site   string
-	origin string
-}
-
-// KeptFor goes by the person too, so that a login which is given to another name starts empty.
-func KeptFor(home, person string, origin *url.URL) Kept {
-	site := policy.Site(origin)
-	if host, _, err := net.SplitHostPort(site); err == nil {
-		site = host
-	}
-	k := Kept{site: site, origin: origin.Scheme + "://" + origin.Host}
-	k.path = filepath.Join(home, policy.StateFolder, "logins", fmt.Sprintf("%x.json", sha256.Sum256([]byte(person+" "+k.origin))))
-	return k
-}
-
-// state is the content of that file.
-type state struct {
+// Stored is what one site has put in the browser.
+type Stored struct {
 	Cookies []json.RawMessage `json:"cookies"`
 	// Items are those of the origin's localStorage.
 	Items [][2]string `json:"items"`
 }
 
-// Forget removes it.
-func (k Kept) Forget() error { return os.RemoveAll(k.path) }
+// IsEmpty reports whether that is nothing.
+func (s Stored) IsEmpty() bool { return len(s.Cookies)+len(s.Items) == 0 }
 
-func (k Kept) load() (s state, _ error) {
-	content, err := os.ReadFile(k.path)
-	if errors.Is(err, os.ErrNotExist) {
-		return s, nil
-	} else if err == nil {
-		err = json.Unmarshal(content, &s)
-	}
-	if err != nil {
-		return s, fmt.Errorf("the kept login for %s cannot be read, and `baihu browser login` makes a new one: %w", k.origin, err)
-	}
-	return s, nil
+// Equal takes nil for empty.
+func (s Stored) Equal(other Stored) bool {
+	return slices.Equal(s.Items, other.Items) && slices.EqualFunc(s.Cookies, other.Cookies, slices.Equal)
 }
 
-func (k Kept) save(content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(k.path), 0o700); err != nil {
-		return err
-	}
-	folder, err := os.OpenRoot(filepath.Dir(k.path))
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return atomicfile.Write(folder, filepath.Base(k.path), content, 0o600)
-}
-
-func (k Kept) covers(cookie json.RawMessage) bool {
-	var c struct{ Domain string }
-	return json.Unmarshal(cookie, &c) == nil && strings.HasSuffix("."+strings.Trim(c.Domain, "[]"), "."+k.site)
-}
-
-// Restore signs the browser in as it was when the site was last used.
-func (b *Browser) Restore(ctx context.Context, k Kept) error {
-	s, err := k.load()
-	if err == nil && len(s.Cookies) > 0 {
-		err = b.call(ctx, "Storage.setCookies", params{"cookies": s.Cookies}, nil)
+// Restore signs the browser in to an origin's site as it was before.
+func (b *Browser) Restore(ctx context.Context, origin *url.URL, s Stored) (err error) {
+	if len(s.Cookies) > 0 {
+		err = b.call(ctx, "Storage.setCookies", b.inProfile(params{"cookies": s.Cookies}), nil)
 	}
 	if err != nil || len(s.Items) == 0 {
 		return err
 	}
-	return b.restoreItems(ctx, k.origin, s.Items)
+	return b.restoreItems(ctx, originOf(origin), s.Items)
 }
+
+func originOf(address *url.URL) string { return address.Scheme + "://" + address.Host }
 
 // restoreItems needs a document of the origin. It shows an empty one in a tab of its own, so the site hears nothing.
 func (b *Browser) restoreItems(ctx context.Context, origin string, items [][2]string) error {
@@ -105,26 +58,36 @@ func (b *Browser) restoreItems(ctx context.Context, origin string, items [][2]st
 	return b.onTop(ctx, t, func(top *frame) error { return b.invoke(ctx, top, nil, "store", origin, items) })
 }
 
-// Keep saves what the site has stored, and nothing of any other. It returns how many cookies and items those are.
-func (b *Browser) Keep(ctx context.Context, k Kept) (int, error) {
-	before, _ := k.load() // One that is damaged is replaced.
-	s := state{Items: before.Items}
-	if err := b.call(ctx, "Storage.getCookies", nil, &s); err != nil {
-		return 0, err
+// StoredBy returns what an origin's site has stored, and nothing of any other. Only a page of the origin can give its
+// items, so without one they are as before.
+func (b *Browser) StoredBy(ctx context.Context, origin *url.URL, before Stored) (Stored, error) {
+	s := Stored{Items: before.Items}
+	if err := b.call(ctx, "Storage.getCookies", b.inProfile(params{}), &s); err != nil {
+		return before, err
 	}
-	s.Cookies = slices.DeleteFunc(s.Cookies, func(cookie json.RawMessage) bool { return !k.covers(cookie) })
+	s.Cookies = slices.DeleteFunc(s.Cookies, func(cookie json.RawMessage) bool {
+		var c struct{ Domain string }
+		return json.Unmarshal(cookie, &c) != nil || !strings.HasSuffix("."+strings.Trim(c.Domain, "[]"), "."+CookieSite(origin))
+	})
 	for _, t := range read(b, func() []*tab {
-		return slices.DeleteFunc(slices.Clone(b.tabs), func(t *tab) bool { return !strings.HasPrefix(t.address, k.origin+"/") })
+		return slices.DeleteFunc(slices.Clone(b.tabs), func(t *tab) bool { return !strings.HasPrefix(t.address, originOf(origin)+"/") })
 	}) {
-		// A page that cannot be read leaves the items as they were.
-		_ = b.onTop(ctx, t, func(top *frame) error { return b.invoke(ctx, top, &s.Items, "stored", k.origin) })
+		var items [][2]string
+		if b.onTop(ctx, t, func(top *frame) error { return b.invoke(ctx, top, &items, "stored", originOf(origin)) }) == nil {
+			s.Items = items
+			break
+		}
 	}
-	old, _ := json.Marshal(before)
-	content, err := json.Marshal(s)
-	if err == nil && !slices.Equal(old, content) {
-		err = k.save(content)
+	return s, nil
+}
+
+// CookieSite is how far an address's cookies reach: its site, whatever the port.
+func CookieSite(address *url.URL) string {
+	site := policy.Site(address)
+	if host, _, err := net.SplitHostPort(site); err == nil {
+		return host
 	}
-	return len(s.Cookies) + len(s.Items), err
+	return site
 }
 
 // StartWindow shows a browser to the owner, who alone drives it. It has Chromium's own sandbox and not baihu's,

@@ -14,6 +14,7 @@ import (
 	"baihu/internal/config"
 	"baihu/internal/hint"
 	"baihu/internal/oauth"
+	"baihu/internal/vault"
 )
 
 // accountFlags are those that adding a mailbox and a calendar share.
@@ -96,7 +97,7 @@ type connecting struct {
 // connect stores an account only once it works. Until then, one that it replaces stays as it was.
 func (s *session) connect(ctx context.Context, c connecting) error {
 	if c.client.ClientID != "" {
-		c.account.LoginKey = oauth.NewKey()
+		c.account.LoginKey = vault.NewKey()
 	}
 	var kept oauth.Keeper
 	err := s.allowingPrivate(ctx, c.typed, func() error {
@@ -130,7 +131,7 @@ func (s *session) connect(ctx context.Context, c connecting) error {
 	if err := errors.Join(s.administer(ctx, "account add", c.section), s.editConfig(changes...)); err != nil {
 		return err
 	}
-	return oauth.Forget(s.store, c.section, c.account.LoginKey)
+	return vault.Forget(s.store, c.section, c.account.LoginKey)
 }
 
 func (s *session) signInTo(ctx context.Context, a *app.App, c connecting) (oauth.Keeper, error) {
@@ -165,7 +166,7 @@ func (s *session) removeAccountCommand(kind string, exists func(cfg *config.Conf
 			if err := s.administer(command.Context(), "account remove", section); err != nil {
 				return err
 			}
-			return errors.Join(s.editConfig(config.UnsetSection(section)), oauth.Forget(s.store, section), s.store.DropReversalsOf(section))
+			return errors.Join(s.editConfig(config.UnsetSection(section)), vault.Forget(s.store, section), s.store.DropReversalsOf(section))
 		},
 	}
 }

@@ -17,9 +17,11 @@ import (
 	"baihu/internal/app"
 	"baihu/internal/browser"
 	"baihu/internal/config"
+	"baihu/internal/effect"
 	"baihu/internal/egress"
 	"baihu/internal/hint"
 	"baihu/internal/policy"
+	"baihu/internal/vault"
 )
 
 func (s *session) browserCommand() *cobra.Command {
@@ -41,7 +43,11 @@ func (s *session) browserCommand() *cobra.Command {
 				if cfg.Browser.Logins[name] == nil {
 					return hint.With(fmt.Errorf("there is no login %q", args[0]), "baihu browser list shows their names")
 				}
-				return errors.Join(s.editConfig(config.UnsetSection("browser.logins."+name)), forgetLogin(cfg, name))
+				db, err := s.openStore()
+				if err != nil {
+					return err
+				}
+				return errors.Join(s.editConfig(config.UnsetSection(effect.LoginSection(name))), vault.Forget(db, effect.LoginSection(name)))
 			},
 		},
 		&cobra.Command{
@@ -88,15 +94,6 @@ func loginName(address *url.URL, person string) string {
 	return strings.Join(words, "-")
 }
 
-func forgetLogin(cfg *config.Config, name string) error {
-	if old := cfg.Browser.Logins[name]; old != nil {
-		if address, err := policy.ParseURL(old.URL); err == nil {
-			return browser.KeptFor(cfg.Home, old.Person, address).Forget()
-		}
-	}
-	return nil
-}
-
 func (s *session) browserLoginCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "login SITE", Short: "Keep a login for a site", Args: cobra.ExactArgs(1),
@@ -121,17 +118,21 @@ func (s *session) browserLoginCommand() *cobra.Command {
 		if err := checkLogin(a, address, name, person, username != ""); err != nil {
 			return err
 		}
-		key, origin := "browser.logins."+name+".", address.Scheme+"://"+address.Host
-		changes := []config.Change{config.Set(key+"url", origin), config.Set(key+"person", person)}
+		kept, origin := a.LoginBox(policy.Login{Name: name, Person: person, Origin: address}, vault.NewKey()), address.Scheme+"://"+address.Host
+		key := kept.Section + "."
+		changes := []config.Change{config.Set(key+"url", origin), config.Set(key+"person", person), config.SetSecret(key+"login_key", kept.Key)}
 		if username == "" {
-			err = s.signInByHand(command.Context(), a, address, browser.KeptFor(a.Config.Home, person, address))
+			err = s.signInByHand(command.Context(), a, address, kept)
 		} else if password, failure := s.needSecret(command.Context(), "The password of "+username+" at "+origin+": "); failure != nil {
 			return failure
 		} else {
-			changes, err = append(changes, config.Set(key+"username", username), config.SetSecret(key+"password", password)), forgetLogin(a.Config, name)
+			changes = append(changes, config.Set(key+"username", username), config.SetSecret(key+"password", password))
 		}
 		if err == nil {
 			err = s.editConfig(changes...)
+		}
+		if err == nil {
+			err = vault.Forget(a.Store, kept.Section, kept.Key)
 		}
 		if err == nil {
 			s.out.Line("The login %s is kept. baihu asks before it acts on %s, unless you run: baihu browser allow %s", name, policy.Site(address), address.Host)
@@ -157,7 +158,7 @@ func checkLogin(a *app.App, address *url.URL, name, person string, hasPassword b
 	return cmp.Or(config.CheckSecretName(name), a.Dialer.Check(hostport))
 }
 
-func (s *session) signInByHand(ctx context.Context, a *app.App, address *url.URL, kept browser.Kept) error {
+func (s *session) signInByHand(ctx context.Context, a *app.App, address *url.URL, kept vault.Box) error {
 	if os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "" {
 		return hint.With(errors.New("there is no screen to show a window on"), "store a password with --username, or connect with ssh -X")
 	}
@@ -181,9 +182,11 @@ func (s *session) signInByHand(ctx context.Context, a *app.App, address *url.URL
 	if _, err := s.readSecret(ctx, "", "Sign in in the window, leave it open, and then press Enter here: "); err != nil {
 		return err
 	}
-	count, err := window.Keep(ctx, kept)
-	if err == nil && count == 0 {
+	stored, err := window.StoredBy(ctx, address, browser.Stored{})
+	if err != nil {
+		return err
+	} else if stored.IsEmpty() {
 		return hint.With(errors.New(policy.Site(address)+" has stored nothing, so there is no login to keep"), "sign in before you press Enter")
 	}
-	return err
+	return kept.Put(stored)
 }

@@ -16,10 +16,10 @@ import (
 	"baihu/internal/config"
 	"baihu/internal/hint"
 	"baihu/internal/mcp"
-	"baihu/internal/oauth"
 	"baihu/internal/policy"
 	"baihu/internal/sandbox"
 	"baihu/internal/terminal"
+	"baihu/internal/vault"
 )
 
 func (s *session) mcpCommand() *cobra.Command {
@@ -46,7 +46,7 @@ func (s *session) removeServer(name string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(db.RemovePins(name), oauth.Forget(db, "mcp."+name), sandbox.ForgetServer(home, name))
+	return errors.Join(db.RemovePins(name), vault.Forget(db, "mcp."+name), sandbox.ForgetServer(home, name))
 }
 
 type listedServer struct {

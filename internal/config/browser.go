@@ -23,6 +23,8 @@ type Login struct {
 	Person   string
 	Username string
 	Password secret.Value
+	// LoginKey encrypts what the site stores in the browser. Without one, nothing is kept.
+	LoginKey secret.Value
 }
 
 func (b *Browser) schema() field {
@@ -40,6 +42,7 @@ func (b *Browser) schema() field {
 				{name: "person", into: &l.Person},
 				{name: "username", into: &l.Username},
 				{name: "password", into: &l.Password},
+				{name: "login_key", into: &l.LoginKey},
 			}}
 		})},
 	}}

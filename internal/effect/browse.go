@@ -253,7 +253,7 @@ func (e Browse) perform(ctx context.Context, t *Turn, tool string, permit gate.P
 	if done.View, err = b.View(ctx); done.Err == nil && !errors.Is(err, browser.ErrNoPage) {
 		done.Err = err
 	}
-	if done.Err = errors.Join(done.Err, t.keepLogins(ctx, b)); done.Err != nil && b.Redact(done.Err.Error()) != done.Err.Error() {
+	if done.Err = errors.Join(done.Err, b.keepLogins(ctx)); done.Err != nil && b.Redact(done.Err.Error()) != done.Err.Error() {
 		done.Err = errors.New(b.Redact(done.Err.Error()))
 	}
 	done.Notes = slices.Concat(done.Notes, b.TakeNotes(), b.outlet.TakeRefusals())

@@ -42,7 +42,7 @@ func (m *Machine) BrowserTerms() lease.Terms {
 	settings := []any{m.JobTerms(), c.Autonomy.Level, c.Network.AllowedHosts, c.Browser.Enabled, c.Browser.Program}
 	for _, name := range slices.Sorted(maps.Keys(c.Browser.Logins)) {
 		login := c.Browser.Logins[name]
-		settings = append(settings, name, login.URL, login.Person, login.Password.Reveal())
+		settings = append(settings, name, login.URL, login.Person, login.Password.Reveal(), login.LoginKey.Reveal())
 	}
 	return lease.TermsOf(settings...)
 }
@@ -63,7 +63,7 @@ type browsing struct {
 	lastUse atomic.Int64
 	// jobs holds the *job.Job of each port that was approved.
 	jobs sync.Map
-	// signedIn holds each login that has been restored, and givenPassword each site in whose field for one the model has typed.
+	// signedIn holds the *signIn of each login that has been restored, and givenPassword each site in whose field for one the model has typed.
 	signedIn, givenPassword sync.Map
 }
 
@@ -175,36 +175,6 @@ func (t *Turn) jobAt(ctx context.Context, address *url.URL) (_ *job.Job, port ui
 	return nil, 0
 }
 
-// login is a stored one with what only the browser gets.
-type login struct {
-	policy.Login
-	username string
-	password secret.Value
-}
-
-// logins are those that the turn may use.
-func (t *Turn) logins() (logins []login) {
-	all := t.m.Config.Browser.Logins
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		origin, err := policy.ParseURL(all[name].URL)
-		l := login{policy.Login{Name: name, Person: all[name].Person, Origin: origin}, all[name].Username, all[name].Password}
-		if err == nil && l.IsOpenTo(t.Authority()) {
-			logins = append(logins, l)
-		}
-	}
-	return logins
-}
-
-// loginsAt goes by the site without its port, since that is how far cookies reach.
-func (t *Turn) loginsAt(address *url.URL) []login {
-	site := func(u *url.URL) string { return strings.TrimSuffix(policy.Site(u), ":"+u.Port()) }
-	return slices.DeleteFunc(t.logins(), func(l login) bool { return site(l.Origin) != site(address) })
-}
-
-func (t *Turn) kept(l login) browser.Kept {
-	return browser.KeptFor(t.m.Config.Home, l.Person, l.Origin)
-}
-
 func (t *Turn) place(address *url.URL) policy.Place {
 	_, approved := t.approvedSites.Load(policy.SiteGrant(address))
 	var typedIn bool
@@ -236,17 +206,7 @@ func (t *Turn) arrive(ctx context.Context, b *browsing, address *url.URL) error 
 	if j, port := t.jobAt(ctx, address); j != nil && address.Hostname() == policy.JobHost {
 		b.jobs.Store(port, j)
 	}
-	for _, l := range t.loginsAt(address) {
-		if _, restored := b.signedIn.Load(l.Name); restored {
-			continue
-		} else if err := t.seen.MarkSensitive(); err != nil {
-			return gate.AsFault(err)
-		} else if err := b.Restore(ctx, t.kept(l)); err != nil {
-			return err
-		}
-		b.signedIn.Store(l.Name, l)
-	}
-	return nil
+	return t.restoreLogins(ctx, b, address)
 }
 
 // guard takes each navigation that an action sets off through the gate.
@@ -262,16 +222,6 @@ func (t *Turn) guard(b *browsing, tool string) browser.Guard {
 		t.noteApproval(permit)
 		return t.arrive(ctx, b, n.To)
 	}
-}
-
-// keepLogins saves what the sites that are signed in to have stored by now.
-func (t *Turn) keepLogins(ctx context.Context, b *browsing) (err error) {
-	for _, l := range b.signedIn.Range {
-		if _, failure := b.Keep(ctx, t.kept(l.(login))); failure != nil && !b.Broken() {
-			err = fmt.Errorf("the login could not be kept: %w", failure)
-		}
-	}
-	return err
 }
 
 // GrantSite is for the owner at the command line.

@@ -17,6 +17,7 @@ import (
 	"baihu/internal/hint"
 	"baihu/internal/oauth"
 	"baihu/internal/secret"
+	"baihu/internal/vault"
 )
 
 // Login is how the owner wants to sign in to a server.
@@ -58,7 +59,7 @@ func (s *Servers) SignIn(ctx context.Context, name string, login Login) (secret.
 	if before, err := keeper.Grant(); err == nil {
 		login.Scopes = append(login.Scopes, before.Client.Scopes...)
 	} else if !keeper.Key.IsSet() {
-		keeper.Key = oauth.NewKey()
+		keeper.Key = vault.NewKey()
 	}
 	grant, err := named.authorize(ctx, login)
 	if err != nil {

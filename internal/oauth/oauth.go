@@ -4,18 +4,12 @@ package oauth
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
-	"golang.org/x/crypto/chacha20poly1305"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
@@ -23,6 +17,7 @@ import (
 	"baihu/internal/hint"
 	"baihu/internal/secret"
 	"baihu/internal/store"
+	"baihu/internal/vault"
 )
 
 // Grant is what a sign-in gave, with all that renewing it takes.
@@ -33,8 +28,7 @@ type Grant struct {
 	Token    *oauth2.Token
 }
 
-// Keeper holds one grant. Tokens change too often for config.toml, so they are in the database, encrypted
-// with a key that is a credential in that file. It is safe for concurrent use, also by several processes.
+// Keeper holds one grant, in a [vault.Box]. It is safe for concurrent use, also by several processes.
 type Keeper struct {
 	Store *store.Store
 	HTTP  *http.Client
@@ -47,59 +41,24 @@ type Keeper struct {
 	Again string
 }
 
-// NewKey makes a [Keeper.Key].
-func NewKey() secret.Value { return secret.New(rand.Text() + rand.Text()) }
-
-const marks = "(sign-in)"
-
-// markOf goes by the key too, so that trying a new sign-in leaves the old one in force.
-func markOf(section string, key secret.Value) store.MarkKey {
-	return store.MarkKey{Channel: marks, Kind: section, Name: fmt.Sprintf("%.8x", sha256.Sum256([]byte("name "+key.Reveal())))}
-}
-
-// Forget removes a section's grants, but for those of the keys that it keeps.
-func Forget(db *store.Store, section string, keep ...secret.Value) error {
-	names, err := db.MarkNames(marks, section)
-	for _, name := range names {
-		if !slices.ContainsFunc(keep, func(key secret.Value) bool { return markOf(section, key).Name == name }) {
-			err = errors.Join(err, db.SetMark(store.MarkKey{Channel: marks, Kind: section, Name: name}, ""))
-		}
-	}
-	return err
+func (k Keeper) box() vault.Box {
+	return vault.Box{Store: k.Store, Section: k.Section, Key: k.Key, For: k.Server}
 }
 
 // Forget removes its grant.
-func (k Keeper) Forget() error { return k.Store.SetMark(markOf(k.Section, k.Key), "") }
+func (k Keeper) Forget() error { return k.box().Forget() }
 
 // Keep stores a grant in place of the last.
-func (k Keeper) Keep(grant Grant) error {
-	plain, err := json.Marshal(grant)
-	if err != nil {
-		return err
-	}
-	key, nonce := sha256.Sum256([]byte(k.Key.Reveal())), make([]byte, chacha20poly1305.NonceSize)
-	cipher, _ := chacha20poly1305.New(key[:]) // The size is right.
-	rand.Read(nonce)
-	return k.Store.SetMark(markOf(k.Section, k.Key), hex.EncodeToString(cipher.Seal(nonce, nonce, plain, []byte(k.Server))))
-}
+func (k Keeper) Keep(grant Grant) error { return k.box().Put(grant) }
 
 // Grant returns the stored one.
 func (k Keeper) Grant() (grant Grant, _ error) {
-	stored, err := k.Store.Mark(markOf(k.Section, k.Key))
-	if err != nil {
-		return grant, err
+	err := k.box().Get(&grant)
+	if errors.Is(err, vault.ErrEmpty) {
+		err = k.signInAgain(err)
+	} else if errors.Is(err, vault.ErrForAnother) {
+		err = k.signInAgain(fmt.Errorf("%w than [%s] has now, so the token is not sent", err, k.Section))
 	}
-	sealed, _ := hex.DecodeString(stored)
-	if len(sealed) < chacha20poly1305.NonceSize {
-		return grant, k.signInAgain(errors.New("its sign-in is not stored here"))
-	}
-	key := sha256.Sum256([]byte(k.Key.Reveal()))
-	cipher, _ := chacha20poly1305.New(key[:]) // The size is right.
-	plain, err := cipher.Open(nil, sealed[:cipher.NonceSize()], sealed[cipher.NonceSize():], []byte(k.Server))
-	if err != nil {
-		return grant, k.signInAgain(fmt.Errorf("its sign-in was for another address than [%s] has now, so the token is not sent", k.Section))
-	}
-	err = json.Unmarshal(plain, &grant)
 	return grant, err
 }
 
