@@ -782,6 +782,7 @@ components:
             usage: {type: object, additionalProperties: false, properties: *spending}
             notices: *notices
             refused: {type: array, items: {type: string}, description: Why actions of a schedule's run were refused.}
+            repeatable: {type: boolean, description: "A schedule's run failed for want of a model, and had changed nothing."}
             joined: {type: integer, format: int64, description: "The turn that the message was added to, which has the answer."}
             failure:
               type: object

@@ -3,6 +3,7 @@
 package mail
 
 import (
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -129,17 +130,99 @@ func TestR2ChangesToMailAreListedAndShown(t *testing.T) {
 	d.Do("GET", "/api/changes/"+listed.Changes[0].Turn, "").Want(200, "moved to Newsletters", `"outside":1`)
 }
 
-func TestN5ARestartDuringAQuestionLosesNoReceipt(t *testing.T) {
-	o := withChat(t)
-	o.plan(just(call("mail_file", "ids", "example:INBOX/1", "folder", "bin")), writeTo("bob@example.net"))
-	o.chat.Say(1, "Tidy up")
-	o.await("Why I ask", 1)
-	o.daemon.Signal(syscall.SIGTERM)
-	o.UnpairedDaemon()
-	o.await("Why I ask", 2)
-	o.chat.Approve()
-	o.await("Done.", 1)
-	wantEqual(t, strings.Count(o.chat.Shown(), "ran without asking: mail_file"), 1)
+func TestN5ARestartLosesNoReceipt(t *testing.T) {
+	filing := just(call("mail_file", "ids", "example:INBOX/1", "folder", "bin"))
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		t.Run(signal.String()+" during a question", func(t *testing.T) {
+			o := withChat(t)
+			o.plan(filing, writeTo("bob@example.net"))
+			o.chat.Say(1, "Tidy up")
+			o.await("Why I ask", 1)
+			o.daemon.Signal(signal)
+			o.UnpairedDaemon()
+			o.await("Why I ask", 2)
+			o.chat.Approve()
+			o.await("Done.", 1)
+			wantEqual(t, strings.Count(o.chat.Shown(), "ran without asking: mail_file"), 1)
+		})
+	}
+	t.Run("killed during a helper's call", func(t *testing.T) {
+		o := withChat(t)
+		o.plan(just(call("delegate", "task", "Tidy up")), filing, writeTo("hang@example.net"))
+		o.chat.Say(1, "Tidy up, and tell hang@example.net")
+		harness.Eventually(t, "the message is handed over", func() bool { return len(o.sent()) == 1 })
+		o.daemon.Signal(syscall.SIGKILL)
+		o.UnpairedDaemon()
+		o.await("in the middle of an action", 1)
+		harness.WantText(t, o.chat.Shown(), "ran without asking: mail_file", "ran without asking: mail_send to hang@example.net")
+	})
+}
+
+func TestR3MailThatAnOutageKeptFromItsTaskIsNotLost(t *testing.T) {
+	const outOfCredit, rejected = http.StatusPaymentRequired, http.StatusBadRequest
+	fail := func(t *testing.T, status int, steps ...step) chatting {
+		o := withChat(t)
+		o.planToFail(status, steps...)
+		o.Run("cron", "add", "--on-mail", "from:boss", "--task", "Answer the boss").Want(0)
+		o.deliver("boss@example.net", "New", "\nx")
+		o.await("Schedule 1 failed", 1)
+		return o
+	}
+	t.Run("it is made up for", func(t *testing.T) {
+		o := fail(t, outOfCredit, just(call("mail_read", "id", "example:INBOX/2")))
+		harness.WantText(t, o.chat.Shown(), "tried again for the same mail")
+		o.plan()
+		for _, change := range [][]string{{"pause", "1"}, {"resume", "1"}, {"snooze", "1", "1s"}} { // The last spares the five minutes.
+			o.Run(append([]string{"cron"}, change...)...).Want(0)
+		}
+		o.await("Done.", 1)
+		harness.WantText(t, o.lastRequest().Last().Text, "example:INBOX/2")
+		o.Run("cron", "list").Want(0, "waiting")
+	})
+	flagging := just(call("mail_file", "ids", "example:INBOX/2", "mark", "flagged"))
+	for name, start := range map[string]func(*testing.T) chatting{
+		"not after a change": func(t *testing.T) chatting { return fail(t, outOfCredit, flagging) },
+		"not after a helper's change": func(t *testing.T) chatting {
+			return fail(t, outOfCredit, just(call("delegate", "task", "Flag it")), flagging)
+		},
+		"not if the mail is at fault": func(t *testing.T) chatting { return fail(t, rejected) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := start(t)
+			harness.WantText(t, o.chat.Shown(), "not run again for that mail")
+			o.Run("cron", "list").Want(0, "waiting")
+		})
+	}
+}
+
+func TestH5APersonTakesBackChangesToTheirOwnAccountsOnly(t *testing.T) {
+	chat := channels.NewChat(t, "telegram")
+	o := withMail(t, forAnn(chat), chat.Address)
+	ann := newMailbox(t)
+	o.addMail(ann.address, "--person", "ann", "--name", "ann")
+	ann.deliver("a@example.net", "For Ann", "\nx")
+	before, c := ann.state(), chatting{o, chat, o.UnpairedDaemon()}
+	o.plan(just(call("mail_file", "ids", "ann:INBOX/1", "folder", "Old"), call("file_write", "path", "shared.txt", "content", "x")))
+	chat.Say(1, "Tidy up")
+	c.await("Done.", 1)
+	chat.Say(2, "/diff")
+	c.await("mail.ann: 1 message(s) in INBOX moved to Old", 1)
+	chat.Say(3, "/undo")
+	c.await("Took back", 1)
+	wantEqual(t, ann.state()+o.Read("shared.txt"), before+"x")
+	chat.Say(4, "/undo")
+	c.await("for the owner to take back", 1)
+	chat.Say(5, "/undo redo")
+	c.await("Took back", 2)
+	wantEqual(t, ann.state(), "Old: For Ann")
+	wantNone(t, chat.Shown(), "shared.txt:")
+
+	// Once the account is the owner's, what was done there is closed to Ann.
+	o.addMail(newMailbox(t).address, "--person", "ann", "--name", "second")
+	o.Run("config", "set", "mail.ann.person", "owner").Want(0)
+	chat.Say(6, "/undo")
+	c.await("for the owner to take back", 2)
+	wantEqual(t, ann.state(), "Old: For Ann")
 }
 
 func TestR3SnoozingATaskDoesNotRunItForItsOldMailAgain(t *testing.T) {

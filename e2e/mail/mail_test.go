@@ -165,10 +165,14 @@ func TestN5CodesAndResetLinksAreWithheldUntilApproved(t *testing.T) {
 	o.do(call("mail_send", "to", o.address, "body", "x"), "sensitive")
 }
 
+// forAnn is the settings by which a chat is not the owner's.
+func forAnn(chat channels.Chat) string {
+	return regexp.MustCompile(`allowed_users = \["(\d+)"\]`).ReplaceAllString(chat.TOML, "allowed_users = ['7', '$1']") + "[people.ann]\nids = ['" + chat.To + "']\n"
+}
+
 func TestH5MailAndCalendarsReachOnlyTheirPerson(t *testing.T) {
 	chat := channels.NewChat(t, "telegram")
-	settings := regexp.MustCompile(`allowed_users = \["(\d+)"\]`).ReplaceAllString(chat.TOML, "allowed_users = ['7', '$1']") + "[people.ann]\nids = ['" + chat.To + "']\n"
-	o := withMail(t, settings, chat.Address).addCalendar()
+	o := withMail(t, forAnn(chat), chat.Address).addCalendar()
 	ann := newMailbox(t)
 	o.addMail(ann.address, "--person", "ann", "--name", "ann")
 	o.deliver("a@example.net", "For the owner", "\nx")

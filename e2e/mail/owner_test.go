@@ -30,6 +30,8 @@ type owner struct {
 
 	mu    sync.Mutex
 	steps []step
+	// failure, unless it is 0, is the status that the model answers with once the steps have run out.
+	failure int
 }
 
 // step makes a reply's calls from the results of the turn so far.
@@ -87,6 +89,8 @@ func (o *owner) reply(r mt.Request) mt.Reply {
 	defer o.mu.Unlock()
 	if strings.HasPrefix(r.Last().Text, "the helper has started") { // The steps that are left are the helper's.
 		return mt.Text("Started.")
+	} else if len(o.steps) == 0 && o.failure != 0 {
+		return mt.Reply{Status: o.failure, Error: "no"}
 	} else if len(o.steps) == 0 {
 		return mt.Text("Done.")
 	}
@@ -95,10 +99,12 @@ func (o *owner) reply(r mt.Request) mt.Reply {
 	return mt.Calls(next(results(r))...)
 }
 
-func (o *owner) plan(steps ...step) {
+func (o *owner) plan(steps ...step) { o.planToFail(0, steps...) }
+
+func (o *owner) planToFail(status int, steps ...step) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.steps = steps
+	o.steps, o.failure = steps, status
 }
 
 func (o *owner) lastRequest() mt.Request {

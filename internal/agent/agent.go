@@ -143,6 +143,8 @@ type Answer struct {
 	Notices []string
 	// Refused says why actions were.
 	Refused []string
+	// Acted is set if a turn that nobody attends may have changed something.
+	Acted bool
 }
 
 // turn is the handling of one message.
@@ -259,7 +261,7 @@ func (t *turn) begin(given authority.Authority, in Input) (err error) {
 	} else if c.Unattended && !unattended {
 		err = t.machine.Store.Attend(c)
 	}
-	caller := effect.Caller{Caller: gate.Caller{Authority: given, Conversation: in.Conversation, Approver: in.Approver}, Notify: t.notify, Helpers: t, Search: t.searcher()}
+	caller := effect.Caller{Caller: gate.Caller{Authority: given, Conversation: in.Conversation, Inbox: in.Inbox, Approver: in.Approver}, Notify: t.notify, Helpers: t, Search: t.searcher()}
 	if in.Helper != nil {
 		caller, c.Payer = caller.AsHelper(in.Helper, in.parent), in.Helper.Parent
 	}

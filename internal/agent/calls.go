@@ -168,6 +168,9 @@ func (t *turn) runCall(ctx context.Context, call *pendingCall, alone bool, ready
 	if err = cmp.Or(err, ready()); err != nil {
 		return tool.Result{}, err
 	}
+	if t.conversation.Unattended && !t.effects.Observes(call.plan) {
+		t.answer.Acted = true
+	}
 	return run(ctx)
 }
 

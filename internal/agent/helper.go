@@ -38,6 +38,7 @@ func (t *turn) RunHelper(ctx context.Context, conversation, task string, helper 
 	t.observing.Lock()
 	defer t.observing.Unlock()
 	t.helpersSpent.Join(answer.Spending)
+	t.answer.Acted = t.answer.Acted || answer.Acted
 	return answer.Text, err
 }
 

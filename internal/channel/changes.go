@@ -22,6 +22,8 @@ func (b *bot) aside(a arrival, answer func(*effect.Turn, arrival) (string, error
 		text, err := answer(turn, a)
 		if _, refused := errors.AsType[policy.Refusal](err); refused {
 			text = "That command is for the owner, in a direct chat."
+		} else if errors.Is(err, effect.ErrOnlyAccounts) {
+			text = "There is no such change to your mail or calendar in this conversation. Changes to files are for the owner to take back."
 		} else if errors.Is(err, checkpoint.ErrNoChange) {
 			text = "There is no such change in this conversation."
 		} else if err != nil {

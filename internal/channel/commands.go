@@ -29,7 +29,7 @@ func Commands() []Command {
 		{"new", "Start a new conversation", false, 0},
 		{"status", "Show the model, the level and what is under way", true, 0},
 		{"cost", "Show what this conversation and today have cost", true, 0},
-		{"diff", "Show the last change to the files in this conversation", true, 0},
+		{"diff", "Show this conversation's last change to files, mail or a calendar", true, 0},
 		{"undo", "Take that change back", true, 1},
 		{"model", "Show this chat's model, or name another", true, 2},
 		{"jobs", "List what runs in the background", true, 2},

@@ -130,7 +130,7 @@ func (r jobRunner) Task(ctx context.Context, task schedule.Task) (schedule.Resul
 	case result.Failure != nil:
 		err = result.Failure
 	}
-	return schedule.Result{Text: result.Response, Notices: result.Notices, Refused: result.Refused}, err
+	return schedule.Result{Text: result.Response, Notices: result.Notices, Refused: result.Refused, Repeatable: result.Repeatable}, err
 }
 
 func (r jobRunner) HeartbeatEvery() time.Duration {

@@ -1,14 +1,11 @@
 package effect
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 
-	"baihu/internal/checkpoint"
 	"baihu/internal/gate"
 	"baihu/internal/policy"
-	"baihu/internal/store"
 )
 
 // CancelJob asks a job to stop, for a person who may see it.
@@ -17,14 +14,6 @@ func (t *Turn) CancelJob(id int) error {
 		return err
 	}
 	return t.m.Board.Cancel(id)
-}
-
-// Diff shows the owner what a turn changed.
-func (t *Turn) Diff(ctx context.Context, which checkpoint.Which) (store.Change, []checkpoint.FileDiff, error) {
-	if err := t.mayAdminister(); err != nil {
-		return store.Change{}, nil, err
-	}
-	return t.m.Diff(ctx, which)
 }
 
 // Download gives the owner a file that could be sent to their chat.

@@ -39,12 +39,34 @@ func (t *Turn) addReversal(as store.Change, account, summary string, reversal an
 type history struct {
 	files     []store.Change
 	reversals []store.Reversal
+	// withoutFiles is set if the workspace's part is closed to whoever asked.
+	withoutFiles bool
 }
 
 func (m *Machine) history(ctx context.Context) (h history, err error) {
 	if h.files, err = m.Changes.Checkpoints.Changes(ctx); err == nil {
 		h.reversals, err = m.Store.Reversals(m.Workspace.Paths.Workspace)
 	}
+	return h, err
+}
+
+// undoable is the history that a turn's person may see and take back. The files are shared, and so the owner's to
+// restore; anybody else has the changes to their own accounts.
+func (t *Turn) undoable(ctx context.Context) (h history, err error) {
+	refusal := t.mayAdminister()
+	if refusal == nil {
+		return t.m.history(ctx)
+	}
+	own := t.Accounts()
+	if len(own.Mail)+len(own.Calendars) == 0 {
+		return h, refusal
+	}
+	h.withoutFiles = true
+	h.reversals, err = t.m.Store.Reversals(t.m.Workspace.Paths.Workspace)
+	h.reversals = slices.DeleteFunc(h.reversals, func(r store.Reversal) bool {
+		kind, name, _ := strings.Cut(r.Account, ".")
+		return !slices.Contains(map[string][]string{"mail": own.Mail, "calendar": own.Calendars}[kind], name)
+	})
 	return h, err
 }
 
@@ -75,13 +97,31 @@ func (m *Machine) Undoable(ctx context.Context) ([]store.Change, error) {
 }
 
 // Diff returns what a turn changed. A change to mail or a calendar has its account for a path.
-func (m *Machine) Diff(ctx context.Context, which checkpoint.Which) (_ store.Change, diffs []checkpoint.FileDiff, _ error) {
+func (m *Machine) Diff(ctx context.Context, which checkpoint.Which) (store.Change, []checkpoint.FileDiff, error) {
 	h, err := m.history(ctx)
 	if err != nil {
 		return store.Change{}, nil, err
 	}
+	return m.diff(ctx, h, which)
+}
+
+// Diff shows a turn's person as much of that as they could take back.
+func (t *Turn) Diff(ctx context.Context, which checkpoint.Which) (store.Change, []checkpoint.FileDiff, error) {
+	h, err := t.undoable(ctx)
+	if err != nil {
+		return store.Change{}, nil, err
+	}
+	return t.m.diff(ctx, h, which)
+}
+
+// ErrOnlyAccounts says that a person has no change to take back, apart from any to the shared files.
+var ErrOnlyAccounts = errors.New("there is no such change to the person's accounts")
+
+func (m *Machine) diff(ctx context.Context, h history, which checkpoint.Which) (_ store.Change, diffs []checkpoint.FileDiff, err error) {
 	picked, found := which.Among(h.turns())
-	if !found { // This says why not.
+	if !found && h.withoutFiles {
+		return picked, nil, ErrOnlyAccounts
+	} else if !found { // This says why not.
 		return m.Changes.Checkpoints.Diff(ctx, which, m.Redactor.Redact)
 	}
 	if slices.ContainsFunc(h.files, func(c store.Change) bool { return c.Turn == picked.Turn }) {
@@ -95,19 +135,18 @@ func (m *Machine) Diff(ctx context.Context, which checkpoint.Which) (_ store.Cha
 	return picked, diffs, err
 }
 
-// Undo takes a turn's changes back for the owner, and has the model told.
+// Undo takes a turn's changes back, and has the model told.
 func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (report checkpoint.Report, err error) {
-	if err := t.mayAdminister(); err != nil {
-		return report, err
-	}
-	if err := t.changes.Recover(ctx); err != nil {
-		return report, err
+	if t.mayAdminister() == nil {
+		if err := t.changes.Recover(ctx); err != nil {
+			return report, err
+		}
 	}
 	asked.As = store.Change{Turn: t.gate.ID(), From: t.origin().From.String()}
 	var noting sync.Once
 	asked.Record = func(undone store.Change) (err error) {
 		noting.Do(func() {
-			err = t.gate.Note(gate.Action{Tool: "undo", Target: undone.Turn}, "R2", "the owner took the turn back")
+			err = t.gate.Note(gate.Action{Tool: "undo", Target: undone.Turn}, "R2", "the "+map[bool]string{true: "owner", false: "account's person"}[t.Authority().IsOwner()]+" took the turn back")
 		})
 		return err
 	}
@@ -119,12 +158,14 @@ func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (report check
 
 // undo sees to the files first, since a later edit of one stops it all.
 func (t *Turn) undo(ctx context.Context, asked checkpoint.Request) (report checkpoint.Report, _ error) {
-	h, err := t.m.history(ctx)
+	h, err := t.undoable(ctx)
 	if err != nil {
 		return report, err
 	}
 	picked, found := asked.Among(h.turns())
-	if !found || picked.Outside == 0 {
+	if !found && h.withoutFiles {
+		return report, ErrOnlyAccounts
+	} else if !found || picked.Outside == 0 {
 		if found {
 			asked.Turn = picked.Turn
 		}

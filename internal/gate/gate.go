@@ -38,6 +38,8 @@ type Caller struct {
 	Approver Approver
 	// Unattended is set if nobody is waiting for the turn, so that its questions stay open for longer.
 	Unattended bool
+	// Inbox is the item that the turn answers, or 0.
+	Inbox int64
 	// Parent is set for a helper that its parent waits for. Any other turn starts with LinksUsed.
 	Parent    *Turn
 	LinksUsed int
@@ -56,8 +58,8 @@ type Turn struct {
 	// mu guards the rest.
 	mu      sync.Mutex
 	answers []*answered
-	// unasked are the outside changes that nobody was asked about.
-	unasked []Action
+	// receipts are of the outside changes that nobody was asked about.
+	receipts []string
 	// spent is what the turn's model calls have cost since its last record.
 	spent    store.Spending
 	recorded bool
@@ -67,7 +69,7 @@ type Turn struct {
 func (g *Gate) Begin(caller Caller) *Turn {
 	t := &Turn{gate: g, caller: caller, id: strings.ToLower(rand.Text()[:10]), family: &family{links: caller.LinksUsed}}
 	if caller.Parent != nil {
-		t.family = caller.Parent.family
+		t.family, t.caller.Inbox = caller.Parent.family, caller.Parent.caller.Inbox
 	}
 	return t
 }

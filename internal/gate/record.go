@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,15 +47,22 @@ func (t *Turn) record(j Judged, given answered, counts bool) error {
 	limit := t.caller.Authority.ActionsPerHour()
 	record := t.newRecord(j.request.Action, outcome, decision)
 	record.Approver = t.approver(given.by)
-	err := t.gate.audit.Append(record, func(ledger store.Ledger, r *store.Record) error {
-		if refused != nil || !counts {
-			return nil
+	var receipt string
+	if !given.asked && decision.Outside {
+		receipt = t.receipt(j.request.Action)
+	}
+	err := t.gate.audit.Append(record, func(ledger store.Ledger, r *store.Record) (err error) {
+		var wait time.Duration
+		if refused == nil && counts {
+			wait, err = ledger.TakeAction(r.Time, limit)
 		}
-		wait, err := ledger.TakeAction(r.Time, limit)
 		if wait > 0 {
 			over := policy.Refuse("A5", "the limit of %d actions an hour (autonomy.max_actions_per_hour) is used up; the next is possible in %s",
 				limit, (wait + time.Second).Truncate(time.Second))
 			refused, r.Outcome, r.Rule, r.Reason = over, store.Refused, over.Rule, over.Reason
+		}
+		if err == nil && refused == nil && receipt != "" && t.caller.Inbox != 0 {
+			err = ledger.AddReceipt(t.caller.Inbox, receipt)
 		}
 		return err
 	})
@@ -64,10 +72,10 @@ func (t *Turn) record(j Judged, given answered, counts bool) error {
 	if _, isRefusal := errors.AsType[policy.Refusal](refused); isRefusal {
 		t.family.noteRefusal(t.visible(refused.Error()))
 	}
-	if refused == nil && !given.asked && decision.Outside {
+	if refused == nil && receipt != "" {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.unasked = append(t.unasked, j.request.Action)
+		t.receipts = append(t.receipts, receipt)
 	}
 	return refused
 }
@@ -95,20 +103,21 @@ func (t *Turn) clientName(sender authority.Sender) string {
 	return client.Name
 }
 
-// Receipts has a line for each outside change that ran unasked (N5).
-func (t *Turn) Receipts() (lines []string) {
+func (t *Turn) receipt(action Action) string {
 	const shownRunes = 300
+	target := t.gate.redactor.Redact(action.Target)
+	if runes := []rune(target); len(runes) > shownRunes {
+		// Arguments are in the order of their names, so a recipient may well come last.
+		target = string(runes[:shownRunes/2]) + " … " + string(runes[len(runes)-shownRunes/2:])
+	}
+	return "ran without asking: " + t.visible(action.Tool+" "+target)
+}
+
+// Receipts has a line for each outside change that ran unasked (N5).
+func (t *Turn) Receipts() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, action := range t.unasked {
-		target := t.gate.redactor.Redact(action.Target)
-		if runes := []rune(target); len(runes) > shownRunes {
-			// Arguments are in the order of their names, so a recipient may well come last.
-			target = string(runes[:shownRunes/2]) + " … " + string(runes[len(runes)-shownRunes/2:])
-		}
-		lines = append(lines, "ran without asking: "+t.visible(action.Tool+" "+target))
-	}
-	return lines
+	return slices.Clone(t.receipts)
 }
 
 // Note records something that is no decision.

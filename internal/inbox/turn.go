@@ -56,6 +56,8 @@ type Result struct {
 	Notices []string `json:"notices,omitempty"`
 	// Refused says why actions were. Only a schedule's run has it.
 	Refused []string `json:"refused,omitempty"`
+	// Repeatable is likewise, and set if the model was not to be had and nothing has been changed.
+	Repeatable bool `json:"repeatable,omitempty"`
 	// Joined is the ID of the turn that the message was added to, if it had none of its own.
 	Joined int64 `json:"joined,omitempty"`
 }
@@ -116,6 +118,12 @@ func failureCode(err error) FailureCode {
 	return TurnFailed
 }
 
+// isOutage reports whether a turn failed for want of a model, and not for anything that it says.
+func isOutage(err error) bool {
+	failure, fromModel := errors.AsType[*wire.Failure](err)
+	return failureCode(err) == OverBudget || fromModel && failure.IsOutage()
+}
+
 func turnOf(stored store.InboxItem) (Turn, error) {
 	turn := Turn{ID: stored.ID, Conversation: stored.Conversation, State: Waiting, Message: stored.Message}
 	if stored.Message != 0 {
@@ -172,12 +180,11 @@ func (in *Inbox) handle(q *queue, it *item) {
 	}
 	if errors.Is(err, agent.ErrShutdown) {
 		in.leave(q)
-		in.postNotices(it.request.ReplyTo, resultOf(answer))
 		return
 	}
-	result := resultOf(answer)
+	result := it.resultOf(answer)
 	if it.request.From.Route == authority.Schedule {
-		result.Refused = answer.Refused
+		result.Refused, result.Repeatable = answer.Refused, isOutage(err) && !answer.Acted && it.Message == 0
 	}
 	attributes := []any{"turn", it.ID, "conversation", it.Conversation, "from", it.request.From.String(), "steps", answer.Steps, "ms", time.Since(started).Milliseconds()}
 	if err != nil {
@@ -210,18 +217,10 @@ func (in *Inbox) leave(q *queue) {
 	}
 }
 
-// postNotices is for a turn that is to be carried on, and will then know nothing of what it has done unasked (N5).
-func (in *Inbox) postNotices(to store.Address, result *Result) {
-	if to.Channel == "" || len(result.Notices) == 0 {
-		return
-	}
-	if err := in.Store.Post(&store.Delivery{To: to, Content: store.Content{Text: strings.TrimSpace(result.quotedNotices())}}); err != nil {
-		in.Log.Error("a turn's notices could not be stored", "error", err)
-	}
-}
-
-func resultOf(answer agent.Answer) *Result {
-	return &Result{Response: answer.Text, Model: answer.Model, Usage: answer.Spending, Notices: answer.Notices}
+// resultOf puts first what the turn had done unasked before baihu was restarted (N5).
+func (it *item) resultOf(answer agent.Answer) *Result {
+	earlier := strings.FieldsFunc(it.Receipts, func(r rune) bool { return r == '\n' })
+	return &Result{Response: answer.Text, Model: answer.Model, Usage: answer.Spending, Notices: slices.Concat(earlier, answer.Notices)}
 }
 
 func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
@@ -241,7 +240,7 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 	input.Inbox, input.Resume, input.Asking = it.ID, it.Message, it.Asking
 	progress := progress{in, q, it.cancel, Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Running}, ReplyTo: it.request.ReplyTo, Unsent: it.request.Unsent}}
 	input.Observe, input.Stored, input.Live = progress.observe, progress.stored, progress
-	input.Complete = func(answer agent.Answer) *store.Completion { return it.complete(resultOf(answer)) }
+	input.Complete = func(answer agent.Answer) *store.Completion { return it.complete(it.resultOf(answer)) }
 	if it.request.CanAsk {
 		input.Approver = progress
 	}

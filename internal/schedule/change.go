@@ -47,7 +47,7 @@ func (c Change) Apply(job *store.Job, now time.Time) (err error) {
 		job.Due, job.Paused = cmp.Or(job.Regular, job.Due), true
 	case Resume:
 		job.Mail.Started = earlier(job.Mail.Started, now)
-		if job.Paused = false; job.Repeats() && !job.Running && (job.Due.Before(now) || job.Failures > 0) {
+		if job.Paused = false; job.Repeats() && job.OnMail == "" && !job.Running && (job.Due.Before(now) || job.Failures > 0) {
 			job.Due = earlier(job.Due, now)
 			job.Due, err = next(*job, now)
 		}

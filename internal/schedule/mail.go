@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -63,6 +64,19 @@ func (b Book) StartForMail(id int64, account string, messages, marks []string, n
 		return nil
 	}
 	return err
+}
+
+// mailDoublings is few, since newer mail waits behind a run that is to be made up for.
+const mailDoublings = 3
+
+// settleFailedMail decides what becomes of a failed run's mail, and says so. Only an outage is waited out: a
+// message that itself makes the run fail would hold up all others, and a change could be made twice (R3).
+func settleFailedMail(end *store.RunEnd, job store.Job, result Result) string {
+	if end.Again = result.Repeatable; end.Again {
+		return "\nIt is tried again for the same mail until it works."
+	}
+	end.Digest = "gave up" // So that an outage after this is told of.
+	return "\nIt is not run again for that mail, which may still need you. `baihu cron run " + strconv.FormatInt(job.ID, 10) + "` would do that."
 }
 
 // arrivals has only IDs, so that what a stranger wrote reaches the model through the gate, as a tool's result.

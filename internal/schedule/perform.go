@@ -41,6 +41,8 @@ type Result struct {
 	Status int
 	// Notices are what baihu itself adds, which must not go unheard. Refused says why actions were.
 	Notices, Refused []string
+	// Repeatable is set if a task failed for want of a model, and had changed nothing.
+	Repeatable bool
 }
 
 // lateAfter is the delay from which a reminder says when it was due.
@@ -68,7 +70,7 @@ func title(job store.Job) string {
 
 func failureNotice(job store.Job, cause string) string {
 	notice := "⚠️ " + title(job) + " failed:\n" + Quoted(cause)
-	if job.Repeats() {
+	if job.Repeats() && job.OnMail == "" {
 		notice += "\nIf it keeps failing, it is tried less often and you are not told again."
 	}
 	return notice

@@ -163,7 +163,10 @@ func (s *session) fire(ctx context.Context, job store.Job) error {
 const toleratedFailures, longestBackOff = 2, 6 * time.Hour
 
 func plan(end *store.RunEnd, job store.Job, now time.Time) (err error) {
-	if end.Now = now; job.Regular.After(now) {
+	if end.Now = now; end.Again {
+		end.Next = now.Add(MailGap << min(job.Failures, mailDoublings))
+		return nil
+	} else if job.Regular.After(now) {
 		end.Next = job.Regular
 		return nil
 	}

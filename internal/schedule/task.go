@@ -72,8 +72,12 @@ func taskEnd(job store.Job, result Result, err error) store.RunEnd {
 	switch {
 	case err != nil:
 		end = store.RunEnd{Outcome: store.RunFailed, Output: strings.TrimSpace(result.Text + "\n" + err.Error()), Digest: string(store.RunFailed), Failing: true}
-		if job.Digest != end.Digest {
-			end.Message = strings.TrimSpace(result.Text + "\n\n" + failureNotice(job, err.Error()))
+		var ofMail string
+		if job.OnMail != "" {
+			ofMail = settleFailedMail(&end, job, result)
+		}
+		if job.Digest != end.Digest || ofMail != "" && !end.Again {
+			end.Message = strings.TrimSpace(result.Text + "\n\n" + failureNotice(job, err.Error()) + ofMail)
 		}
 	case len(result.Refused) > 0:
 		refused := "this run was refused something: " + strings.Join(result.Refused, "; ")

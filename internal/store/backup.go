@@ -36,7 +36,7 @@ func (s *Store) AbandonPending(result []byte, reason string) (p Pending, err err
 			query string
 			args  []any
 		}{
-			{&p.Messages, "UPDATE inbox SET result = ?, request = '' WHERE result IS NULL", []any{string(result)}},
+			{&p.Messages, "UPDATE inbox SET result = ?, request = '', receipts = '' WHERE result IS NULL", []any{string(result)}},
 			{&p.Messages, "UPDATE arrivals SET message = NULL WHERE message IS NOT NULL", nil},
 			{&p.Replies, "UPDATE outbox SET state = 'failed', error = ? WHERE state = 'waiting'", []any{reason}},
 		} {

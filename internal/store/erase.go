@@ -144,7 +144,7 @@ func (s *Store) EraseConversation(name string, words func(Passage) string, elsew
 	names := append(slices.Clip(helpers), name)
 	return true, s.erase(words, func(s *Store) error {
 		// A helper that waits for the next start would bring the conversation back with its report.
-		err := s.exec("UPDATE inbox SET result = '{}', request = '' WHERE result IS NULL AND conversation"+inList, jsonList(helpers))
+		err := s.exec("UPDATE inbox SET result = '{}', request = '', receipts = '' WHERE result IS NULL AND conversation"+inList, jsonList(helpers))
 		for _, name := range names {
 			err = errors.Join(err, s.emptyConversation(name, words))
 		}

@@ -18,16 +18,18 @@ type InboxItem struct {
 	Asking   int64
 	Restarts int
 	Stopped  bool
+	// Receipts has what [Ledger.AddReceipt] was given, a line each, until the item is finished.
+	Receipts string
 	// Result is nil until the item is finished.
 	Result json.RawMessage
 	// Reply is the ID of the delivery that carries the result, or 0.
 	Reply int64
 }
 
-const selectInbox = "SELECT id, conversation, digest, message, asking, restarts, stopped, result, reply FROM inbox "
+const selectInbox = "SELECT id, conversation, digest, message, asking, restarts, stopped, receipts, result, reply FROM inbox "
 
 func (i *InboxItem) columns() columns {
-	return columns{&i.ID, &i.Conversation, &i.Digest, &i.Message, &i.Asking, &i.Restarts, &i.Stopped, jsonColumn{&i.Result}, &i.Reply}
+	return columns{&i.ID, &i.Conversation, &i.Digest, &i.Message, &i.Asking, &i.Restarts, &i.Stopped, &i.Receipts, jsonColumn{&i.Result}, &i.Reply}
 }
 
 // keptFor is how long finished inbox and outbox rows stay, and so how long a repeat is known as one.
@@ -104,6 +106,11 @@ func (s *Store) SetAsking(item, message int64) error {
 	return s.exec("UPDATE inbox SET asking = ? WHERE id = ?", message, item)
 }
 
+// AddReceipt keeps a line for an item's answer along with the record of its action, so that a crash loses neither (N5).
+func (l Ledger) AddReceipt(item int64, line string) error {
+	return l.t.exec("UPDATE inbox SET receipts = receipts || ? WHERE id = ? AND result IS NULL", line+"\n", item)
+}
+
 // StopInbox marks a conversation's unfinished items from first to last, so that a crash cannot revive them.
 func (s *Store) StopInbox(conversation string, first, last int64) error {
 	return s.exec("UPDATE inbox SET stopped = 1 WHERE conversation = ? AND id BETWEEN ? AND ? AND result IS NULL", conversation, first, last)
@@ -133,5 +140,5 @@ func (t *tx) finish(c *Completion) error {
 	if err := t.end(c.Item, c.Ending); err != nil {
 		return err
 	}
-	return t.exec("UPDATE inbox SET result = ?, reply = ?, request = '' WHERE id = ?", string(c.Result), replyID, c.Item)
+	return t.exec("UPDATE inbox SET result = ?, reply = ?, request = '', receipts = '' WHERE id = ?", string(c.Result), replyID, c.Item)
 }

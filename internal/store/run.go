@@ -68,6 +68,8 @@ type RunEnd struct {
 	Message string
 	// Failing adds to the job's count of failures, which any other run ends.
 	Failing bool
+	// Again is set if the run is to be made up for.
+	Again bool
 	// Digest, unless it is "", replaces the job's.
 	Digest string
 	// Next is when the job runs again. If it is zero, the job is removed. Neither happens if its

@@ -71,6 +71,11 @@ func (f *Failure) Transient() bool {
 	return slices.Contains([]Kind{Unreachable, RateLimited, Unavailable, Interrupted}, f.Kind)
 }
 
+// IsOutage reports whether any other request would have failed too.
+func (f *Failure) IsOutage() bool {
+	return f.Transient() || slices.Contains([]Kind{WrongAddress, WrongKey, NoWorkspace, UnknownModel, NoCredit, Stalled}, f.Kind)
+}
+
 // Mentions reports whether the service's words hold any of the phrases, which are in lower case.
 func (f *Failure) Mentions(phrases ...string) bool { return mentions(f.Said, phrases...) }
 
