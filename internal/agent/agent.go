@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -240,9 +241,7 @@ func (a *Agent) Answer(ctx context.Context, given authority.Authority, in Input)
 	}
 	var endErr error
 	t.answer.Notices, endErr = t.effects.End()
-	if err == nil {
-		err = t.sync()
-	}
+	err = cmp.Or(err, t.sync())
 	t.answer.Refused = t.effects.Refused()
 	t.answer.Spending.Join(t.helpersSpent)
 	return t.answer, errors.Join(err, endErr)
@@ -301,12 +300,17 @@ func (t *turn) store(usage llm.Usage, messages ...store.Message) error {
 }
 
 // storeSoon leaves the waiting to the next call of t.sync. So a reply shares one sync with the audit
-// record of its first call, or of the turn's end.
+// record of its first call, or of the turn's end. Nothing is stored after what could not be.
 func (t *turn) storeSoon(usage llm.Usage, messages ...store.Message) {
+	if t.sync() != nil {
+		return
+	}
 	finish := t.machine.Store.AppendSoon(t.conversation, usage, messages...)
 	t.sync = sync.OnceValue(func() error {
 		err := finish()
 		if err == nil && t.stored != nil {
+			t.observing.Lock()
+			defer t.observing.Unlock()
 			for _, message := range messages {
 				t.stored(message)
 			}

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -114,6 +115,41 @@ func TestAStopBetweenCallsRunsNoMoreAndLeavesAValidHistory(t *testing.T) {
 	}
 	if answer, err := r.say(t.Context(), "c", "and now?"); answer.Text != "done" {
 		t.Errorf("the next answer is %q (%v)", answer.Text, err)
+	}
+}
+
+func TestR3TheModelReadsAResultWhileItIsStoredAndGoesOnOnlyIfItWas(t *testing.T) {
+	var other *sql.Conn
+	execute := func(statements string) {
+		if _, err := other.ExecContext(t.Context(), statements); err != nil {
+			t.Error(err)
+		}
+	}
+	r := newRig(t, func(request mt.Request) mt.Reply {
+		switch {
+		case len(request.Messages) == 1:
+			return mt.Calls(mt.Call("file_write", `{"path":"a","content":""}`))
+		case request.Last().Role != llm.Tool:
+			return mt.Text(request.Messages[2].Text)
+		}
+		execute(`CREATE TRIGGER fail BEFORE INSERT ON messages WHEN new.body LIKE '{"role":"tool"%' BEGIN SELECT raise(ABORT, 'no room'); END; COMMIT`)
+		return mt.Calls(mt.Call("file_write", `{"path":"b","content":""}`))
+	})
+	db, _ := sql.Open("sqlite", store.Path(r.Store.Home()))
+	defer db.Close()
+	other, _ = db.Conn(t.Context())
+	defer other.Close()
+	_, err := r.Answer(t.Context(), r.model, agent.Input{Conversation: "c", Origin: app.AtTerminal(), Typed: "write", Observe: func(e agent.Event) {
+		if e.Kind == agent.ResultEvent {
+			execute("BEGIN IMMEDIATE") // Until the model has the result.
+		}
+	}})
+	if written, _ := filepath.Glob(filepath.Join(r.Config.WorkspaceDir, "?")); len(written) != 1 || strings.Count(fmt.Sprint(err), "no room") != 1 {
+		t.Errorf("it wrote %v and gave %v", written, err)
+	}
+	execute("DROP TRIGGER fail")
+	if answer, err := r.say(t.Context(), "c", "and now?"); !strings.Contains(answer.Text, "may or may not have run") {
+		t.Errorf("the model is told %q (%v)", answer.Text, err)
 	}
 }
 

@@ -65,7 +65,12 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 				stop = t.failures.record(call)
 			}
 		}
-		if err := cmp.Or(t.store(llm.Usage{}, messages...), t.countSearches()); err != nil {
+		t.countSearches()
+		t.storeSoon(llm.Usage{}, messages...)
+		if len(pending) == 0 && stop == nil {
+			return nil // These go to the disk while the model reads them.
+		}
+		if err := t.sync(); err != nil {
 			return err
 		}
 	}

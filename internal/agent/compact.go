@@ -113,6 +113,9 @@ const (
 // compact cuts the older messages, and reports whether there were any. They are summarised if the model
 // can do that, and otherwise dropped.
 func (t *turn) compact(ctx context.Context) (bool, error) {
+	if err := t.sync(); err != nil { // It gives the messages their IDs.
+		return false, err
+	}
 	before, messages := t.history()
 	windowBytes := t.model.ContextWindow() * cautiousBytesPerToken
 	count := cutPoint(messages, windowBytes/5)

@@ -25,11 +25,11 @@ func (t *turn) searcher() func(context.Context, string) (llm.Found, error) {
 }
 
 // countSearches stores what the calls that have just ended spent on searching.
-func (t *turn) countSearches() (err error) {
-	for ; len(t.searches) > 0 && err == nil; t.searches = t.searches[1:] {
-		t.answer.Spending.Add(t.searches[0])
-		t.effects.Spent(t.searches[0])
-		err = t.count(t.searches[0])
+func (t *turn) countSearches() {
+	for _, usage := range t.searches {
+		t.answer.Spending.Add(usage)
+		t.effects.Spent(usage)
+		t.storeSoon(usage)
 	}
-	return err
+	t.searches = nil
 }

@@ -65,7 +65,7 @@ func (t *turn) untilSteered(ctx context.Context) (_ context.Context, release fun
 // steer adds the waiting messages to the conversation. Each takes the place of the one that the turn is
 // answering, in one transaction, so a crash leaves it to exactly one turn (R3).
 func (t *turn) steer(ctx context.Context) {
-	if !t.isSteered() {
+	if !t.isSteered() || t.sync() != nil {
 		return
 	}
 	t.steering.Take(func(in Input) error {

@@ -111,6 +111,9 @@ func (t *turn) ask(ctx context.Context, wasEmpty bool) (llm.Message, error) {
 	cancelWarming := t.effects.WarmSandbox()
 	reply, err := t.complete(ctx, request, t.showText())
 	cancelWarming()
+	if fault := t.sync(); fault != nil {
+		return llm.Message{}, fault
+	}
 	t.answer.Text, t.answer.Provider, t.answer.Model = reply.Message.Text, reply.Provider, reply.Model
 	stored := store.Message{Message: reply.Message}
 	isEmpty := stored.Text == "" && len(stored.Calls) == 0
@@ -143,17 +146,27 @@ func (t *turn) showText() func(string) {
 			blank.WriteString(text)
 			return
 		}
+		_ = t.sync() // The results before it are shown first. A failure ends the reply.
 		t.emit(Event{Kind: TextEvent, Text: blank.String() + text})
 		blank.Reset()
 	}
 }
 
-// complete is the only call of the model. The caller stores the usage.
+// complete is the only call of the model, which need not wait until the last results are on the disk. The caller stores the usage.
 func (t *turn) complete(ctx context.Context, request llm.Request, onText func(string)) (llm.Reply, error) {
 	if err := t.budget.MaySpend(); err != nil {
 		return llm.Reply{}, err
 	}
 	request.Notify, request.Passing, request.Unheard = t.tell, t.passing, !t.effects.OwnerAlone()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if last, _ := t.lastMessage(); last.ID == 0 {
+		go func(sync func() error) {
+			if err := sync(); err != nil {
+				cancel(err)
+			}
+		}(t.sync)
+	}
 	reply, err := t.model.Complete(ctx, request, onText)
 	t.answer.Spending.Add(reply.Usage)
 	t.effects.Spent(reply.Usage)

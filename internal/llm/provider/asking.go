@@ -39,7 +39,8 @@ type asking struct {
 
 // answer gets a reply from the current link, whatever has to be left out for it.
 func (a *asking) answer() error {
-	a.known = a.memory.recall()
+	beginsTurn := len(a.req.Messages) == 0 || a.req.Messages[len(a.req.Messages)-1].Role != llm.Tool
+	a.known = a.memory.recall(beginsTurn)
 	a.tellUntold()
 	err := a.try(remedy{})
 	if failedWith(err, wire.UnknownModel) && a.configured.config.Defaulted {

@@ -45,7 +45,7 @@ func (c *Chain) RememberIn(notes Notes) {
 
 // Primary is the model that is asked first, with the window that it turned out to have.
 func (c *Chain) Primary() config.Model {
-	known := c.links[0].memory.recall()
+	known := c.links[0].memory.recall(false)
 	m := c.links[0].routeFor(known).config
 	if known.has(smallerWindow) {
 		m.ContextWindow = min(m.ContextWindow, known.Window)

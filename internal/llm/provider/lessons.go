@@ -132,31 +132,37 @@ type memory struct {
 	name  string
 	notes Notes
 
-	mutex sync.Mutex
-	known lessons
+	mutex   sync.Mutex
+	known   lessons
+	hasRead bool
 }
 
-func (m *memory) recall() lessons {
+// recall reads the notes only the first time, or if afresh is set.
+func (m *memory) recall(afresh bool) lessons {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return m.refresh()
+	if afresh || !m.hasRead {
+		m.refresh()
+	}
+	return m.known
 }
 
-func (m *memory) refresh() lessons {
+func (m *memory) refresh() {
 	if m.notes != nil {
+		m.hasRead = true
 		// What cannot be read is learned again.
 		var stored lessons
 		if text, err := m.notes.ModelNote(m.name); err == nil && text != "" && json.Unmarshal([]byte(text), &stored) == nil {
 			m.known = m.known.with(stored)
 		}
 	}
-	return m.known
 }
 
 func (m *memory) learn(more lessons) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.known = m.refresh().with(more); m.notes == nil {
+	m.refresh()
+	if m.known = m.known.with(more); m.notes == nil {
 		return nil
 	}
 	text, err := json.Marshal(m.known)

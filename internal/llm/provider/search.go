@@ -48,7 +48,7 @@ func (c *Chain) CanSearch() bool { return c.links[0].configured.host.searcher() 
 
 // Search implements [llm.Searcher]. The service sees the query, and nothing of the conversation.
 func (c *Chain) Search(ctx context.Context, query string) (llm.Found, error) {
-	r := c.links[0].routeFor(c.links[0].memory.recall())
+	r := c.links[0].routeFor(c.links[0].memory.recall(false))
 	found, err := r.host.searcher()(ctx, r.service, query)
 	if given := found.Usage.Priced; err == nil || found.Usage.Prompt() > 0 {
 		found.Usage = r.tariff.price(measured(llm.Request{System: searchInstructions + query}, llm.Reply{Usage: found.Usage}, nil))
