@@ -41,17 +41,17 @@ func (e RunCommand) whyNoBash(p rules) string {
 }
 
 // decideHow chooses between bash and the parsed tree, and shows the way from the one to the other.
-func (e RunCommand) decideHow(p rules) Decision {
+func (e RunCommand) decideHow(p rules, script Script, unparsed error) Decision {
 	if unfit := checkLine(e.Line); unfit.Verdict != Allow {
 		return unfit
 	}
 	if e.usesBash(p) {
-		if p.onlyReads(e.Line) {
+		if unparsed == nil && p.onlyReads(e.Line, script) {
 			return allow("C9", "any command is approved, and this one only reads").by(p.bashBasis())
 		}
 		return p.inBash(e.Line, allow("C9", "any command is approved, and runs in the sandbox").by(p.bashBasis()))
 	}
-	decision := e.withoutBash(p)
+	decision := p.withoutBash(script, unparsed)
 	needsProgram := decision.Verdict == Ask && slices.ContainsFunc(decision.Needs, func(g Grant) bool { return g.Kind != Publish })
 	// Bash would get no further than the tree with a path that the sandbox hides too.
 	if !needsProgram && (decision.Verdict != Deny || decision.Rule[0] != 'C' && !e.WantsBash) {
@@ -84,9 +84,8 @@ func (p rules) inBash(line string, decision Decision) Decision {
 
 // onlyReads reports whether a line is known to change nothing and to mean the same without bash. It then
 // runs from its tree, so that this does not rest on bash reading it as we do.
-func (p rules) onlyReads(line string) bool {
-	script, err := Parse(line)
-	return err == nil && !strings.Contains(line, "~") && !strings.Contains(line, "$HOME") && !strings.Contains(line, "$PATH") && p.forReading().Observes(script)
+func (p rules) onlyReads(line string, script Script) bool {
+	return !strings.Contains(line, "~") && !strings.Contains(line, "$HOME") && !strings.Contains(line, "$PATH") && p.forReading().Observes(script)
 }
 
 func (p rules) forReading() rules {

@@ -25,22 +25,23 @@ type RunCommand struct {
 func (e RunCommand) decide(p rules) Decision {
 	p = e.complete(p)
 	decision := p.mayAct("be run")
-	if decision.Verdict != Deny {
-		decision = e.decideHow(p)
-	}
 	if decision.Verdict == Deny {
+		return decision
+	}
+	script, unparsed := Parse(e.Line)
+	if decision = e.decideHow(p, script, unparsed); decision.Verdict == Deny {
 		return decision
 	}
 	if decision = p.Unconfined(decision, e.Unconfined()); Covers(e.Approved, decision) {
 		decision.Verdict, decision.Reason = Allow, "it was approved when the schedule was made: "+decision.Reason
 	}
+	decision.Script = script
 	return decision
 }
 
-// withoutBash decides about the line as one to be run from its parsed tree (C3).
-func (e RunCommand) withoutBash(p rules) Decision {
-	script, err := Parse(e.Line)
-	if refusal, refused := errors.AsType[Refusal](err); refused {
+// withoutBash decides about a line as one to be run from its parsed tree (C3).
+func (p rules) withoutBash(script Script, unparsed error) Decision {
+	if refusal, refused := errors.AsType[Refusal](unparsed); refused {
 		return refusal.Decision
 	}
 	return p.Command(script)
@@ -58,10 +59,10 @@ func (e RunCommand) Next(a authority.Authority, facts Facts, pipeline Pipeline, 
 // Observes reports whether no part of the line can change a file.
 func (e RunCommand) Observes(a authority.Authority, facts Facts) bool {
 	p := e.complete(rulesFor(a, facts))
-	if e.usesBash(p) {
-		return p.onlyReads(e.Line)
-	}
 	script, err := Parse(e.Line)
+	if err == nil && e.usesBash(p) {
+		return p.onlyReads(e.Line, script)
+	}
 	return err == nil && p.Observes(script)
 }
 

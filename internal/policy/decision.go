@@ -36,8 +36,9 @@ type Decision struct {
 	Outside bool
 	// OffersBash is set if approving any command would spare the owner this question and its like.
 	OffersBash bool
-	// Bash is set if the command line goes to bash as it is (C9).
-	Bash bool
+	// Bash is set if the command line goes to bash as it is (C9). Otherwise Script is its tree, the only one that may run.
+	Bash   bool
+	Script Script
 	// OnceOnly is set if a part of the question has to be asked every time.
 	OnceOnly bool
 	// Path is the real path that was judged, and the only one that may be opened.

@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"errors"
-	"io"
 	"runtime"
 	"slices"
 	"strings"
@@ -115,11 +114,11 @@ func checkLine(line string) Decision {
 
 // shallowReader stops the parser, which has no limit of its own, before nesting exhausts the stack and
 // ends the process. The parser reads a kilobyte at a time, from wherever its recursion has got to.
-type shallowReader struct{ io.Reader }
+type shallowReader struct{ *strings.Reader }
 
 func (r shallowReader) Read(p []byte) (int, error) {
 	const maxFrames = 2000
-	if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+	if r.Size() > int64(len(p)) && runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
 		return 0, errors.New("it is nested too deeply")
 	}
 	return r.Reader.Read(p)

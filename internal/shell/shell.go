@@ -70,11 +70,7 @@ func (l *Line) Run(ctx context.Context, stdout, stderr io.Writer) (int, error) {
 	if l.Decision.Bash {
 		return l.runBash(ctx)
 	}
-	script, err := policy.Parse(l.Command.Line)
-	if err != nil {
-		return 0, err
-	}
-	for _, pipeline := range script {
+	for _, pipeline := range l.Decision.Script {
 		if !pipeline.When.Holds(l.state.Status) {
 			continue
 		}
