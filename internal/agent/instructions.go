@@ -6,6 +6,7 @@ import (
 
 	"baihu/internal/effect"
 	"baihu/internal/safetext"
+	"baihu/internal/sorting"
 )
 
 // The instruction files take at most a sixth of the context, and never more than maxInstructionBytes.
@@ -32,7 +33,8 @@ func instructionsPrompt(files []effect.Instruction, contextWindow int) string {
 
 // fairShare is the size to cut files to, so that a long one crowds out no short one.
 func fairShare(files []effect.Instruction, budget int) int {
-	bySize := slices.SortedFunc(slices.Values(files), func(a, b effect.Instruction) int { return len(a.Text) - len(b.Text) })
+	bySize := slices.Clone(files)
+	sorting.By(bySize, func(a, b effect.Instruction) int { return len(a.Text) - len(b.Text) })
 	for i, file := range bySize {
 		if share := budget / (len(files) - i); len(file.Text) > share {
 			return share

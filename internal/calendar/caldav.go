@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"baihu/internal/sorting"
 )
 
 const davNames = `xmlns="DAV:" xmlns:c="urn:ietf:params:xml:ns:caldav"`
@@ -84,7 +86,7 @@ func (a Account) Collections(ctx context.Context) (found []Collection, _ error) 
 			}
 		}
 		if len(found) > 0 {
-			slices.SortFunc(found, func(a, b Collection) int { return strings.Compare(a.url.Path, b.url.Path) })
+			sorting.By(found, func(a, b Collection) int { return strings.Compare(a.url.Path, b.url.Path) })
 			return found, nil
 		}
 	}

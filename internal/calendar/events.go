@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"baihu/internal/sorting"
+
 	"github.com/emersion/go-ical"
 )
 
@@ -240,7 +242,7 @@ func (o *object) exceptions(series []*ical.Component) (all []exception, _ error)
 			all = append(all, exception{c, s, first.start.wallOf(ids[0]), c.Props.Get(ical.PropRecurrenceID).Params.Get(ical.ParamRange) == "THISANDFUTURE"})
 		}
 	}
-	slices.SortFunc(all, func(a, b exception) int { return a.replaces.Compare(b.replaces) })
+	sorting.By(all, func(a, b exception) int { return a.replaces.Compare(b.replaces) })
 	return all, nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"baihu/internal/sorting"
+
 	"github.com/emersion/go-ical"
 	"github.com/teambition/rrule-go"
 )
@@ -153,7 +155,7 @@ func definedZone(definition *ical.Component) (zone, error) {
 	if len(changes) == 0 {
 		return nil, errors.New("its definition is empty")
 	}
-	slices.SortFunc(changes, func(a, b change) int { return a.at.Compare(b.at) })
+	sorting.By(changes, func(a, b change) int { return a.at.Compare(b.at) })
 	return func(instant time.Time) time.Duration {
 		next, _ := slices.BinarySearchFunc(changes, instant.Add(time.Nanosecond), func(c change, t time.Time) int { return c.at.Compare(t) })
 		if next == 0 {
@@ -249,7 +251,7 @@ func (o *object) recurrences(c *ical.Component, start moment, from, to time.Time
 		}
 	}
 	walls = slices.DeleteFunc(walls, func(wall time.Time) bool { return gone[wall] || wall.Before(from) || wall.After(to) })
-	slices.SortFunc(walls, time.Time.Compare)
+	sorting.By(walls, time.Time.Compare)
 	return slices.CompactFunc(walls, time.Time.Equal), nil
 }
 

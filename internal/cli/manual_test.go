@@ -98,7 +98,7 @@ func callsOfBaihu(t *testing.T, script string) (calls [][]string) {
 }
 
 func findCommand(args []string) (*cobra.Command, []string, error) {
-	root := newSession().rootCommand()
+	root := newSession().rootCommand(nil)
 	root.InitDefaultCompletionCmd()
 	return root.Find(args)
 }
@@ -132,4 +132,12 @@ func checkNames(words []string) error {
 		}
 	}
 	return nil
+}
+
+func TestCommandsAreListedUnderTheirNames(t *testing.T) {
+	for name, command := range newSession().commands() {
+		if command().Name() != name {
+			t.Errorf("%s is listed as %s", command().Name(), name)
+		}
+	}
 }

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"baihu/internal/app"
 	"baihu/internal/egress"
 	"baihu/internal/llm/provider"
+	"baihu/internal/sorting"
 )
 
 func (s *session) modelsCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func (s *session) offers() ([]provider.Offer, error) {
 	}
 	switch {
 	case err == nil:
-		slices.SortFunc(offers, func(a, b provider.Offer) int { return cmp.Compare(a.Model, b.Model) })
+		sorting.By(offers, func(a, b provider.Offer) int { return cmp.Compare(a.Model, b.Model) })
 		return offers, nil
 	case chosen == "":
 		s.notify("No provider is configured, so this is the built-in list.")

@@ -49,7 +49,7 @@ func Main() int {
 	s := newSession()
 	defer s.forgetConfig()
 	defer s.leases.Close()
-	root := s.rootCommand()
+	root := s.rootCommand(os.Args[1:])
 	var started bool
 	root.PersistentPreRun = func(command *cobra.Command, _ []string) {
 		started = true
@@ -73,7 +73,8 @@ func Main() int {
 	return status
 }
 
-func (s *session) rootCommand() *cobra.Command {
+// rootCommand has only the command that args begin with, if they do, since making them all slows every start.
+func (s *session) rootCommand(args []string) *cobra.Command {
 	root := s.agentCommand()
 	root.Use, root.Short, root.Example = "baihu [DIR]", "A self-hosted AI agent that is safe to leave running", ""
 	root.Long = root.Short + ".\n\nWith no command it starts a chat, in the folder DIR if one is given. The first run sets everything up."
@@ -86,15 +87,30 @@ func (s *session) rootCommand() *cobra.Command {
 	flags.StringVar(&s.options.Model, "model", "", "the model, for this run")
 	_ = root.MarkPersistentFlagDirname("workspace")
 	_ = root.RegisterFlagCompletionFunc("provider", completeProviders)
-	root.AddCommand(
-		s.agentCommand(), s.conversationsCommand(), s.execCommand(), s.policyCommand(), s.onboardCommand(), s.configCommand(),
-		s.secretCommand(), s.gitCommand(), s.grantsCommand(), s.statusCommand(), s.doctorCommand(), versionCommand(),
-		s.gatewayCommand(), s.daemonCommand(), s.pairCommand(), s.auditCommand(),
-		s.whereChatted(s.diffCommand()), s.whereChatted(s.undoCommand("")), s.whereChatted(s.heldCommand()),
-		s.healthCommand(), s.serviceCommand(), s.backupCommand(), s.restoreCommand(), s.migrateCommand(),
-	)
-	root.AddCommand(s.channelCommand(), s.memoryCommand(), s.cronCommand(), s.skillsCommand(), s.mcpCommand(), s.mailCommand(), s.calendarCommand(), s.modelsCommand(), s.jobsCommand(), s.browserCommand())
+	commands := s.commands()
+	if len(args) > 0 && commands[args[0]] != nil {
+		root.AddCommand(commands[args[0]]())
+		return root
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
 	return root
+}
+
+func (s *session) commands() map[string]func() *cobra.Command {
+	return map[string]func() *cobra.Command{
+		"agent": s.agentCommand, "audit": s.auditCommand, "backup": s.backupCommand, "browser": s.browserCommand, "calendar": s.calendarCommand,
+		"channel": s.channelCommand, "config": s.configCommand, "conversations": s.conversationsCommand, "cron": s.cronCommand,
+		"daemon": s.daemonCommand, "doctor": s.doctorCommand, "exec": s.execCommand, "gateway": s.gatewayCommand, "git": s.gitCommand,
+		"grants": s.grantsCommand, "health": s.healthCommand, "jobs": s.jobsCommand, "mail": s.mailCommand, "mcp": s.mcpCommand,
+		"memory": s.memoryCommand, "migrate": s.migrateCommand, "models": s.modelsCommand, "onboard": s.onboardCommand, "pair": s.pairCommand,
+		"policy": s.policyCommand, "restore": s.restoreCommand, "secret": s.secretCommand, "service": s.serviceCommand,
+		"skills": s.skillsCommand, "status": s.statusCommand, "version": versionCommand,
+		"diff": func() *cobra.Command { return s.whereChatted(s.diffCommand()) },
+		"held": func() *cobra.Command { return s.whereChatted(s.heldCommand()) },
+		"undo": func() *cobra.Command { return s.whereChatted(s.undoCommand("")) },
+	}
 }
 
 // group makes a command that only holds others, and fails on a subcommand that it does not have.

@@ -12,6 +12,7 @@ import (
 
 	"baihu/internal/hint"
 	"baihu/internal/secret"
+	"baihu/internal/sorting"
 )
 
 const (
@@ -69,7 +70,7 @@ func decode(f *file, pending *secret.Key) *reading {
 		r.warnings = append(r.warnings, fmt.Sprintf("%s: ignoring settings for features that baihu does not have: %s",
 			f.path, strings.Join(slices.Compact(r.lacking), ", ")))
 	}
-	slices.SortStableFunc(r.problems, func(a, b problem) int { return a.node.at - b.node.at })
+	sorting.By(r.problems, func(a, b problem) int { return a.node.at - b.node.at })
 	return r
 }
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"baihu/internal/sorting"
+
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
@@ -20,7 +22,7 @@ func insert(at int, text string) splice { return splice{at, at, text} }
 
 // apply returns the document after splices, which must not overlap.
 func (d *document) apply(splices ...splice) (*document, error) {
-	slices.SortStableFunc(splices, func(a, b splice) int { return a.start - b.start })
+	sorting.By(splices, func(a, b splice) int { return a.start - b.start })
 	newline := "\n"
 	if bytes.HasSuffix(d.text[:d.nextLine(0)], []byte("\r\n")) {
 		newline = "\r\n"

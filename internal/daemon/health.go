@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"baihu/internal/hint"
+	"baihu/internal/sorting"
 	"baihu/internal/store"
 )
 
@@ -79,7 +80,9 @@ func (h *health) signal() {
 func (h *health) list() []store.Part {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.SortedFunc(maps.Values(h.parts), func(a, b store.Part) int { return strings.Compare(a.Name, b.Name) })
+	parts := slices.Collect(maps.Values(h.parts))
+	sorting.By(parts, func(a, b store.Part) int { return strings.Compare(a.Name, b.Name) })
+	return parts
 }
 
 func (h *health) publish() {

@@ -13,6 +13,7 @@ import (
 	"baihu/internal/hint"
 	"baihu/internal/mail"
 	"baihu/internal/policy"
+	"baihu/internal/sorting"
 )
 
 // ListEvents reads every calendar of the acting person.
@@ -47,7 +48,7 @@ func (e ListEvents) prepare(_ context.Context, t *Turn, _ string) (gate.Request,
 			}
 			agenda.Events, agenda.Notes = append(agenda.Events, events...), append(agenda.Notes, notes...)
 		}
-		slices.SortStableFunc(agenda.Events, func(a, b calendar.Event) int { return a.Start.Compare(b.Start) })
+		sorting.By(agenda.Events, func(a, b calendar.Event) int { return a.Start.Compare(b.Start) })
 		return agenda, gate.AsFault(t.seen.ReadFrom(authors))
 	}, nil
 }

@@ -15,6 +15,7 @@ import (
 	"baihu/internal/gate"
 	"baihu/internal/hint"
 	"baihu/internal/mail"
+	"baihu/internal/sorting"
 	"baihu/internal/store"
 )
 
@@ -86,7 +87,7 @@ func (h history) turns() []store.Change {
 			turns[i].Undone, turns[i].Passed = false, false
 		}
 	}
-	slices.SortStableFunc(turns, func(a, b store.Change) int { return b.Time.Compare(a.Time) })
+	sorting.By(turns, func(a, b store.Change) int { return b.Time.Compare(a.Time) })
 	return turns
 }
 

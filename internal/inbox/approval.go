@@ -9,6 +9,7 @@ import (
 	"baihu/internal/agent"
 	"baihu/internal/authority"
 	"baihu/internal/gate"
+	"baihu/internal/sorting"
 	"baihu/internal/store"
 )
 
@@ -91,7 +92,7 @@ func (in *Inbox) Approvals() []Approval {
 	for _, open := range in.approvals {
 		approvals = append(approvals, *open.event.Approval)
 	}
-	slices.SortFunc(approvals, func(a, b Approval) int { return a.Expires.Compare(b.Expires) })
+	sorting.By(approvals, func(a, b Approval) int { return a.Expires.Compare(b.Expires) })
 	return approvals
 }
 

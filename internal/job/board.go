@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"baihu/internal/backoff"
 	"baihu/internal/hint"
 	"baihu/internal/policy"
+	"baihu/internal/sorting"
 	"baihu/internal/store"
 )
 
@@ -124,7 +124,7 @@ func (b Board) List() (jobs []Info, _ error) {
 			jobs = append(jobs, info)
 		}
 	}
-	slices.SortFunc(jobs, func(a, b Info) int { return a.Started.Compare(b.Started) })
+	sorting.By(jobs, func(a, b Info) int { return a.Started.Compare(b.Started) })
 	return jobs, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"baihu/internal/egress"
 	"baihu/internal/policy"
 	"baihu/internal/secret"
+	"baihu/internal/sorting"
 )
 
 // Request is a command's request, read and ready to go once the policy has allowed its Exchange.
@@ -93,7 +94,7 @@ func (q *Request) keyFor(text string) (key, bool) {
 			}
 			return 1 - min(len(k.Paths), 1)
 		}
-		slices.SortStableFunc(keys, func(a, b key) int { return rank(a) - rank(b) })
+		sorting.By(keys, func(a, b key) int { return rank(a) - rank(b) })
 	}
 	if len(keys) == 0 {
 		return key{}, false

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"baihu/internal/sorting"
+
 	"github.com/emersion/go-imap/v2"
 	"github.com/emersion/go-imap/v2/imapclient"
 )
@@ -59,7 +61,7 @@ func (b *Box) fetch(uids []imap.UID, maxBytes int64) (messages []Message, _ erro
 			messages = append(messages, m)
 		}
 	}
-	slices.SortFunc(messages, func(a, b Message) int { return int(int64(b.uid) - int64(a.uid)) })
+	sorting.By(messages, func(a, b Message) int { return int(int64(b.uid) - int64(a.uid)) })
 	return messages, fetching.Close()
 }
 
@@ -93,7 +95,7 @@ func (b *Box) Search(q Query, skip, limit int) (found []Message, more bool, _ er
 		found = append(found, some...)
 	}
 	if len(folders) > 1 {
-		slices.SortStableFunc(found, func(a, b Message) int { return b.Received.Compare(a.Received) })
+		sorting.By(found, func(a, b Message) int { return b.Received.Compare(a.Received) })
 	}
 	return found[min(skip, len(found)):min(skip+limit, len(found))], len(found) > skip+limit, err
 }
@@ -184,7 +186,7 @@ func (b *Box) Thread(m Message) ([]Message, error) {
 			}
 		}
 	}
-	slices.SortStableFunc(thread, func(a, b Message) int { return a.Received.Compare(b.Received) })
+	sorting.By(thread, func(a, b Message) int { return a.Received.Compare(b.Received) })
 	return thread[max(len(thread)-maxThread, 0):], nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"baihu/internal/sorting"
+
 	"github.com/JohannesKaufmann/dom"
 	"golang.org/x/net/html"
 )
@@ -214,7 +216,7 @@ func (s *sheet) styleOf(n *html.Node) map[string]string {
 			}
 		}
 	}
-	slices.SortFunc(matching, func(a, b rule) int { return a.weight - b.weight })
+	sorting.By(matching, func(a, b rule) int { return a.weight - b.weight })
 	style, important := map[string]string{}, map[string]bool{}
 	for _, r := range append(matching, rule{declarations: uncommented(dom.GetAttributeOr(n, "style", ""))}) {
 		for declaration := range strings.SplitSeq(r.declarations, ";") {

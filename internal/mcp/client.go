@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"baihu/internal/llm"
+	"baihu/internal/sorting"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -141,7 +142,7 @@ func (s *Session) Tools(ctx context.Context) (tools []Definition, _ error) {
 		}
 		tools = append(tools, Definition{Name: tool.Name, Description: tool.Description, Schema: schema, Hints: hints})
 	}
-	slices.SortStableFunc(tools, func(a, b Definition) int { return strings.Compare(a.Name, b.Name) })
+	sorting.By(tools, func(a, b Definition) int { return strings.Compare(a.Name, b.Name) })
 	return offerTools(slices.CompactFunc(tools, func(a, b Definition) bool { return a.Name == b.Name }), offered), nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"baihu/internal/llm"
 	"baihu/internal/llm/wire"
 	"baihu/internal/safetext"
+	"baihu/internal/sorting"
 	"baihu/internal/store"
 )
 
@@ -80,7 +81,7 @@ func (m Memory) embed(ctx context.Context, texts []string) ([][]float32, error) 
 	if err := m.Store.Spend(usage); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(answer.Data, func(a, b embedding) int { return a.Index - b.Index })
+	sorting.By(answer.Data, func(a, b embedding) int { return a.Index - b.Index })
 	var vectors [][]float32
 	for _, item := range answer.Data {
 		if len(item.Embedding) > 0 && len(item.Embedding) == len(answer.Data[0].Embedding) {

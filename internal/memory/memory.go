@@ -12,6 +12,7 @@ import (
 
 	"baihu/internal/authority"
 	"baihu/internal/hint"
+	"baihu/internal/sorting"
 	"baihu/internal/store"
 )
 
@@ -182,7 +183,7 @@ func (m Memory) blend(byKeyword []store.Note, near []int64) ([]store.Note, error
 	}
 	order := best(scores, shortlist)
 	notes, err := m.currentNotes(order)
-	slices.SortFunc(notes, func(a, b store.Note) int { return slices.Index(order, a.Version) - slices.Index(order, b.Version) })
+	sorting.By(notes, func(a, b store.Note) int { return slices.Index(order, a.Version) - slices.Index(order, b.Version) })
 	return notes, err
 }
 

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"baihu/internal/sorting"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -56,7 +58,7 @@ func mountPlan(v view) []mount {
 			}
 		}
 	}
-	slices.SortFunc(plan, func(a, b mount) int { return cmp.Or(strings.Compare(a.path, b.path), int(a.kind-b.kind)) })
+	sorting.By(plan, func(a, b mount) int { return cmp.Or(strings.Compare(a.path, b.path), int(a.kind-b.kind)) })
 	return slices.Compact(plan)
 }
 

@@ -2,8 +2,9 @@ package sandbox
 
 import (
 	"fmt"
-	"slices"
 	"strings"
+
+	"baihu/internal/sorting"
 )
 
 // seatbeltBase denies everything but what any program needs from macOS in order to start. Looking at
@@ -48,7 +49,7 @@ func seatbeltProfile(v view, temp, proxyPort string, systemTrust bool) string {
 		}
 	}
 	// The last rule that matches wins, so a path comes after those that it lies in.
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.path+"\x00"+a.rule, b.path+"\x00"+b.rule) })
+	sorting.By(entries, func(a, b entry) int { return strings.Compare(a.path+"\x00"+a.rule, b.path+"\x00"+b.rule) })
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	profile := strings.Builder{}
 	profile.WriteString(seatbeltBase)

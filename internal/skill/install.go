@@ -18,6 +18,7 @@ import (
 
 	"baihu/internal/atomicfile"
 	"baihu/internal/hint"
+	"baihu/internal/sorting"
 )
 
 // What one skill may hold.
@@ -191,7 +192,7 @@ func (l *Library) edit(change func([]Skill) ([]Skill, error)) error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
+	sorting.By(skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
 	index, _ := json.MarshalIndent(skills, "", "\t") // It holds only strings.
 	state, err := os.OpenRoot(l.state)
 	if err != nil {

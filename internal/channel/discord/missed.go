@@ -12,6 +12,7 @@ import (
 
 	"baihu/internal/backoff"
 	"baihu/internal/channel/api"
+	"baihu/internal/sorting"
 )
 
 // A new session gets nothing that was sent before it, so this much is fetched.
@@ -44,7 +45,7 @@ func (c *connection) noteMissed() error {
 		last, guild, _ := strings.Cut(text, " ")
 		c.behind = append(c.behind, position{chat, last, guild})
 	}
-	slices.SortFunc(c.behind, func(a, b position) int { return compareIDs(b.last, a.last) })
+	sorting.By(c.behind, func(a, b position) int { return compareIDs(b.last, a.last) })
 	c.behind = c.behind[:min(len(c.behind), missedChats)]
 	return err
 }

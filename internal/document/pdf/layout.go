@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"baihu/internal/document/grid"
+	"baihu/internal/sorting"
 )
 
 // spot is where text stands, measured along its direction. y grows toward earlier lines.
@@ -243,7 +244,7 @@ func align(rows [][]run) [][]string {
 			}
 		}
 	}
-	slices.SortFunc(columns, func(a, b spot) int { return cmp.Compare(a.left, b.left) })
+	sorting.By(columns, func(a, b spot) int { return cmp.Compare(a.left, b.left) })
 	table := make([][]string, len(rows))
 	for i, row := range rows {
 		for _, r := range row {

@@ -15,6 +15,7 @@ import (
 	"baihu/internal/hint"
 	"baihu/internal/llm/catalogue"
 	"baihu/internal/llm/wire"
+	"baihu/internal/sorting"
 )
 
 const discoverTimeout = 3 * time.Second
@@ -79,7 +80,7 @@ func (a *asking) replaceDefault(unknown error) error {
 	offers, _ := Offers(a.ctx, retired, a.client) // With no list, the first error stands.
 	offers = slices.DeleteFunc(offers, func(o Offer) bool { return o.Model == gone || o.Model == retired.Name })
 	facts, _ := catalogue.Find(a.configured.host.Name, retired.Name)
-	slices.SortStableFunc(offers, func(x, y Offer) int {
+	sorting.By(offers, func(x, y Offer) int {
 		return cmp.Or(y.rank-x.rank, cmp.Compare(unlikeness(x, facts), unlikeness(y, facts)))
 	})
 	for _, o := range offers[:min(len(offers), mostTries)] {

@@ -12,6 +12,7 @@ import (
 	"baihu/internal/effect"
 	"baihu/internal/llm"
 	"baihu/internal/safetext"
+	"baihu/internal/sorting"
 	"baihu/internal/tool"
 )
 
@@ -119,7 +120,7 @@ func (c *findToolCall) Plan(env tool.Env) effect.Plan {
 		}
 	}
 	found := slices.DeleteFunc(slices.Clone(c.among), func(t effect.ServerTool) bool { return scores[t.Shown] == 0 })
-	slices.SortStableFunc(found, func(a, b effect.ServerTool) int { return cmp.Compare(scores[b.Shown], scores[a.Shown]) })
+	sorting.By(found, func(a, b effect.ServerTool) int { return cmp.Compare(scores[b.Shown], scores[a.Shown]) })
 	var text string
 	for _, t := range found[:min(len(found), maxFound)] {
 		entry := fmt.Sprintf("%s: %.2000s\narguments: %s\n\n", t.Shown, t.Description, t.Schema)
