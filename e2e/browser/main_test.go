@@ -68,6 +68,8 @@ type setup struct {
 	handler http.HandlerFunc
 	// allowed are loopback addresses that tools may reach, and private those that they may not.
 	allowed, private []string
+	// script, if set, plays the model.
+	script func(mt.Request) mt.Reply
 }
 
 func newOwner(t testing.TB, s setup) *owner {
@@ -75,7 +77,10 @@ func newOwner(t testing.TB, s setup) *owner {
 		t.Skip("needs Chromium; .ci/run installs it")
 	}
 	o := &owner{Owner: harness.NewOwner(t)}
-	o.model = mt.StartScript(t, o.reply, mt.Options{})
+	if s.script == nil {
+		s.script = o.reply
+	}
+	o.model = mt.StartScript(t, s.script, mt.Options{})
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		o.mu.Lock()

@@ -95,7 +95,7 @@ func (b *Browser) Open(ctx context.Context, address *url.URL, fragment string) e
 		b.update(func() { arrived, err = true, failure })
 	}()
 	if !b.await(ctx, loadTimeout, func() bool { return arrived }) {
-		b.update(func() { b.close(t.session, errHung) })
+		b.send(t.id, "Page.stopLoading", nil)
 		return cmp.Or(context.Cause(ctx), context.Cause(b.alive), fmt.Errorf("%s did not answer within %s", address.Host, loadTimeout))
 	} else if err != nil {
 		return err

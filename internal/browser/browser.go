@@ -208,8 +208,14 @@ func (b *Browser) Use(ctx context.Context, guard Guard) (done func(), _ error) {
 		b.refused = nil
 	})
 	return func() {
+		stopped := ctx.Err() != nil
 		cancel()
-		b.update(func() { b.guard, b.dialog, b.opening = nil, "", "" })
+		b.update(func() {
+			b.guard, b.dialog, b.opening = nil, "", ""
+			if t := b.current; stopped && t != nil { // Until then, the page that it shows would not answer.
+				b.send(t.id, "Page.stopLoading", nil)
+			}
+		})
 		<-b.turn
 	}, nil
 }

@@ -232,7 +232,7 @@ type View struct {
 }
 
 // ErrNoPage is the cause for an action that needs one.
-var ErrNoPage = errors.New("no page is open; open one first. The browser closes when it has not been used for a while")
+var ErrNoPage = errors.New("no page is open; open one first")
 
 func (b *Browser) currentTab() (*tab, error) {
 	if t := read(b, func() *tab { return b.current }); t != nil {

@@ -46,13 +46,15 @@ type browserStep func(ctx context.Context, b *browsing, permit gate.Permit, done
 
 func (e Browse) prepare(ctx context.Context, t *Turn, tool string) (asked gate.Request, _ opener[Browsed], err error) {
 	var step browserStep
-	if e.URL != "" && (e.Action == "open" || e.Action == "download") {
-		asked, step, err = e.prepareOpen(ctx, t)
-	} else if b := t.openBrowser(); b == nil {
-		err = browser.ErrNoPage
-	} else if e.Ref == 0 || e.Action == "tab" {
+	opens := e.URL != "" && (e.Action == "open" || e.Action == "download")
+	b, err := t.holdBrowser(ctx, false)
+	switch {
+	case opens:
+		asked, step, err = e.prepareOpen(ctx, t, b)
+	case err != nil:
+	case e.Ref == 0 || e.Action == "tab":
 		asked, step, err = e.prepareOnPage(t, b)
-	} else {
+	default:
 		asked, step, err = e.prepareOnControl(t, b)
 	}
 	if e.Action == "download" && err == nil {
@@ -62,11 +64,15 @@ func (e Browse) prepare(ctx context.Context, t *Turn, tool string) (asked gate.R
 		step = e.download(t, tool, step)
 	}
 	return asked, func(ctx context.Context, permit gate.Permit) (Browsed, error) {
-		return e.perform(ctx, t, tool, permit, step)
+		b, err := t.holdBrowser(ctx, opens)
+		if err != nil {
+			return Browsed{}, err
+		}
+		return perform(ctx, t, b, tool, permit, step)
 	}, err
 }
 
-func (e Browse) prepareOpen(ctx context.Context, t *Turn) (gate.Request, browserStep, error) {
+func (e Browse) prepareOpen(ctx context.Context, t *Turn, b *browsing) (gate.Request, browserStep, error) {
 	text := strings.TrimSpace(e.URL)
 	if strings.HasPrefix(text, "localhost:") || strings.HasPrefix(text, "127.0.0.1:") {
 		text = "http://" + text
@@ -84,7 +90,7 @@ func (e Browse) prepareOpen(ctx context.Context, t *Turn) (gate.Request, browser
 	} else if address.Hostname() == policy.JobHost {
 		return gate.Request{}, nil, errors.New("no job of yours listens on that port")
 	}
-	wanted := policy.Navigate{Place: t.place(address), Method: http.MethodGet, Fragment: fragment}
+	wanted := policy.Navigate{Place: t.place(b, address), Method: http.MethodGet, Fragment: fragment}
 	return request("open "+address.String()+fragment+of, t.navigation(wanted)), func(ctx context.Context, b *browsing, _ gate.Permit, _ *Browsed) error {
 		if err := t.arrive(ctx, b, address); err != nil {
 			return err
@@ -100,7 +106,7 @@ func (e Browse) prepareOnPage(t *Turn, b *browsing) (gate.Request, browserStep, 
 	} else if err != nil {
 		return gate.Request{}, nil, err
 	}
-	use := policy.UsePage{Place: t.place(address)}
+	use := policy.UsePage{Place: t.place(b, address)}
 	var step browserStep
 	switch e.Action {
 	case "open":
@@ -140,7 +146,7 @@ func (e Browse) prepareOnControl(t *Turn, b *browsing) (gate.Request, browserSte
 	if err != nil {
 		return gate.Request{}, nil, err
 	}
-	at, what := t.place(c.Origin), fmt.Sprintf("%s on %s://%s", c.Label, c.Origin.Scheme, c.Origin.Host)
+	at, what := t.place(b, c.Origin), fmt.Sprintf("%s on %s://%s", c.Label, c.Origin.Scheme, c.Origin.Host)
 	use := func(touch policy.Touch, target string, do func(context.Context) error) (gate.Request, browserStep, error) {
 		return request(target, policy.UsePage{Place: at, Touch: touch}), func(ctx context.Context, _ *browsing, _ gate.Permit, _ *Browsed) error { return do(ctx) }, nil
 	}
@@ -236,14 +242,8 @@ func (e Browse) download(t *Turn, tool string, step browserStep) browserStep {
 	}
 }
 
-func (e Browse) perform(ctx context.Context, t *Turn, tool string, permit gate.Permit, step browserStep) (done Browsed, _ error) {
+func perform(ctx context.Context, t *Turn, b *browsing, tool string, permit gate.Permit, step browserStep) (done Browsed, _ error) {
 	t.noteApproval(permit)
-	held, err := t.takeBrowser(ctx)
-	if err != nil {
-		return done, err
-	}
-	b := held.Thing
-	defer func() { held.Release(b.Broken()) }()
 	release, err := b.Use(ctx, t.guard(b, tool))
 	if err != nil {
 		return done, err

@@ -1,7 +1,6 @@
 package effect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +11,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"baihu/internal/authority"
+	"baihu/internal/backoff"
 	"baihu/internal/browser"
 	"baihu/internal/egress"
 	"baihu/internal/gate"
@@ -32,8 +31,9 @@ const (
 	BrowserLeases = "browser"
 	// browserIdleTime leaves a person time to answer before a half-filled form is lost.
 	browserIdleTime = 10 * time.Minute
-	// maxBrowsers is how many run at once. One more ends the one that was used longest ago.
-	maxBrowsers = 4
+	// maxBrowsers is how many run at once. One more ends one that no turn has, or waits for that up to browserPatience.
+	maxBrowsers     = 4
+	browserPatience = 5 * time.Minute
 )
 
 // BrowserTerms stand for the settings that a browser cannot outlast.
@@ -58,21 +58,20 @@ func (m *Machine) BrowserProgram() string {
 // browsing is the browser of one person in one conversation.
 type browsing struct {
 	*browser.Browser
-	variant string
-	outlet  outlet.Outlet
-	lastUse atomic.Int64
+	key    lease.Key
+	outlet outlet.Outlet
 	// jobs holds the *job.Job of each port that was approved.
 	jobs sync.Map
 	// signedIn holds the *signIn of each login that has been restored, and givenPassword each site in whose field for one the model has typed.
 	signedIn, givenPassword sync.Map
 }
 
-func (t *Turn) browserVariant() string {
-	a := t.Authority()
-	if t.hasOwnBrowser() {
-		return t.gate.ID()
+func (t *Turn) browserKey() lease.Key {
+	a, key := t.Authority(), lease.Key{Name: BrowserLeases, Terms: t.m.BrowserTerms(), Variant: t.gate.ID()}
+	if !t.hasOwnBrowser() {
+		key.Variant = fmt.Sprintf("%q %q %q %#v", t.caller.Conversation, a.Actor(), a.Name(), a.Limits())
 	}
-	return fmt.Sprintf("%q %q %q %#v", t.caller.Conversation, a.Actor(), a.Name(), a.Limits())
+	return key
 }
 
 // hasOwnBrowser reports whether the turn's ends with it. Helpers run side by side in their parent's conversation,
@@ -81,47 +80,70 @@ func (t *Turn) hasOwnBrowser() bool {
 	return t.caller.Conversation == "" || t.Authority().Depth() > 0 || t.origin().From.Route == authority.Schedule
 }
 
-func (t *Turn) endOwnBrowser() {
-	if !t.hasOwnBrowser() {
-		return
-	} else if b := t.openBrowser(); b != nil {
-		b.Stop()
-		t.m.Leases.Drop(b)
+// holdBrowser returns the turn's, which it keeps until it ends: neither a reload, another conversation nor a long wait
+// for an approval takes a half-filled form away. Unless it may start one, the error says why there is none.
+func (t *Turn) holdBrowser(ctx context.Context, mayStart bool) (*browsing, error) {
+	if held := t.browser.Load(); held != nil && !held.Thing.Broken() {
+		return held.Thing, nil
 	}
+	t.releaseBrowser()
+	key, pool := t.browserKey(), t.m.Leases
+	start := func() (*browsing, error) { return t.startBrowser(ctx, key) }
+	if !mayStart {
+		start = func() (*browsing, error) {
+			if pool.WasCrowdedOut(key) {
+				return nil, fmt.Errorf("this conversation's browser was closed to make room for another, since at most %d run at once; open the page again", maxBrowsers)
+			}
+			return nil, fmt.Errorf("%w. A browser ends after %.0f idle minutes, at a restart, and when its settings change", browser.ErrNoPage, browserIdleTime.Minutes())
+		}
+		if !slices.ContainsFunc(lease.All[*browsing](pool), func(b *browsing) bool { return b.key == key }) {
+			return start()
+		}
+	}
+	held, err := lease.Take(ctx, pool, key, browserIdleTime, start)
+	if err != nil {
+		return nil, err
+	} else if t.browser.Store(held); !held.Fresh && held.Thing.Broken() {
+		return t.holdBrowser(ctx, mayStart)
+	}
+	return held.Thing, nil
 }
 
-// openBrowser is nil unless the turn's is running.
-func (t *Turn) openBrowser() *browsing {
-	for _, b := range lease.All[*browsing](t.m.Leases) {
-		if b.variant == t.browserVariant() && !b.Broken() {
-			return b
+func (t *Turn) releaseBrowser() {
+	held := t.browser.Swap(nil)
+	if held == nil {
+		return
+	} else if !t.hasOwnBrowser() {
+		held.Release(held.Thing.Broken())
+		return
+	}
+	held.Thing.Stop()
+	held.Release(false)
+	t.m.Leases.Drop(held.Thing)
+}
+
+func (t *Turn) awaitRoom(ctx context.Context, key lease.Key) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, browserPatience, fmt.Errorf("other turns are using all %d browsers; try again later, or use web_fetch", maxBrowsers))
+	defer cancel()
+	for tries := 0; !t.m.Leases.MakeRoom(key, maxBrowsers); tries++ {
+		if tries == 0 {
+			t.caller.Notify(fmt.Sprintf("Waiting for one of the %d browsers, which other turns are using.", maxBrowsers))
+		}
+		if !backoff.Sleep(ctx, 100*time.Millisecond) {
+			return context.Cause(ctx)
 		}
 	}
 	return nil
 }
 
-func (t *Turn) takeBrowser(ctx context.Context) (*lease.Lease[*browsing], error) {
-	key := lease.Key{Name: BrowserLeases, Terms: t.m.BrowserTerms(), Variant: t.browserVariant()}
-	for {
-		held, err := lease.Take(ctx, t.m.Leases, key, browserIdleTime, func() (*browsing, error) { return t.startBrowser(ctx, key.Variant) })
-		if err != nil {
-			return nil, err
-		} else if held.Fresh || !held.Thing.Broken() {
-			held.Thing.lastUse.Store(time.Now().UnixNano())
-			return held, nil
-		}
-		held.Release(true)
-	}
-}
-
-func (t *Turn) startBrowser(ctx context.Context, variant string) (_ *browsing, err error) {
+func (t *Turn) startBrowser(ctx context.Context, key lease.Key) (_ *browsing, err error) {
 	m := t.m
-	if running := slices.DeleteFunc(lease.All[*browsing](m.Leases), (*browsing).Broken); len(running) >= maxBrowsers {
-		slices.MinFunc(running, func(a, b *browsing) int { return cmp.Compare(a.lastUse.Load(), b.lastUse.Load()) }).Stop()
+	if err := t.awaitRoom(ctx, key); err != nil {
+		return nil, err
 	}
 	// Nobody is asked for what pages do by themselves, since that goes on after the turn.
 	own := m.Gate.Begin(gate.Caller{Authority: t.Authority(), Conversation: t.caller.Conversation})
-	b, started := &browsing{variant: variant}, make(chan struct{})
+	b, started := &browsing{key: key}, make(chan struct{})
 	defer close(started)
 	b.outlet = outlet.Outlet{Dialer: m.Dialer.Diverting(policy.JobHost, b.dialJob), Turn: own, Effect: func(hostport string, private bool) policy.Effect {
 		shown := false
@@ -140,7 +162,7 @@ func (t *Turn) startBrowser(ctx context.Context, variant string) (_ *browsing, e
 	b.Browser, err = browser.Start(ctx, browser.Options{
 		Program: m.BrowserProgram(), Sandbox: m.Confinement, Outlet: b.outlet.For("browser"), Redact: redact,
 		Idle: func(ctx context.Context, n browser.Navigation) error {
-			at := t.place(n.To)
+			at := t.place(b, n.To)
 			at.Approved = false // That was for the turn which started it.
 			_, err := own.Clear(ctx, gate.Request{
 				Action: gate.Action{Tool: "browser", Target: redact(n.To.String())}, Effect: t.navigation(policy.Navigate{Place: at, Method: n.Method, From: n.From}), Conversation: facts,
@@ -175,10 +197,11 @@ func (t *Turn) jobAt(ctx context.Context, address *url.URL) (_ *job.Job, port ui
 	return nil, 0
 }
 
-func (t *Turn) place(address *url.URL) policy.Place {
+// place takes a nil browser for one that has not started.
+func (t *Turn) place(b *browsing, address *url.URL) policy.Place {
 	_, approved := t.approvedSites.Load(policy.SiteGrant(address))
 	var typedIn bool
-	if b := t.openBrowser(); b != nil {
+	if b != nil {
 		_, typedIn = b.givenPassword.Load(policy.Site(address))
 	}
 	return policy.Place{URL: address, Private: t.m.Dialer.Exempts(egress.HostPort(address)), SignedIn: typedIn || len(t.loginsAt(address)) > 0, Approved: approved}
@@ -214,7 +237,7 @@ func (t *Turn) guard(b *browsing, tool string) browser.Guard {
 	return func(ctx context.Context, n browser.Navigation) error {
 		permit, err := t.gate.Clear(ctx, gate.Request{
 			Action: gate.Action{Tool: tool, Target: b.Redact(n.Method + " " + n.To.String())}, Conversation: t.seen.Facts(ctx),
-			Effect: t.navigation(policy.Navigate{Place: t.place(n.To), Method: n.Method, From: n.From}),
+			Effect: t.navigation(policy.Navigate{Place: t.place(b, n.To), Method: n.Method, From: n.From}),
 		})
 		if err != nil {
 			return err

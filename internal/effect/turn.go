@@ -86,6 +86,7 @@ type Turn struct {
 	changes *changes.Turn
 	seen    *provenance.Log
 	pages   keptPages
+	browser atomic.Pointer[lease.Lease[*browsing]]
 
 	// approvedSites holds the grant of each site that the owner has let the browser act on in this turn.
 	approvedSites sync.Map
@@ -128,7 +129,7 @@ func (t *Turn) Untouched() bool { return !t.gate.Recorded() && len(t.notices) ==
 
 // End finishes a turn. It returns what baihu has to tell whatever the model says, less what has gone to a chat already.
 func (t *Turn) End() (notices []string, _ error) {
-	t.endOwnBrowser()
+	t.releaseBrowser()
 	t.tell(t.changes.End())
 	for _, receipt := range t.gate.Receipts() {
 		t.caller.Notify(receipt)

@@ -42,6 +42,7 @@ type slot struct {
 	// starting is held while running is looked for or made. It is a channel so that waiting can be given up.
 	starting chan struct{}
 	running  *running
+	room
 }
 
 type running struct {
@@ -79,12 +80,12 @@ func Take[T Thing](ctx context.Context, p *Pool, key Key, idleTime time.Duration
 	}
 	p.mu.Unlock()
 	thing, err := start()
-	if err != nil {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s.room = (room{}); err != nil {
 		return nil, err
 	}
 	r := &running{key: key, thing: thing, users: 1, idleTime: idleTime}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	s.running, r.idle = r, time.AfterFunc(idleTime, func() { p.stopIfUnused(r) })
 	return &Lease[T]{Thing: thing, Fresh: true, pool: p, running: r}, nil
 }
@@ -108,7 +109,7 @@ func (l *Lease[T]) Release(broken bool) {
 	r.users--
 	r.idle.Reset(r.idleTime)
 	s := p.slots[r.key]
-	if broken && s.running == r {
+	if s.released = time.Now(); broken && s.running == r {
 		s.running = nil
 	}
 	retired := s.running != r || p.current[r.key.Name] != r.key.Terms

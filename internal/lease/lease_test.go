@@ -71,3 +71,38 @@ func TestAFailedStartIsTriedAgain(t *testing.T) {
 		t.Error("nothing was started")
 	}
 }
+
+func TestRoomIsMadeByEndingWhatHasBeenUnusedForLongest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p Pool
+		p.SetTerms(map[string]Terms{"a": {}})
+		defer p.Close()
+		key := func(variant string) Key { return Key{Name: "a", Variant: variant} }
+		take := func(variant string) *Lease[*counted] {
+			l, _ := Take(t.Context(), &p, key(variant), time.Hour, func() (*counted, error) {
+				if !p.MakeRoom(key(variant), 3) {
+					return nil, errors.New("full")
+				}
+				time.Sleep(time.Second)
+				return new(counted), nil
+			})
+			return l
+		}
+		used, newer, older := take("used"), take("newer"), take("older")
+		older.Release(false)
+		time.Sleep(time.Second)
+		newer.Release(false)
+		go take("slow to start")
+		older.Thing.want(t, 0, 1)
+		newer.Thing.want(t, 0, 0)
+		if !p.WasCrowdedOut(key("older")) || p.WasCrowdedOut(key("newer")) {
+			t.Error("the wrong one is said to be crowded out")
+		}
+		go take("also slow")
+		if synctest.Wait(); take("one too many") != nil {
+			t.Error("those that were starting did not count")
+		}
+		time.Sleep(time.Minute)
+		used.Thing.want(t, 0, 0)
+	})
+}
