@@ -53,6 +53,8 @@ type Plan struct {
 type runner func(context.Context, gate.Permit) (Result, error)
 
 // NewPlan takes a run that returns its output even with an error, if there is any.
+//
+//go:noinline // A copy for each caller would add 100 KiB.
 func NewPlan[H any](e Effect[H], run func(context.Context, H) (Result, error)) Plan {
 	return Plan{e.observes, func(ctx context.Context, t *Turn, tool string) (gate.Request, runner, error) {
 		request, open, err := e.prepare(ctx, t, tool)

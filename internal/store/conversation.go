@@ -126,7 +126,7 @@ func (s *Store) WorkspaceOf(conversation string) (folder string, err error) {
 
 // LatestAtTerminal names the conversation that was begun at the terminal and last used, of those in a workspace that has two names.
 func (s *Store) LatestAtTerminal(folder, realFolder string) (name string, err error) {
-	_, err = s.get(columns{&name}, "SELECT name FROM conversations WHERE workspace IN (?, ?) AND sender IN (?, '') AND NOT unattended ORDER BY updated DESC, id DESC LIMIT 1",
+	_, err = s.get(columns{&name}, "SELECT name FROM conversations WHERE workspace IN (?, ?) AND sender IN (?, '') AND unattended = 0 ORDER BY updated DESC, id DESC LIMIT 1",
 		s.withinHome(folder), s.withinHome(realFolder), authority.Terminal)
 	return name, err
 }

@@ -19,11 +19,15 @@ func Define[T any, C interface {
 	*T
 	Call
 }](name, description string, unoffered ...string) Tool {
-	spec := llm.ToolSpec{Name: name, Description: description, Schema: schemaOf(reflect.TypeFor[T](), unoffered), Plain: true}
+	return define(name, description, reflect.TypeFor[T](), unoffered, func() Call { return C(new(T)) })
+}
+
+func define(name, description string, arguments reflect.Type, unoffered []string, newCall func() Call) Tool {
+	spec := llm.ToolSpec{Name: name, Description: description, Schema: schemaOf(arguments, unoffered), Plain: true}
 	closed := func() json.RawMessage {
-		return slices.Concat([]byte(`{"additionalProperties":false,`), schemaOf(reflect.TypeFor[T](), nil)[1:])
+		return slices.Concat([]byte(`{"additionalProperties":false,`), schemaOf(arguments, nil)[1:])
 	}
-	return Tool{ToolSpec: spec, takes: closed, NewCall: func() Call { return C(new(T)) }}
+	return Tool{ToolSpec: spec, takes: closed, NewCall: newCall}
 }
 
 type schemaKey struct {
