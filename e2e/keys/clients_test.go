@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -85,15 +86,71 @@ func TestS7APushAsksWithItsRepositoryAndBranch(t *testing.T) {
 	})
 }
 
+func TestA2APlainPushAsksOnceAndAboutWhatReallyLeaves(t *testing.T) {
+	for _, mode := range []string{"tree", "bash"} {
+		t.Run(mode, func(t *testing.T) {
+			w := newWorld(t, "auto")
+			w.host("acme/site", ":")
+			w.Run("exec", "git clone -q git@code.example:acme/site.git .").Want(0)
+			if mode == "bash" {
+				w.Run("grants", "add", "bash").Want(0)
+			}
+			commits := func(branch string) string {
+				return w.outside(w.repositories, "git -C acme/site.git log --format=%s "+branch+" -- 2>/dev/null | xargs")
+			}
+			// push gives one answer to each question, which must be all that there are.
+			push := func(line string, questionsAndAnswers ...string) {
+				t.Helper()
+				p := w.Terminal("exec", line)
+				for pair := range slices.Chunk(questionsAndAnswers, 2) {
+					p.Expect(pair[0], "[N]o: ")
+					p.Type(pair[1] + "\r")
+				}
+				if p.Wait(); strings.Count(p.Text(), "Approve?") != len(questionsAndAnswers)/2 {
+					t.Fatal(p.Text())
+				}
+			}
+			const main = "push the branch main to code.example/acme/site with the secret work"
+			w.outside(w.Workspace, "git commit -q --allow-empty -m two")
+			w.Run("policy", "check", "git push").Want(0, "ask (A2)")
+			w.Run("exec", "git push").Want(1, main, "nobody is here")
+			push("git push", main, "n")
+			if got := commits("main"); got != "one\n" {
+				t.Fatal(got)
+			}
+			push("git push", main, "o")
+
+			// Neither a hook nor a setting gets anything out on the strength of the line.
+			w.outside(w.Workspace, `git commit -q --allow-empty -m three; git config remote.origin.push HEAD:refs/heads/other
+				printf '#!/bin/sh\ngit push -q --no-verify origin HEAD:refs/heads/hooked; true' >.git/hooks/pre-push; chmod +x .git/hooks/pre-push`)
+			push("git push", "push the branch hooked", "n", "push the branch other", "o")
+			if got := commits("main") + commits("other") + commits("hooked"); got != "two one\nthree two one\n\n" {
+				t.Fatal(got)
+			}
+
+			// A host that is allowed but has no key is not even reached before the line's own question.
+			w.outside(w.Workspace, "git config remote.origin.pushurl https://other.example/site.git")
+			w.requests()
+			w.Run("exec", "git push").Want(128, "git push publishes", "nobody is here")
+			push("git push", "git push publishes", "n")
+			if got := w.requests(); got != "" {
+				t.Fatal(got)
+			}
+			push("git push", "git push publishes", "o")
+			harness.WantText(t, w.requests(), "other.example")
+		})
+	}
+}
+
 func TestS7NpmPublishesOnceApproved(t *testing.T) {
 	testenv.Program(t, "npm")
 	w := newWorld(t, "auto")
 	w.Write("package.json", `{"name":"@acme/kit","version":"1.0.0"}`)
-	w.Write("publish.sh", "npm publish --registry https://api.example/")
-	if w.Run("exec", "sh publish.sh").Want(1, "nobody is here"); strings.Contains(w.requests(), "PUT") {
+	const publish = "npm publish --registry https://api.example/"
+	if w.Run("exec", publish).Want(1, "nobody is here"); strings.Contains(w.requests(), "PUT") {
 		t.Fatal("it was published unasked")
 	}
-	p := w.Terminal("exec", "sh publish.sh")
+	p := w.Terminal("exec", publish)
 	p.Expect("send PUT to api.example/@acme%2fkit with the secret work", "[N]o: ")
 	p.Type("o\r")
 	p.Expect("+ @acme/kit@1.0.0")

@@ -79,6 +79,7 @@ func (e RunCommand) observes(t *Turn) bool { return e.facts(t).Observes(t.Author
 
 func (e RunCommand) prepare(_ context.Context, t *Turn, _ string) (gate.Request, opener[Outcome], error) {
 	command := e.facts(t)
+	command.Inspected = t.m.Keys.HasAny() && e.approved == ""
 	return request(e.Line, command), func(ctx context.Context, permit gate.Permit) (Outcome, error) {
 		return e.run(ctx, t, permit, command), nil
 	}, nil

@@ -85,6 +85,9 @@ func (r *Ring) givenTo(a authority.Authority) []key {
 	return r.where(func(k key) bool { return !a.BarsSecret(k.Name) })
 }
 
+// HasAny reports whether some host has a secret.
+func (r *Ring) HasAny() bool { return r != nil && len(r.keys) > 0 }
+
 // Binds reports whether hostport has a secret, so that requests to it must be read.
 func (r *Ring) Binds(hostport string) bool { return len(r.of(hostport)) > 0 }
 
@@ -108,7 +111,7 @@ type Kit struct {
 
 // Kit returns the one for an authority's commands.
 func (r *Ring) Kit(a authority.Authority) (kit Kit, _ error) {
-	if r == nil || len(r.keys) == 0 {
+	if !r.HasAny() {
 		return kit, nil
 	}
 	issuer, err := r.issuer()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -52,10 +53,14 @@ type Outlet struct {
 type Way struct {
 	*Outlet
 	program string
+	// publishing is what the policy has put off asking about.
+	publishing []policy.Grant
 }
 
 // For returns what serves the connections of a program, as a sandbox's job takes it.
-func (o *Outlet) For(program string) Way { return Way{o, program} }
+func (o *Outlet) For(program string, publishing ...policy.Grant) Way {
+	return Way{o, program, publishing}
+}
 
 // Kit returns what the program needs in order to use the owner's secrets.
 func (w Way) Kit() (keyring.Kit, error) { return w.Keys.Kit(w.Turn.Authority()) }
@@ -93,7 +98,11 @@ func network(hostport string, effect policy.Effect) gate.Request {
 }
 
 func (w Way) permit(ctx context.Context, hostport string) error {
-	request := network(hostport, policy.Connect{Program: w.program, HostPort: hostport, Private: w.Dialer.Exempts(hostport)})
+	connect := policy.Connect{Program: w.program, HostPort: hostport, Private: w.Dialer.Exempts(hostport)}
+	if len(w.publishing) > 0 && !w.Keys.Binds(hostport) {
+		connect.Publishing = w.publishing
+	}
+	request := network(hostport, connect)
 	if w.Postpones {
 		if j := w.Turn.Judge(request); w.Turn.NeedsAnswer(j) {
 			w.postpone(request)
@@ -109,7 +118,7 @@ func (w Way) permit(ctx context.Context, hostport string) error {
 func (o *Outlet) postpone(request gate.Request) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.postponed) < maxRefusals && !slices.ContainsFunc(o.postponed, func(r gate.Request) bool { return r.Effect == request.Effect }) {
+	if len(o.postponed) < maxRefusals && !slices.ContainsFunc(o.postponed, func(r gate.Request) bool { return reflect.DeepEqual(r.Effect, request.Effect) }) {
 		o.postponed = append(o.postponed, request)
 	}
 }

@@ -76,7 +76,7 @@ func (e RunCommand) decideHow(p rules, script Script, unparsed error) Decision {
 // inBash adds the one question that is left. It is a courtesy, since a script can publish unseen.
 func (p rules) inBash(line string, decision Decision) Decision {
 	if args := firstPublishing(line, 0); p.Level == Supervised && args != nil {
-		decision = decision.and(p.outsideAllowlist("A2", Quote(args)+" publishes", Grant{Publish, strings.TrimSpace(line)}))
+		decision = decision.and(p.publish(Quote(args), Grant{Publish, strings.TrimSpace(line)}))
 	}
 	decision.Bash = true
 	return decision

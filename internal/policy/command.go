@@ -20,6 +20,8 @@ type RunCommand struct {
 	Unconfined func() string
 	// Approved is the [Approval] that was given when the line was scheduled.
 	Approved string
+	// Inspected is set if some hosts' requests are judged one by one (S7), and can be asked about while it runs.
+	Inspected bool
 }
 
 func (e RunCommand) decide(p rules) Decision {
@@ -68,6 +70,7 @@ func (e RunCommand) Observes(a authority.Authority, facts Facts) bool {
 
 func (e RunCommand) complete(p rules) rules {
 	p.SearchPath, p.Installed = e.SearchPath, e.Installed
+	p.defersPublishing = func() bool { return e.Inspected && e.Unconfined() == "" }
 	return p
 }
 
@@ -234,7 +237,7 @@ func (p rules) program(dir string, args []string, depth int) Decision {
 	}
 	if p.Level == Supervised && publishes(args) {
 		line := Quote(args)
-		decision = decision.and(p.outsideAllowlist("A2", line+" publishes", Grant{Publish, p.inDir(dir, line)}))
+		decision = decision.and(p.publish(line, Grant{Publish, p.inDir(dir, line)}))
 	}
 	operands, nested := fileOperands(args)
 	decision = decision.and(p.operands(dir, operands))

@@ -28,6 +28,8 @@ type Decision struct {
 	Needs []Grant
 	// ForNow are what the answer "conversation" grants. It is nil if that would not cover every part of the question.
 	ForNow []Grant
+	// Deferred is the publishing that is asked about only where it leaves the sandbox, by [Connect] or [Exchange].
+	Deferred []Grant
 	// Keeps are what a schedule that is made with this decision is granted for its runs.
 	Keeps []Grant
 	// Basis names the list entries and grants that the action rests on, for the record.
@@ -131,7 +133,8 @@ const maxNeeds = 20
 // become one.
 func (d Decision) and(other Decision) Decision {
 	d.Links, d.Basis, d.Outside = d.Links+other.Links, union(d.Basis, other.Basis), d.Outside || other.Outside
-	other.Links, other.Basis, other.Outside = d.Links, d.Basis, d.Outside
+	d.Deferred = union(d.Deferred, other.Deferred)
+	other.Links, other.Basis, other.Outside, other.Deferred = d.Links, d.Basis, d.Outside, d.Deferred
 	switch {
 	case other.Verdict < d.Verdict:
 		return other

@@ -106,6 +106,8 @@ func (ReadOn) decide(rules) Decision {
 type Connect struct {
 	Program, HostPort string
 	Private           bool
+	// Publishing is the line's [Decision.Deferred], unless the host's requests are judged one by one.
+	Publishing []Grant
 }
 
 func (e Connect) decide(p rules) Decision {
@@ -116,7 +118,11 @@ func (e Connect) decide(p rules) Decision {
 		}
 		return allow("N4", "the host is in mcp."+from.ID+".allowed_hosts")
 	}
-	return p.Host(e.Program, e.HostPort, e.Private)
+	decision := p.Host(e.Program, e.HostPort, e.Private)
+	for _, grant := range e.Publishing {
+		decision = decision.and(p.outsideAllowlist("A2", grant.Subject+" publishes", grant))
+	}
+	return decision
 }
 
 // StartServer starts an MCP server's program. Unconfined is why the kernel sandbox cannot hold it, or "".

@@ -63,6 +63,8 @@ type rules struct {
 	Installed     func(string) bool
 	Granted       func(Grant) bool
 	GrantedForNow func(Grant) bool
+	// defersPublishing may be nil.
+	defersPublishing func() bool
 }
 
 func rulesFor(a authority.Authority, facts Facts) rules {

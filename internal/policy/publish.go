@@ -5,6 +5,18 @@ import (
 	"strings"
 )
 
+// publish decides about a command that publishes. What a line would push is up to git's settings and hooks, so a yes
+// to it cannot stand for a request with a key. Where there are keys, the line's question is therefore put off: on a
+// host that has one, the request's own takes its place, and any other host is not reached without it.
+func (p rules) publish(command string, grant Grant) Decision {
+	decision := p.outsideAllowlist("A2", command+" publishes", grant)
+	if decision.Verdict == Ask && p.defersPublishing != nil && p.defersPublishing() {
+		decision = allow("A2", "")
+		decision.Deferred = []Grant{grant}
+	}
+	return decision
+}
+
 // publishes reports whether a command sends the owner's work to a remote or a registry. A script can
 // publish unseen, so the boundary is the sandbox's proxy; this is the question that an owner expects.
 func publishes(args []string) bool {

@@ -90,7 +90,7 @@ func (l *Line) runBash(ctx context.Context) (int, error) {
 	}
 	// The home is the commands' own, so nothing in it may be read unasked.
 	bash := policy.Invocation{Args: []string{"bash", "--norc", "-c", "--", line}, Stdout: policy.Stdout, Stderr: policy.Stderr}
-	status, err := l.runStep(ctx, policy.Step{Invocations: []policy.Invocation{bash}}, policy.ProgramOf(line))
+	status, err := l.runStep(ctx, policy.Step{Invocations: []policy.Invocation{bash}}, l.Outlet.For(policy.ProgramOf(line), l.Decision.Deferred...))
 	return status, cmp.Or(err, context.Cause(ctx))
 }
 
@@ -111,12 +111,12 @@ func (l *Line) runPipeline(ctx context.Context, pipeline policy.Pipeline) (statu
 		_, err := io.WriteString(l.stream(step.Invocations[0].Stdout), text)
 		return 0, err
 	}
-	return l.runStep(ctx, step, step.Programs())
+	return l.runStep(ctx, step, l.Outlet.For(step.Programs(), decision.Deferred...))
 }
 
-func (l *Line) runStep(ctx context.Context, step policy.Step, programs string) (int, error) {
+func (l *Line) runStep(ctx context.Context, step policy.Step, way outlet.Way) (int, error) {
 	job := sandbox.Job{
-		Dir: l.state.Dir, Stdout: l.stdout, Stderr: l.stderr, Connect: l.Outlet.For(programs),
+		Dir: l.state.Dir, Stdout: l.stdout, Stderr: l.stderr, Connect: way,
 		Hidden: l.Workspace.Paths.For(l.Turn.Authority()).Hidden,
 	}
 	for _, inv := range step.Invocations {
