@@ -162,8 +162,6 @@ func TestAttachments(t *testing.T) {
 		downloads := w.downloads.Load()
 		w.send(inbound{file: &attachment{name: "big.zip", size: 21 << 20}})
 		w.await("too large")
-		w.send(inbound{file: &attachment{name: "voice.ogg", data: []byte("sound"), voice: true}})
-		w.await("transcription.api_url")
 		w.send(inbound{sticker: true})
 		w.await("cannot read that kind")
 		w.want(w.downloads.Load(), downloads, "downloads")

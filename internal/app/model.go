@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"time"
 
 	"baihu/internal/agent"
@@ -47,6 +48,24 @@ func NewModel(ctx context.Context, cfg *config.Config, dialer *egress.Dialer, wa
 	return provider.New(models, func(m config.Model) *http.Client { return clientFor(m, dialer) })
 }
 
+// Models lists the usable ones among the model and its fallbacks, with their addresses and keys. It contacts nothing.
+func (a *App) Models() (usable []config.Model) {
+	primary := a.Config.Model
+	if primary.Provider == "" && !namesAService(primary) {
+		primary.Provider, _ = provider.FromEnvironment(os.Getenv)
+	}
+	for _, m := range slices.Concat([]config.Model{primary}, a.Config.Fallbacks) {
+		if resolved, err := provider.Resolve(m, os.Getenv); err == nil {
+			usable = append(usable, resolved)
+		}
+	}
+	return usable
+}
+
+func namesAService(m config.Model) bool {
+	return m.APIKey.IsSet() || m.APIURL != "" || m.Headers != nil
+}
+
 // otherModel is another model of the configured provider.
 func (a *App) otherModel(ctx context.Context, name string) (agent.Model, error) {
 	cfg := *a.Config
@@ -63,7 +82,7 @@ func choosePrimary(ctx context.Context, m config.Model, dialer *egress.Dialer) (
 	if m.Provider != "" {
 		return resolve(ctx, m, dialer)
 	}
-	if m.APIKey.IsSet() || m.APIURL != "" || m.Headers != nil {
+	if namesAService(m) {
 		// To guess would be to send the key to a service that it may not belong to (S6).
 		return m, hint.With(errors.New("a header, key or api_url is set, but not the provider that it belongs to"),
 			"set BAIHU_PROVIDER, or run: baihu config set default_provider NAME")

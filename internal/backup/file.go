@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"baihu/internal/atomicfile"
 	"baihu/internal/hint"
@@ -22,7 +23,8 @@ func WorkspaceName(paths policy.Paths) string {
 }
 
 // Save puts an archive in a new file that only the owner can read. The file is there whole or not at all.
-func Save(file string, paths policy.Paths, write func(io.Writer) error) error {
+// workspaces are the real paths of the agent's others.
+func Save(file string, paths policy.Paths, workspaces []string, write func(io.Writer) error) error {
 	dir, err := filepath.Abs(filepath.Dir(file))
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -32,8 +34,8 @@ func Save(file string, paths policy.Paths, write func(io.Writer) error) error {
 	}
 	const elsewhere = "name a file elsewhere, or - for the standard output"
 	switch _, err := os.Lstat(file); {
-	case paths.Contains(paths.Workspace, dir):
-		return hint.With(errors.New("a backup cannot go in the workspace, where the agent could read the key in it"), elsewhere)
+	case slices.ContainsFunc(append(workspaces, paths.Workspace), func(workspace string) bool { return paths.Contains(workspace, dir) }):
+		return hint.With(errors.New("a backup cannot go in a workspace, where the agent could read the key in it"), elsewhere)
 	case paths.Contains(paths.BaihuHome, dir):
 		return hint.With(fmt.Errorf("a backup cannot go in %s, where it would be lost with the original", paths.BaihuHome), elsewhere)
 	case err == nil:

@@ -44,8 +44,11 @@ func (b *bot) submitWithFiles(ctx context.Context, a arrival) error {
 
 // attach adds a file to a message as words, a picture or a document.
 func (b *bot) attach(ctx context.Context, in *agent.Input, attachment Attachment, foreign bool, limit int64) (size int64, err error) {
-	if attachment.Voice && b.Config().Transcription.APIURL == "" {
-		return 0, errors.New("voice notes need `transcription.api_url` in the configuration")
+	var listener transcriber
+	if attachment.Voice {
+		if listener, err = b.transcriber(); err != nil {
+			return 0, err
+		}
 	}
 	var data []byte
 	if err = api.ErrTooLarge; attachment.Size <= limit {
@@ -62,7 +65,7 @@ func (b *bot) attach(ctx context.Context, in *agent.Input, attachment Attachment
 	switch image, isImage := llm.ImageOf(data); {
 	case attachment.Voice:
 		var words string
-		words, err = b.transcribe(ctx, attachment.Name, data)
+		words, err = b.transcribe(ctx, listener, attachment.Name, data)
 		addWords(in, words, foreign)
 	case isImage:
 		scaled, err := picture.ForStorage(image)

@@ -32,6 +32,8 @@ type Options struct {
 	Redact  func(string) string
 	// Config returns the configuration that is in force at this moment.
 	Config func() *config.Config
+	// Models returns the model and its fallbacks, unless the day's budget is used up.
+	Models func() ([]config.Model, error)
 	// Turn starts one that has no model, for what a person does with a command.
 	Turn func(authority.Origin) (_ *effect.Turn, release func())
 	// FileInForce is false while a fault in config.toml keeps an earlier configuration in force.

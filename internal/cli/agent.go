@@ -40,6 +40,8 @@ func (s *session) agentCommand() *cobra.Command {
 			*conversation, err = s.latestConversation()
 		} else if chats && *conversation == "" && !command.HasParent() {
 			err = s.offerRepository(command.Context())
+		} else if *conversation == "" {
+			err = s.followChatIfTyped()
 		}
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +34,9 @@ func (s *session) backupCommand() *cobra.Command {
 			file = filepath.Join(args[0], file)
 		} else if len(args) > 0 {
 			file = args[0]
+		} else if here, _ := os.Getwd(); s.isTyped() && repositoryAround(here) != "" { // There it would soon be committed, or read by the agent.
+			home, _ := os.UserHomeDir()
+			file = filepath.Join(home, file)
 		}
 		if file == "-" && s.out.IsTerminal() {
 			return hint.With(errors.New("the archive would be written to the terminal"), "redirect it to a file; with docker exec, leave -t out")
@@ -51,6 +55,13 @@ func (s *session) backupCommand() *cobra.Command {
 		} else if included == "" {
 			s.notify(fmt.Sprintf("The workspace is outside %s, and is left out: %s", paths.BaihuHome, paths.Workspace))
 		}
+		workspaces, err := a.Store.Workspaces()
+		if err != nil {
+			return err
+		}
+		for i := range workspaces {
+			workspaces[i] = cmp.Or(workspace.HostFiles{}.Resolve(workspaces[i]), workspaces[i])
+		}
 		ctx, release := stoppable(command.Context(), anyStop...)
 		defer release()
 		write := func(to io.Writer) error {
@@ -58,7 +69,7 @@ func (s *session) backupCommand() *cobra.Command {
 		}
 		if file == "-" {
 			err = write(os.Stdout)
-		} else if err = backup.Save(file, paths, write); err == nil {
+		} else if err = backup.Save(file, paths, workspaces, write); err == nil {
 			s.out.Line("%s", file)
 		}
 		if err == nil {

@@ -36,6 +36,9 @@ type chat struct {
 }
 
 func (s *session) chat(ctx context.Context, conversation string) error {
+	if err := s.offerUsualActions(ctx); err != nil {
+		return err
+	}
 	model, err := s.openModel(ctx)
 	if err != nil {
 		return err

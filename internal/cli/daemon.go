@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"baihu/internal/config"
 	"baihu/internal/daemon"
+	"baihu/internal/service"
 )
 
 func (s *session) gatewayCommand() *cobra.Command {
@@ -26,6 +28,9 @@ func (s *session) serveCommand(name, short string, gatewayOnly bool) *cobra.Comm
 	port := flags.Uint16("port", 8080, "the `port`, in place of gateway.port; 0 picks a free one")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		options := daemon.Options{Config: s.options, GatewayOnly: gatewayOnly, Out: os.Stdout, Log: os.Stderr, PlainLog: s.progress.IsTerminal()}
+		if home, err := config.HomeDir(os.Getenv); err == nil {
+			options.Log = service.Log(home, os.Stderr)
+		}
 		if flags.Changed("host") {
 			options.Host = host
 		}

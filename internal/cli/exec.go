@@ -23,6 +23,9 @@ func (s *session) execCommand() *cobra.Command {
 		Use: "exec 'COMMAND'", Short: "Run a command exactly as the agent would", Args: oneCommandLine,
 		Long: "Run a command exactly as the agent would. It exits with the command's status, 126 if it was refused, or 124 if it ran out of time.",
 		RunE: func(command *cobra.Command, args []string) error {
+			if err := s.followChatIfTyped(); err != nil {
+				return err
+			}
 			a, err := s.openApp()
 			if err != nil {
 				return err

@@ -14,6 +14,7 @@ import (
 	"baihu/internal/hint"
 	"baihu/internal/policy"
 	"baihu/internal/store"
+	"baihu/internal/terminal"
 	"baihu/internal/workspace"
 )
 
@@ -56,8 +57,10 @@ func repositoryAround(dir string) string {
 func (s *session) offerRepository(ctx context.Context) error {
 	here, _ := os.Getwd()
 	top := repositoryAround(here)
-	if top == "" || s.workspaceIsChosen() {
+	if s.workspaceIsChosen() {
 		return nil
+	} else if top == "" {
+		return s.followChatIfTyped()
 	}
 	cfg, err := s.loadConfig()
 	if err != nil || cfg.WorkspaceDir == here {
@@ -78,7 +81,7 @@ func (s *session) offerRepository(ctx context.Context) error {
 		if answer, err = s.input.Ask(ctx, "Work in "+here+", and from now on wherever baihu starts in this repository? [Y/n] "); err != nil {
 			return err
 		}
-		answer = map[bool]string{true: "yes", false: "no"}[answer == "" || strings.HasPrefix(strings.ToLower(answer), "y")]
+		answer = map[bool]string{true: "yes", false: "no"}[isYesByDefault(answer)]
 		err = db.SetMark(key, answer)
 	}
 	if answer == "yes" {
@@ -121,18 +124,40 @@ func (s *session) latestConversation() (string, error) {
 	return name, err
 }
 
-// whereChatted has a command and its subcommands work in the folder that --continue would resume, if there is one.
+// followChat moves to the folder that --continue would resume, if there is one.
+func (s *session) followChat() (moved bool, _ error) {
+	name, folder, err := s.latestHere()
+	if moved = err == nil && name != "" && folder != s.config.WorkspaceDir; moved {
+		s.options.Workspace = folder
+		s.forgetConfig()
+	}
+	return moved, err
+}
+
+// followChatIfTyped is for a command whose scripts count on the configured workspace.
+func (s *session) followChatIfTyped() error {
+	if !s.isTyped() {
+		return nil
+	}
+	moved, err := s.followChat()
+	if moved {
+		s.notify("workspace " + s.options.Workspace + ", where you have chatted (a script needs --workspace)")
+	}
+	return err
+}
+
+// isTyped reports whether a person gave the command at a prompt. A script that they start there has the terminal too.
+func (s *session) isTyped() bool { return s.progress.IsTerminal() && terminal.IsOwnJob() }
+
+// whereChatted has a command and its subcommands follow the chat.
 func (s *session) whereChatted(command *cobra.Command) *cobra.Command {
 	for _, subcommand := range command.Commands() {
 		s.whereChatted(subcommand)
 	}
 	if run := command.RunE; !command.HasSubCommands() {
 		command.RunE = func(command *cobra.Command, args []string) error {
-			if name, folder, err := s.latestHere(); err != nil {
+			if _, err := s.followChat(); err != nil {
 				return err
-			} else if name != "" && folder != s.config.WorkspaceDir {
-				s.options.Workspace = folder
-				s.forgetConfig()
 			}
 			return run(command, args)
 		}

@@ -14,7 +14,7 @@ import (
 
 func (s *session) grantsCommand() *cobra.Command {
 	return group("grants", "Add, list and revoke standing approvals",
-		&cobra.Command{
+		s.whereChatted(&cobra.Command{
 			Use: "add PROGRAM...", Short: "Approve programs in this workspace; bash stands for any command in its sandbox", Args: cobra.MinimumNArgs(1),
 			RunE: func(_ *cobra.Command, args []string) error {
 				a, err := s.openApp()
@@ -26,7 +26,7 @@ func (s *session) grantsCommand() *cobra.Command {
 				}
 				return err
 			},
-		},
+		}),
 		listCommand("list", "List the standing approvals", "ID ALLOWS WORKSPACE SINCE", fromStore(s, (*store.Store).Grants),
 			func(g store.Grant) []any { return []any{g.ID, g, g.Workspace, g.Time.Format(timeLayout)} }),
 		&cobra.Command{

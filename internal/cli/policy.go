@@ -10,6 +10,9 @@ func (s *session) policyCommand() *cobra.Command {
 	check := &cobra.Command{Use: "check 'COMMAND'", Short: "Print allow, ask or deny, and the reason; run nothing", Args: oneCommandLine}
 	asJSON := jsonFlag(check)
 	check.RunE = func(_ *cobra.Command, args []string) error {
+		if err := s.followChatIfTyped(); err != nil {
+			return err
+		}
 		a, err := s.openApp()
 		if err != nil {
 			return err

@@ -116,7 +116,7 @@ func (c *Config) ChatAddress(text string) (string, error) {
 	return text, nil
 }
 
-// Transcription is the [transcription] section. It is off while APIURL is empty.
+// Transcription is the [transcription] section. While APIURL is empty, the model's provider is asked.
 type Transcription struct {
 	APIURL, Model string
 	APIKey        secret.Value

@@ -28,9 +28,11 @@ type Config struct {
 	Gateway       Gateway
 	Tunnel        Tunnel
 	Transcription Transcription
-	Heartbeat     Heartbeat
-	Web           Web
-	Browser       Browser
+	// HasRustsActionLimit is set if the Rust program wrote the file, and its default for max_actions_per_hour stands.
+	HasRustsActionLimit bool
+	Heartbeat           Heartbeat
+	Web                 Web
+	Browser             Browser
 	// MCP holds the [mcp.NAME] sections.
 	MCP map[string]*MCPServer
 	// Mail and Calendars hold the [mail.NAME] and [calendar.NAME] sections.
@@ -173,7 +175,7 @@ func defaults(home string, channels []ChannelSection) *Config {
 			Level:              "supervised",
 			WorkspaceOnly:      true,
 			AllowedCommands:    []string{"git", "npm", "cargo", "ls", "cat", "grep", "find", "echo", "pwd", "wc", "head", "tail"},
-			MaxActionsPerHour:  600,
+			MaxActionsPerHour:  UsualActionsPerHour,
 			MaxCostPerDayCents: 500,
 		},
 		Undo:    Undo{MaxFileMB: 256, MaxTotalMB: 4096},
@@ -184,3 +186,6 @@ func defaults(home string, channels []ChannelSection) *Config {
 		Heartbeat: Heartbeat{Enabled: true, IntervalMinutes: 30},
 	}
 }
+
+// The defaults for max_actions_per_hour.
+const UsualActionsPerHour, rustsActionsPerHour = 600, 20

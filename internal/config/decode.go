@@ -66,6 +66,7 @@ func decode(f *file, pending *secret.Key) *reading {
 			r.pairPrices(entry, &c.Fallbacks[i])
 		}
 	}
+	c.HasRustsActionLimit = root.get("runtime") != nil && c.Autonomy.MaxActionsPerHour == rustsActionsPerHour
 	if len(r.lacking) > 0 {
 		r.warnings = append(r.warnings, fmt.Sprintf("%s: ignoring settings for features that baihu does not have: %s",
 			f.path, strings.Join(slices.Compact(r.lacking), ", ")))

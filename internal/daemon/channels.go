@@ -38,6 +38,11 @@ func (d *Daemon) runChannel(ctx context.Context, kind channel.Kind, s *settings)
 	return channel.Run(ctx, channel.Options{
 		Kind: kind, Service: service, Store: d.store, Inbox: d.inbox, Outbox: d.outbox, Relay: &d.relay, Dialer: s.app.Dialer, Log: d.log, Redact: d.redact,
 		Config: func() *config.Config { return d.Access().Config },
+		Models: func() ([]config.Model, error) {
+			a, release := d.App()
+			defer release()
+			return a.Models(), a.Budget.MaySpend()
+		},
 		Turn: func(origin authority.Origin) (*effect.Turn, func()) {
 			a, release := d.App()
 			return a.Turn(origin, nil, nil), release

@@ -57,7 +57,7 @@ func (t *Turn) record(j Judged, given answered, counts bool) error {
 			wait, err = ledger.TakeAction(r.Time, limit)
 		}
 		if wait > 0 {
-			over := policy.Refuse("A5", "the limit of %d actions an hour (autonomy.max_actions_per_hour) is used up; the next is possible in %s",
+			over := policy.Refuse("A5", "the limit of %d actions an hour (autonomy.max_actions_per_hour) is used up; the next is possible in %s, or the owner can raise it with baihu config set",
 				limit, (wait + time.Second).Truncate(time.Second))
 			refused, r.Outcome, r.Rule, r.Reason = over, store.Refused, over.Rule, over.Reason
 		}

@@ -131,6 +131,15 @@ func (s *Store) LatestAtTerminal(folder, realFolder string) (name string, err er
 	return name, err
 }
 
+// Workspaces lists the folders that conversations work in.
+func (s *Store) Workspaces() ([]string, error) {
+	folders, err := list(s, func(folder *string) columns { return columns{folder} }, "SELECT DISTINCT workspace FROM conversations WHERE workspace != ''")
+	for i := range folders {
+		folders[i] = s.fromHome(folders[i])
+	}
+	return folders, err
+}
+
 // MoveConversation gives a stored conversation another workspace.
 func (s *Store) MoveConversation(name, folder string) error {
 	return s.exec("UPDATE conversations SET workspace = ?1 WHERE name = ?2 AND workspace != ?1", s.withinHome(folder), name)

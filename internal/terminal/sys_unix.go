@@ -54,3 +54,10 @@ func passKeys(file *os.File) (restore func(), _ error) {
 	passing.Cc[unix.VMIN], passing.Cc[unix.VTIME] = 1, 0
 	return func() { _ = unix.IoctlSetTermios(fd, setSettings, normal) }, unix.IoctlSetTermios(fd, setSettings, &passing)
 }
+
+// IsOwnJob reports whether this process is in another group than its parent. What is typed at a shell's prompt is, and a script's command is not.
+func IsOwnJob() bool {
+	own, _ := unix.Getpgid(0)
+	parents, err := unix.Getpgid(os.Getppid())
+	return err == nil && own != parents
+}

@@ -91,3 +91,6 @@ func passKeys(file *os.File) (restore func(), _ error) {
 	}
 	return func() { _ = windows.SetConsoleMode(console, normal) }, windows.SetConsoleMode(console, normal&^(windows.ENABLE_LINE_INPUT|windows.ENABLE_ECHO_INPUT))
 }
+
+// IsOwnJob cannot be told here.
+func IsOwnJob() bool { return false }

@@ -91,6 +91,7 @@ func Base(configured, usualOrigin, usualPath string) string {
 type Request struct {
 	Method, URL   string
 	Authorization string
+	Header        http.Header
 	// Chat sets this call's rate limit apart from that of others to the same URL.
 	Chat string
 	JSON any
@@ -225,6 +226,7 @@ func (c *Client) exchange(ctx context.Context, r Request, limit int64) (status i
 	if err != nil {
 		return 0, nil, nil, fmt.Errorf("the address or token for %s is malformed", c.Name)
 	}
+	maps.Copy(request.Header, r.Header)
 	request.Header.Set("User-Agent", cmp.Or(c.UserAgent, "baihu"))
 	for name, value := range map[string]string{"Content-Type": mediaType, "Authorization": r.Authorization} {
 		if value != "" {
