@@ -12,22 +12,22 @@ import (
 	"baihu/internal/sandbox"
 )
 
-// timeout is many times what the largest ordinary document takes.
-const timeout = 2 * time.Minute
-
 // Reader converts documents in a sandbox of its own.
-type Reader struct{ *sandbox.Own }
+type Reader struct {
+	*sandbox.Own
+	timeout time.Duration
+}
 
 // NewReader starts nothing.
 func NewReader(options sandbox.Options) (Reader, error) {
 	options.Limits.MemoryMB = maxMemoryMB
 	own, err := sandbox.NewOwn(options, "documents")
-	return Reader{own}, err
+	return Reader{own, 2 * time.Minute}, err // Many times what the largest ordinary document takes.
 }
 
 // Convert is the function [Convert], in the sandbox. It ends early once w fails.
 func (r Reader) Convert(ctx context.Context, w io.Writer, file io.Reader, first int) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("reading it took more than %s", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("reading it took more than %s", r.timeout))
 	defer cancel()
 	var cause strings.Builder
 	status, err := r.Filter(ctx, []string{childArgument, strconv.Itoa(first)}, file, w, &cause)

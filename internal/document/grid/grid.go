@@ -1,7 +1,10 @@
 // Package grid writes rows of cells as a Markdown table.
 package grid
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Table takes the first row as the heading.
 func Table(rows [][]string) string {
@@ -18,6 +21,19 @@ func Table(rows [][]string) string {
 		table.WriteString(Row(append(row, make([]string, width-len(row))...)))
 	}
 	return table.String()
+}
+
+// Lines is for a table within a cell, where Markdown has none.
+func Lines(rows [][]string) string {
+	var text strings.Builder
+	for _, row := range rows {
+		cells := slices.DeleteFunc(row, func(cell string) bool { return strings.TrimSpace(cell) == "" })
+		for i, cell := range cells {
+			cells[i] = strings.TrimSpace(cell)
+		}
+		text.WriteString(strings.Join(cells, "; ") + "\n")
+	}
+	return text.String()
 }
 
 // Heading starts a table.

@@ -44,6 +44,16 @@ func (s section) date(days float64, from1904 bool) string {
 			text.WriteString([]string{"上午", "下午"}[moment.Hour()/12])
 		case t.code[0] == '[':
 			pad(milliseconds / map[byte]int64{'h': 3600_000, 'm': 60_000, 's': 1000}[t.code[1]])
+		case t.code[0] == 'a' && s.locale == "411":
+			text.WriteString(string([]rune("日月火水木金土")[moment.Weekday()]) + strings.Repeat("曜日", min(len(t.code)-3, 1)))
+		case t.code[0] == 'a':
+			text.WriteString(strings.Repeat("星期", min(len(t.code)-3, 1)) + string([]rune("日一二三四五六")[moment.Weekday()]))
+		case t.code[0] == 'g':
+			name, _ := s.era(moment)
+			text.WriteString(name)
+		case t.code[0] == 'e':
+			_, year := s.era(moment)
+			pad(int64(year))
 		case t.code[0] == 'y':
 			spell("06", "06", "2006")
 		case t.code[0] == 'm' && len(t.code) <= 2 && (s.neighbour(i, -1) == 'h' || s.neighbour(i, 1) == 's'):
@@ -65,6 +75,19 @@ func (s section) date(days float64, from1904 bool) string {
 		}
 	}
 	return text.String()
+}
+
+// era counts years as Japan and Taiwan do.
+func (s section) era(moment time.Time) (name string, year int) {
+	if s.locale == "404" && moment.Year() > 1911 {
+		return "民國", moment.Year() - 1911
+	}
+	for i, start := range []int{2019_05_01, 1989_01_08, 1926_12_25, 1912_07_30, 1868_09_08} {
+		if s.locale == "411" && number(moment.Format("20060102")) >= start {
+			return strings.Fields("令和 平成 昭和 大正 明治")[i], moment.Year() - start/1_00_00 + 1
+		}
+	}
+	return "", moment.Year()
 }
 
 // neighbour is the letter of the nearest part of a date before or after token i, which tells minutes from months.

@@ -34,6 +34,8 @@ type token struct{ code, literal string }
 type section struct {
 	tokens    []token
 	condition string
+	// locale is the end of its ID in hexadecimal, such as 804 for China.
+	locale string
 }
 
 func (s section) index(codes ...string) int {
@@ -71,9 +73,7 @@ func parseFormat(format string) []section {
 			t.code, rest = "下午", format[len("上午/下午"):]
 		case strings.HasPrefix(lower, "e+") || strings.HasPrefix(lower, "e-"):
 			t, rest = token{"E", format[:2]}, format[2:]
-		case strings.HasPrefix(lower, "aaa"):
-			t.code, rest = "dddd", strings.TrimLeft(format, "aA")
-		case strings.ContainsAny(lower[:1], "ymdhs"):
+		case strings.ContainsAny(lower[:1], "ymdhs") || strings.HasPrefix(lower, "aaa") || s.locale != "" && (first == "g" || first == "e"):
 			rest = strings.TrimLeft(format, lower[:1]+strings.ToUpper(first))
 			t.code = strings.ToLower(format[:len(format)-len(rest)])
 		case strings.ContainsAny(first, "0#?.,%/@"):
@@ -95,7 +95,8 @@ func (s *section) bracket(inside string) (t token) {
 	case strings.ContainsAny(inside[:1], "<>="):
 		s.condition = inside
 	case inside[0] == '$':
-		t.literal, _, _ = strings.Cut(inside[1:], "-")
+		t.literal, s.locale, _ = strings.Cut(inside[1:], "-")
+		s.locale = s.locale[max(len(s.locale)-3, 0):]
 	case strings.Trim(lower, "hms") == "":
 		t.code = "[" + lower
 	}
@@ -118,7 +119,7 @@ func display(stored, format string, from1904 bool) string {
 		return general(value)
 	}
 	s, signed := choose(parseFormat(format), value)
-	if slices.ContainsFunc(s.tokens, func(t token) bool { return t.code != "" && strings.ContainsAny(t.code[:1], "ymdhs[") }) {
+	if slices.ContainsFunc(s.tokens, func(t token) bool { return t.code != "" && strings.ContainsAny(t.code[:1], "ymdhsage[") }) {
 		return s.date(value, from1904)
 	}
 	text := s.number(math.Abs(value))
@@ -142,9 +143,16 @@ func choose(sections []section, value float64) (_ section, signed bool) {
 	return sections[len(usual)], len(sections) == 1 || sections[0].condition != ""
 }
 
-// general has the 15 digits that a spreadsheet keeps.
+// significant has the 15 digits that a spreadsheet keeps, or all those of a whole number that is exact.
+func significant(value float64) string {
+	if value == math.Trunc(value) && math.Abs(value) < 1<<53 {
+		return strconv.FormatFloat(value, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(value, 'e', 14, 64)
+}
+
 func general(value float64) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', 14, 64), 64)
+	rounded, _ := strconv.ParseFloat(significant(value), 64)
 	if size := math.Abs(value); size != 0 && (size < 1e-9 || size >= 1e21) {
 		return strconv.FormatFloat(rounded, 'E', -1, 64)
 	}
@@ -153,7 +161,7 @@ func general(value float64) string {
 
 // fixed rounds halves up, as they stand in decimal.
 func fixed(value float64, decimals int) (whole, fraction string) {
-	exact, ok := new(big.Rat).SetString(strconv.FormatFloat(value, 'e', 14, 64))
+	exact, ok := new(big.Rat).SetString(significant(value))
 	if !ok {
 		return "", ""
 	}

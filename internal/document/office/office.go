@@ -29,26 +29,36 @@ type archive struct {
 	parts map[string]*zip.File
 	out   io.Writer
 	// first is the first slide or sheet that is wanted, from 1.
-	first int
-	wrote bool
+	first             int
+	wrote, isEmbedded bool
+	templates         []string
 	// err ends the reading.
 	err error
 }
 
 // Convert writes Markdown. In a deck or a workbook it starts with the slide or sheet first, which counts from 1.
 func Convert(w io.Writer, data []byte, first int) error {
-	reader, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return errors.New("it is damaged or cut short: its zip archive cannot be opened")
+	a := &archive{out: w, first: first}
+	if a.read(bytes.NewReader(data)); !a.wrote {
+		a.fail(errors.New("the document is empty: it has no text"))
 	}
-	a := &archive{parts: map[string]*zip.File{}, out: w, first: first}
+	return a.err
+}
+
+func (a *archive) read(data *bytes.Reader) {
+	reader, err := zip.NewReader(data, data.Size())
+	if err != nil {
+		a.fail(errors.New("it is damaged or cut short: its zip archive cannot be opened"))
+		return
+	}
+	a.parts = map[string]*zip.File{}
 	for _, part := range reader.File {
 		a.parts[strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))] = part
 	}
 	main := a.relations("").first("officeDocument")
 	switch {
 	case a.parts["meta-inf/manifest.xml"] != nil && main == "":
-		a.openDocument()
+		a.openDocument("")
 	case strings.Contains(main, "workbook.xml"):
 		a.workbook(main)
 	case strings.Contains(main, "presentation"):
@@ -58,10 +68,6 @@ func Convert(w io.Writer, data []byte, first int) error {
 	default:
 		a.fail(errors.New("it is a zip archive, and holds no Word, Excel, PowerPoint or OpenDocument file that can be read"))
 	}
-	if !a.wrote {
-		a.fail(errors.New("the document is empty: it has no text"))
-	}
-	return a.err
 }
 
 func (a *archive) fail(err error) { a.err = cmp.Or(a.err, err) }
@@ -86,6 +92,14 @@ func (a *archive) section(kind string, number int, name string) bool {
 		a.block(strings.TrimSuffix(fmt.Sprintf("## %s %d: %s", kind, number, name), ": "))
 	}
 	return number >= a.first && a.err == nil
+}
+
+// template writes the words that a slide's master puts on it, unless an earlier slide has had them.
+func (a *archive) template(text string) {
+	if text = strings.Join(strings.Fields(text), " "); text != "" && !slices.Contains(a.templates, text) {
+		a.templates = append(a.templates, text)
+		a.block("From the slide's template: " + text)
+	}
 }
 
 // counted fails if the first slide or sheet that is wanted is past the last.
@@ -168,6 +182,20 @@ const maxNesting = 500
 // stream hands visit each element that has been read whole, without holding the rest of the part. For an element that
 // enter accepts, it hands over the children instead.
 func (a *archive) stream(name string, enter func(*node) bool, visit func(*node)) {
+	if content := a.open(name); content != nil {
+		defer content.Close()
+		a.damaged(name, a.decode(content, enter, visit))
+	}
+}
+
+func (a *archive) damaged(name string, err error) {
+	if err != nil {
+		a.fail(fmt.Errorf("it is damaged: %.100s: %w", name, err))
+	}
+}
+
+// open returns nil if it has failed the archive.
+func (a *archive) open(name string) io.ReadCloser {
 	part := a.parts[strings.ToLower(name)]
 	switch {
 	case part == nil:
@@ -177,21 +205,17 @@ func (a *archive) stream(name string, enter func(*node) bool, visit func(*node))
 	case part.UncompressedSize64 > maxPartBytes, part.UncompressedSize64 > max(smallPartBytes, maxRatio*part.CompressedSize64):
 		a.fail(fmt.Errorf("it looks like a zip bomb: %d bytes of it unpack to %d MiB", part.CompressedSize64, part.UncompressedSize64>>20))
 	default:
-		if err := a.decode(part, enter, visit); err != nil {
-			a.fail(fmt.Errorf("it is damaged: %.100s: %w", name, err))
-		}
+		content, err := part.Open()
+		a.damaged(name, err)
+		return content
 	}
+	return nil
 }
 
 // ErrEncrypted is the cause for a document that opens only with a password.
 var ErrEncrypted = errors.New("it is encrypted, and opens only with its password; ask for a copy that has none")
 
-func (a *archive) decode(part *zip.File, enter func(*node) bool, visit func(*node)) error {
-	content, err := part.Open()
-	if err != nil {
-		return err
-	}
-	defer content.Close()
+func (a *archive) decode(content io.Reader, enter func(*node) bool, visit func(*node)) error {
 	decoder := xml.NewDecoder(content)
 	decoder.CharsetReader = charset.NewReaderLabel
 	var open []*node

@@ -3,42 +3,44 @@ package office
 import (
 	"cmp"
 	"strings"
-
-	"baihu/internal/document/grid"
 )
 
-// maxRepeats bounds a run of equal rows, cells or spaces, which a few bytes can declare.
-const maxRepeats = 1000
+// The size of a sheet bounds a run of equal rows or cells, which a few bytes can declare.
+const maxRows, maxColumns = 1 << 20, 1 << 14
 
 func repeats(n *node, attribute string) int { return max(number(n.attr(attribute)), 1) }
 
 // openText reads OpenDocument's paragraphs, lists and tables.
 type openText struct {
+	*archive
 	listStyles map[string]*node
 	// listStyle and depth belong to the list that is being read.
 	listStyle *node
 	depth     int
+	inCell    bool
 	// counts holds where the latest list of each style has got to, which a later one may continue.
 	counts map[*node]*[listLevels]int
 }
 
-func (a *archive) openDocument() {
-	if len(a.tree("META-INF/manifest.xml").all("encryption-data")) > 0 {
+// openDocument takes the folder of one that is embedded, or "".
+func (a *archive) openDocument(folder string) {
+	if len(a.tree(folder+"META-INF/manifest.xml").all("encryption-data")) > 0 {
 		a.fail(ErrEncrypted)
 		return
 	}
-	o := openText{listStyles: map[string]*node{}, counts: map[*node]*[listLevels]int{}}
+	o := openText{archive: a, listStyles: map[string]*node{}, counts: map[*node]*[listLevels]int{}}
 	learnStyles := func(styles *node) {
 		for _, style := range styles.all("list-style") {
 			o.listStyles[style.attr("name")] = style
 		}
 	}
-	styles := a.tree("styles.xml")
+	styles := a.tree(folder + "styles.xml")
 	learnStyles(styles)
 	table, kind, count, wanted := sheetTable{archive: a}, "", 0, true
+	margins := map[string]string{}
 	enter := func(n *node) bool {
 		switch {
-		case named("text", "spreadsheet", "presentation", "drawing")(n):
+		case kind == "" && named("text", "spreadsheet", "presentation", "drawing", "chart")(n):
 			kind = n.name
 		case n.name == "table" && kind == "spreadsheet":
 			table.end()
@@ -49,21 +51,25 @@ func (a *archive) openDocument() {
 		}
 		return true
 	}
-	a.stream("content.xml", enter, func(n *node) {
+	a.stream(folder+"content.xml", enter, func(n *node) {
 		switch {
 		case kind == "":
 			learnStyles(n)
+		case strings.HasSuffix(n.name, "er-decl"): // A header or a footer.
+			margins[n.attr("name")] = n.content()
 		case n.name == "page":
 			if count++; a.section("Slide", count, "") {
 				a.block(o.text(n))
+				a.template(margins[n.attr("use-header-name")] + " " + margins[n.attr("use-footer-name")])
+				o.master(styles, n.attr("master-page-name"))
 			}
 		case !wanted:
 		case n.name == "table-row":
 			cells := o.row(n)
-			for i := 0; i < min(repeats(n, "number-rows-repeated"), maxRepeats) && len(cells) > 0; i++ {
+			for i := 0; i < min(repeats(n, "number-rows-repeated"), maxRows) && len(cells) > 0 && a.err == nil; i++ {
 				table.add(cells)
 			}
-		case kind == "text":
+		case kind == "text", kind == "chart", n.name == "shapes":
 			a.block(o.text(n))
 		}
 	})
@@ -79,18 +85,33 @@ func (a *archive) openDocument() {
 	}
 }
 
+// master leaves out the frames that only say how a slide's own are to look.
+func (o openText) master(styles *node, name string) {
+	for _, master := range styles.at("master-styles").all("master-page") {
+		for i := 0; master.attr("name") == name && i < len(master.children); i++ {
+			if shape := master.children[i]; shape.name != "notes" && (shape.attr("class") == "" || shape.attr("class") == "footer") {
+				o.template(o.text(shape))
+			}
+		}
+	}
+}
+
 // row has the cells that are not empty, each as the program that saved it showed it.
 func (o openText) row(n *node) map[int]string {
 	cells, column := map[int]string{}, 0
+	o.inCell = true
 	for _, cell := range n.children {
 		if !strings.HasSuffix(cell.name, "table-cell") {
 			continue
 		}
+		if len(cell.children) > 1 && cell.children[0].name == "annotation" { // The value comes first.
+			cell.children = append(cell.children[1:], cell.children[0])
+		}
 		text, count := cmp.Or(strings.TrimSpace(o.text(cell)), cell.attr("date-value"), cell.attr("value")), repeats(cell, "number-columns-repeated")
-		for i := 0; i < min(count, maxRepeats) && text != ""; i++ {
+		for i := 0; i < min(count, maxColumns-column) && text != ""; i++ {
 			cells[column+i] = text
 		}
-		column += min(count, 1<<14)
+		column += min(count, maxColumns)
 	}
 	return cells
 }
@@ -103,6 +124,8 @@ func (o openText) text(n *node) string {
 		return n.join(o.inline) + "\n"
 	case "h":
 		return heading(number(n.attr("outline-level")), n.join(o.inline)) + "\n"
+	case "object":
+		return o.embedded(n.attr("href"))
 	case "desc":
 		return picture(n.content())
 	case "frame":
@@ -122,14 +145,12 @@ func (o openText) text(n *node) string {
 		for _, row := range n.all("table-row") {
 			var cells []string
 			for column, text := range o.row(row) {
-				if column < maxRepeats {
-					cells = append(cells, make([]string, max(column+1-len(cells), 0))...)
-					cells[column] = text
-				}
+				cells = append(cells, make([]string, max(column+1-len(cells), 0))...)
+				cells[column] = text
 			}
 			rows = append(rows, cells)
 		}
-		return grid.Table(rows)
+		return tableIn(o.inCell)(rows)
 	}
 	return n.join(o.text)
 }

@@ -9,6 +9,7 @@ import (
 func (a *archive) presentation(main string) {
 	targets, slides := a.relations(main).byID(), a.tree(main).at("sldIdLst").all("sldId")
 	a.counted(len(slides), "slides")
+	read := map[string]bool{"": true}
 	for i, id := range slides {
 		if !a.section("Slide", i+1, "") {
 			continue
@@ -17,6 +18,14 @@ func (a *archive) presentation(main string) {
 		related := a.relations(part)
 		d := drawing{a, related.byID()}
 		a.stream(part, named("sld", "cSld", "spTree"), func(shape *node) { a.block(d.text(shape)) })
+		for part := related.first("slideLayout"); !read[part]; part = a.relations(part).first("slideMaster") {
+			read[part] = true
+			for _, shape := range a.tree(part).all("sp") {
+				if shape.at("nvSpPr", "nvPr", "ph") == nil { // A placeholder's words are only a prompt.
+					a.template(drawing{archive: a}.text(shape))
+				}
+			}
+		}
 		for _, shape := range a.tree(related.first("notesSlide")).all("sp") {
 			if notes := d.text(shape); shape.at("nvSpPr", "nvPr", "ph").attr("type") == "body" && strings.TrimSpace(notes) != "" {
 				a.block("Notes: " + notes)
@@ -34,7 +43,11 @@ type drawing struct {
 func (d drawing) text(n *node) string {
 	switch n.name {
 	case "t":
-		return n.content()
+		if n.at("p") == nil { // A diagram's holds paragraphs.
+			return n.content()
+		}
+	case "oleObj":
+		return d.embedded(d.targets[n.relation()])
 	case "br":
 		return "\n"
 	case "r":

@@ -2,6 +2,7 @@ package office
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -13,16 +14,22 @@ type wordText struct {
 	*archive
 	targets map[string]string
 	styles  map[string]*node
-	// lists holds each list's definition, and counts where each definition has got to.
-	lists  map[string]*node
-	counts map[*node]*[listLevels]int
+	lists   map[string]wordList
+	inCell  bool
+}
+
+// wordList has the definition and the first number of each level, and how many items each has had.
+type wordList struct {
+	levels [listLevels]*node
+	starts [listLevels]int
+	counts *[listLevels]int
 }
 
 const listLevels = 9
 
 func (a *archive) word(main string) {
 	related := a.relations(main)
-	w := wordText{archive: a, targets: related.byID(), styles: map[string]*node{}, lists: map[string]*node{}, counts: map[*node]*[listLevels]int{}}
+	w := wordText{archive: a, targets: related.byID(), styles: map[string]*node{}, lists: map[string]wordList{}}
 	for _, style := range a.tree(related.first("styles")).all("style") {
 		w.styles[style.attr("styleId")] = style
 	}
@@ -52,17 +59,33 @@ func noteMark(kind string, n *node) string {
 	return "[^" + strings.TrimSuffix(strings.TrimPrefix(kind, "footnote"), "Reference") + n.attr("id") + "]"
 }
 
-func (w wordText) readLists(numbering *node) {
-	definitions := map[string]*node{}
-	for _, definition := range numbering.all("abstractNum") {
-		definitions[definition.attr("abstractNumId")] = definition
+func levelOf(text string) int { return min(max(number(text), 0), listLevels-1) }
+
+func (l *wordList) define(levels *node) {
+	for _, level := range levels.all("lvl") {
+		i := levelOf(level.attr("ilvl"))
+		l.levels[i], l.starts[i] = level, number(level.at("start").attr("val"))
 	}
-	for _, list := range numbering.all("num") {
-		definition := definitions[list.at("abstractNumId").attr("val")]
-		if definition != nil && len(list.all("startOverride")) > 0 {
-			definition = new(*definition) // It counts by itself.
+}
+
+func (w wordText) readLists(numbering *node) {
+	definitions := map[string]wordList{}
+	for _, definition := range numbering.all("abstractNum") {
+		list := wordList{counts: new([listLevels]int)}
+		list.define(definition)
+		definitions[definition.attr("abstractNumId")] = list
+	}
+	for _, n := range numbering.all("num") {
+		list, defined := definitions[n.at("abstractNumId").attr("val")]
+		list.define(n)
+		for _, override := range n.all("lvlOverride") {
+			if start := override.at("startOverride"); start != nil { // It then counts by itself.
+				list.starts[levelOf(override.attr("ilvl"))], list.counts = number(start.attr("val")), new([listLevels]int)
+			}
 		}
-		w.lists[list.attr("numId")] = definition
+		if defined {
+			w.lists[n.attr("numId")] = list
+		}
 	}
 }
 
@@ -87,6 +110,8 @@ func (w wordText) text(n *node) string {
 		return picture(n.attr("descr"))
 	case "chart", "relIds":
 		return "\n" + w.graphic(n, w.targets)
+	case "OLEObject":
+		return w.embedded(w.targets[n.relation()])
 	case "hyperlink":
 		return link(n.join(w.text), w.targets[n.relation()])
 	case "txbxContent":
@@ -99,6 +124,8 @@ func (w wordText) text(n *node) string {
 		return w.paragraph(n) + "\n"
 	case "tbl":
 		var rows [][]string
+		table := tableIn(w.inCell)
+		w.inCell = true
 		for _, row := range n.all("tr") {
 			cells := blanks(number(row.at("trPr", "gridBefore").attr("val")))
 			for _, cell := range row.all("tc") {
@@ -106,9 +133,16 @@ func (w wordText) text(n *node) string {
 			}
 			rows = append(rows, cells)
 		}
-		return grid.Table(rows)
+		return table(rows)
 	}
 	return n.join(w.text)
+}
+
+func tableIn(cell bool) func([][]string) string {
+	if cell {
+		return grid.Lines
+	}
+	return grid.Table
 }
 
 // blanks are the cells that a wide one covers.
@@ -128,7 +162,7 @@ func (w wordText) paragraph(n *node) string {
 	if strings.TrimSpace(text) == "" {
 		return ""
 	}
-	text = w.label(w.lists[w.property(n, "numPr", "numId")], min(max(number(w.property(n, "numPr", "ilvl")), 0), listLevels-1)) + text
+	text = w.lists[w.property(n, "numPr", "numId")].label(levelOf(w.property(n, "numPr", "ilvl"))) + text
 	id := n.at("pPr", "pStyle").attr("val")
 	style := strings.ToLower(cmp.Or(w.styles[id].at("name").attr("val"), id))
 	if level, isHeading := strings.CutPrefix(style, "heading"); isHeading || style == "title" {
@@ -140,15 +174,11 @@ func (w wordText) paragraph(n *node) string {
 }
 
 // label is an item's bullet or its number, such as 4.2 or (b), by which the text may refer to it.
-func (w wordText) label(list *node, level int) string {
-	levels := list.all("lvl")
-	if level >= len(levels) {
+func (list wordList) label(level int) string {
+	levels, counts := list.levels, list.counts
+	if levels[level] == nil {
 		return ""
 	}
-	if w.counts[list] == nil {
-		w.counts[list] = new([listLevels]int)
-	}
-	counts := w.counts[list]
 	counts[level]++
 	clear(counts[level+1:])
 	label := levels[level].at("lvlText").attr("val")
@@ -157,7 +187,11 @@ func (w wordText) label(list *node, level int) string {
 	}
 	for i, l := range levels[:level+1] {
 		counts[i] = max(counts[i], 1)
-		label = strings.ReplaceAll(label, "%"+strconv.Itoa(i+1), ordinal(number(l.at("start").attr("val"))+counts[i]-1, l.at("numFmt").attr("val")))
+		format := l.at("numFmt").attr("val")
+		if levels[level].at("isLgl") != nil { // Article II has section 2.1.
+			format = ""
+		}
+		label = strings.ReplaceAll(label, "%"+strconv.Itoa(i+1), ordinal(list.starts[i]+counts[i]-1, format))
 	}
 	if label == "" {
 		return ""
@@ -172,13 +206,17 @@ func ordinal(n int, format string) (text string) {
 		return ""
 	case n < 1 || n > 3999:
 		return strconv.Itoa(n)
+	case format == "decimalZero":
+		return fmt.Sprintf("%02d", n)
+	case strings.HasPrefix(format, "decimalEnclosedCircle") && n <= 20:
+		return string(rune('①' + n - 1))
 	case strings.HasSuffix(format, "Letter") || strings.EqualFold(format, "a"):
 		text = strings.Repeat(string(rune('a'+(n-1)%26)), (n+25)/26)
 	case strings.HasSuffix(format, "Roman") || strings.EqualFold(format, "i"):
 		for i, value := range []int{1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1} {
 			text, n = text+strings.Repeat(strings.Fields("m cm d cd c xc l xl x ix v iv i")[i], n/value), n%value
 		}
-	case strings.Contains(format, "Counting") && n < 100:
+	case (strings.Contains(format, "Counting") || strings.HasPrefix(format, "一")) && n < 100:
 		digits := strings.Split(" 一二三四五六七八九", "")
 		if text = digits[n%10]; n >= 10 {
 			text = strings.TrimPrefix(digits[n/10], "一") + "十" + text

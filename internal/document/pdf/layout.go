@@ -52,12 +52,17 @@ func (l *layout) add(text string, at spot, tracking float64) {
 		l.spaced = true
 		return
 	}
+	if len(text) > 2 && !strings.ContainsFunc(text, func(r rune) bool { return !isRTL(r) }) {
+		runes := []rune(text) // A ligature's letters are in the order of reading, and its line is yet to be turned round.
+		slices.Reverse(runes)
+		text = string(runes)
+	}
 	em := max(at.size, l.last.size)
 	gap, sameLine := at.left-l.last.right, len(l.runs) > 0 && at.angle == l.last.angle && math.Abs(at.y-l.last.y) < em/2
 	if sameLine && text == l.lastText && math.Abs(at.left-l.last.left) < (at.right-at.left)/4 {
 		return // Drawn twice, to look bold.
 	}
-	if !sameLine || gap > columnGap*em || at.right < l.last.left-em {
+	if !sameLine || gap > columnGap*em || at.right < l.last.left-min(em, 2*at.size) {
 		l.runs = append(l.runs, run{spot: at})
 	}
 	r := &l.runs[len(l.runs)-1]
@@ -94,10 +99,15 @@ func isUnspaced(text string) bool {
 	return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana)
 }
 
+func class(r rune) bidi.Class {
+	properties, _ := bidi.LookupRune(r)
+	return properties.Class()
+}
+
+func isRTL(r rune) bool { return r >= 0x590 && (class(r) == bidi.R || class(r) == bidi.AL) }
+
 // logical turns a line that is drawn from the left into the order of reading, if it is mostly Arabic or Hebrew.
 func logical(text []byte) []byte {
-	class := func(r rune) bidi.Class { p, _ := bidi.LookupRune(r); return p.Class() }
-	isRTL := func(r rune) bool { return r >= 0x590 && (class(r) == bidi.R || class(r) == bidi.AL) }
 	isLTR := func(r rune) bool { c := class(r); return c == bidi.L || c == bidi.EN || c == bidi.AN }
 	runes := []rune(string(text))
 	if !slices.ContainsFunc(runes, isRTL) {
