@@ -199,5 +199,6 @@ func searchGemini(ctx context.Context, service *wire.Service, query string) (fou
 			cite(&found, citation{URL: chunk.Web.URI, Title: chunk.Web.Title})
 		}
 	}
+	resolveGrounding(ctx, *service.Client, found.Pages)
 	return found, err
 }
