@@ -17,33 +17,37 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"baihu/internal/browser"
+	mt "baihu/internal/modeltest"
 )
 
 // BenchmarkBesidePlaywright takes the same steps through Django's admin site with both. BAIHU_TEST_PLAYWRIGHT names the
 // cli.js of @playwright/mcp. baihu's time is that between two requests to the model, so it includes the gate and the record.
+// Both keep one browser throughout, and a first round fills their caches.
 func BenchmarkBesidePlaywright(b *testing.B) {
 	cli := os.Getenv("BAIHU_TEST_PLAYWRIGHT")
 	if cli == "" {
 		b.Skip("needs BAIHU_TEST_PLAYWRIGHT")
 	}
 	address := startDjango(b)
-	site, o := "http://"+address+"/admin/", newOwner(b, setup{allowed: []string{address}, settings: "[agent]\nmax_steps = 500\n"})
+	site, o := "http://"+address+"/admin/", newOwner(b, setup{allowed: []string{address}, settings: "[agent]\nmax_steps = 500\n[autonomy]\nmax_actions_per_hour = 10000\n"})
 	o.Run("browser", "allow", site).Want(0)
 	signIn := []step{open(site, ""), do("type", "Username", "admin", ""), do("type", "Password", password, ""), click("Log in", "Site administration")}
 	round := []step{
 		open(site, ""), click("Users", ""), do("type", "Search", "adm", ""), open(site+"auth/user/1/change/", ""), do("type", "First name", "A", ""),
 		click("Staff status", ""), open(site+"auth/group/add/", ""), click("Change password", ""),
 	}
-	playwright := startPlaywright(b, cli)
-	for _, s := range signIn {
+	playwright, daemon := startPlaywright(b, cli), o.Daemon()
+	turn := func() { daemon.Do("POST", "/webhook", `{"message": "go", "conversation": "a"}`).Want(http.StatusOK) }
+	o.run(turn, slices.Concat(signIn, round)...)
+	for _, s := range slices.Concat(signIn, round) {
 		playwright(s)
 	}
 	ours, theirs := map[string][]time.Duration{}, map[string][]time.Duration{}
 	var ourBytes, theirBytes, ourControls, theirControls int
 	for b.Loop() {
-		first := len(o.model.Requests()) + len(signIn)
-		results := o.say("go", slices.Concat(signIn, round)...)[len(signIn):]
-		requests := o.model.Requests()[first:]
+		first := len(o.model.Requests())
+		results := o.run(turn, round...)
+		requests := slices.DeleteFunc(o.model.Requests()[first:], func(r mt.Request) bool { return len(r.Tools) == 0 })
 		for i, s := range round {
 			took, snapshot := playwright(s)
 			ours[s.action], theirs[s.action] = append(ours[s.action], requests[i+1].Time.Sub(requests[i].Time)), append(theirs[s.action], took)

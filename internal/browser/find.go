@@ -30,12 +30,12 @@ func Find(configured string) string {
 }
 
 // flags keep the browser from speaking to anybody of its own accord, and every navigation in sight. The services that
-// no flag turns off are given a port that it refuses to connect to.
+// no flag turns off are given a port that it refuses to connect to. Without RenderDocument, a site's pages share a compositor.
 const flags = `--remote-debugging-pipe --no-first-run --no-default-browser-check --no-startup-window --password-store=basic
 	--disable-background-networking --disable-component-update --disable-sync --disable-extensions --disable-default-apps --disable-breakpad
 	--disable-component-extensions-with-background-pages --disable-domain-reliability --disable-client-side-phishing-detection --no-pings
 	--disable-field-trial-config --disable-search-engine-choice-screen --disable-back-forward-cache --disable-hang-monitor --disable-quic
-	--disable-features=Prerender2,Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,NetworkTimeServiceQuerying,HttpsUpgrades,PaintHolding,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton
+	--disable-features=Prerender2,Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,NetworkTimeServiceQuerying,HttpsUpgrades,PaintHolding,RenderDocument,PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton
 	--disable-blink-features=AutomationControlled --webrtc-ip-handling-policy=disable_non_proxied_udp --proxy-bypass-list=<-loopback>
 	--component-updater=url-source=https://none.invalid:1 --gaia-url=https://none.invalid:1 --gcm-checkin-url=https://none.invalid:1`
 
