@@ -65,6 +65,17 @@ func TestN8TypingAndUploadsAsk(t *testing.T) {
 	say("once more", []string{"signed in to form.example", "n"}, click("Send", "refused (N8)"))
 }
 
+// An advertisement could shed its origin, and pass for the site around it.
+func TestN8AFrameWithNoOriginIsNotItsParent(t *testing.T) {
+	t.Parallel()
+	o := newOwner(t, setup{pages: map[string]string{
+		"form.example/": `<iframe src="http://ads.example/"></iframe><iframe sandbox srcdoc="<input aria-label=Own>"></iframe>`,
+		"ads.example/":  `<script>location = "data:text/html,<input aria-label=Ad>"</script>`,
+	}})
+	o.Run("browser", "allow", "form.example").Want(0)
+	o.say("look", open("http://form.example/", ""), do("wait", "", "text: Ad", ""), do("type", "Ad", "data", "refused (N8)"), do("type", "Own", "a", "Own=a"))
+}
+
 func TestA1ReadonlyOnlyFollowsLinks(t *testing.T) {
 	t.Parallel()
 	o := newOwner(t, setup{settings: "[autonomy]\nlevel = \"readonly\"\n", pages: map[string]string{

@@ -32,6 +32,7 @@ func (b *Browser) settle(ctx context.Context) error {
 			b.update(func() { b.note("the page was still loading after %s, and was stopped", loadTimeout) })
 			return b.ask(ctx, t.session, "Page.stopLoading", nil, nil)
 		}
+		_, _ = b.topOf(ctx, t) // The script is set up while the rest loads. A failure shows below.
 		if !b.await(ctx, restTimeout, func() bool { return t.isAtRest() || t.alive.Err() != nil }) {
 			b.update(func() { t.loading = false; clear(t.requests) }) // They are not waited for again.
 		}
@@ -156,7 +157,7 @@ func (b *Browser) CloseTab() error {
 
 // use calls a method of the script on a control, whose tab becomes the current one.
 func (b *Browser) use(ctx context.Context, c Control, result any, method string, args ...any) error {
-	b.update(func() { b.current = c.frame.tab })
+	b.update(func() { b.show(c.frame.tab) })
 	err := b.invoke(ctx, c.frame, result, method, append([]any{c.Ref}, args...)...)
 	if isRefusal(err) {
 		return fmt.Errorf("ref %d is on a page that has gone; read gives the page as it is now", c.Ref)

@@ -168,6 +168,13 @@ func (b *Browser) tabOf(target string) *tab {
 	return nil
 }
 
+// show makes a tab the current one, unless it has closed meanwhile.
+func (b *Browser) show(t *tab) {
+	if slices.Contains(b.tabs, t) {
+		b.current = t
+	}
+}
+
 func (b *Browser) detach(s *session, why error) {
 	if s == nil {
 		return

@@ -50,7 +50,7 @@ func (b *Browser) restoreItems(ctx context.Context, origin string, items [][2]st
 		return err
 	}
 	b.update(func() { t.blank = true })
-	defer b.update(func() { b.close(t.session, errClosed); b.current = before })
+	defer b.update(func() { b.close(t.session, errClosed); b.show(before) })
 	if err := b.ask(ctx, t.session, "Page.navigate", params{"url": origin}, nil); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@
 
 const maxOutline = 2_000_000;
 const maxOptions = 20;
+const unknownSite = "http://unknown-site.invalid";
 const roles = /^(button|link|checkbox|radio|switch|tab|menuitem\w*|option|treeitem|combobox|textbox|searchbox|slider|spinbutton)$/;
 const controlSelector = "a[href],button,input,select,textarea,summary,[contenteditable],[onclick],[role=button],[role=link]";
 
@@ -220,8 +221,9 @@ const page = {
     const lines = (document.documentElement ? outline.of(document.documentElement, false, false) : "").split("\n");
     const text = lines.map((line) => line.replace(/ +/g, " ").trim()).filter((line) => /[^ |]/.test(line)).join("\n");
     const rest = outline.size < maxOutline ? "" : "\n[the page has more text than is read]";
-    // A sandboxed frame has no origin, yet what is typed there reaches the site that it came from.
-    const source = location.origin === "null" ? origin : location.origin;
+    // A sandboxed frame has no origin, yet what is typed there reaches the site that it came from. Only its parent can
+    // have written a srcdoc, while any site's frame can move on to a data: address.
+    const source = [location.origin, origin].find((one) => one !== "null") ?? (location.href === "about:srcdoc" ? "null" : unknownSite);
     return { title: tidy(document.title), origin: source, text: (text + rest).toWellFormed(), lastRef: outline.lastRef, controls: outline.controls, frames: outline.frames };
   },
 
