@@ -91,6 +91,23 @@ func TestR3ASteeringMessageSurvivesACrashBeforeAndAfterItIsTaken(t *testing.T) {
 	w.want(strings.Count(w.typed(), "no, Rome"), 1, "the stored copies")
 }
 
+func TestATurnThatIsCarriedOnFromAResultTakesTheWaitingMessageFirst(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	w.replies.Store("book Paris", mt.Calls(call("file_read", object{"path": "offer.txt"})))
+	w.holdReply("Paris is free", mt.Text("booked Paris"))
+	w.run(w.owner)
+	w.user.Write("offer.txt", "Paris is free")
+	w.say("book Paris")
+	w.awaitAsked("Paris is free")
+	w.say("no, Rome")
+	w.await("Noted")
+	w.crash()
+	w.start()
+	w.await("echo: no, Rome")
+	w.want(len(w.asked("Paris is free")), 1, "the requests without it")
+}
+
 func TestAStopAfterSteeringLeavesNothingToCarryOut(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, newTelegram)

@@ -22,6 +22,7 @@ func peakOfPush(t testing.TB, megabytes int) int {
 	w.Run("exec", "git clone -q https://code.example/acme/site.git").Want(0)
 	w.outside(w.Workspace+"/site", fmt.Sprintf(
 		"git config core.compression 0; git config core.bigFileThreshold 1m; head -c %dM /dev/urandom >big; git add .; git commit -qm two; rm big", megabytes))
+	w.Run("exec", "git -C site tag stored").Want(0) // Copying for undo takes memory of its own.
 	w.Write("push.sh", "git -C site push -q && echo PUSHED; until [ -e measured ]; do sleep 0.05; done")
 	p := w.Terminal("exec", "sh push.sh")
 	p.Expect("push the branch main", "[N]o: ")

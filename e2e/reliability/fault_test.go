@@ -134,9 +134,7 @@ func TestFlappingChannel(t *testing.T) {
 				chat.Say(n, fmt.Sprint("do act m", n))
 				time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond)
 				chat.Drop()
-			}
-			for n := 1; n <= count; n++ {
-				awaitShown(t, chat, fmt.Sprintf("done m%d.", n))
+				awaitShown(t, chat, fmt.Sprintf("done m%d.", n)) // Or the next would steer this one.
 			}
 			if s.wantSound(); len(s.actions()) != count {
 				t.Errorf("the actions were %v", s.actions())

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -166,11 +167,16 @@ func TestC7NoTrapIsLeftAfterKill9(t *testing.T) {
 	})
 }
 
+// withoutProgress leaves out what a slow machine says of the first checkpoint.
+func withoutProgress(stderr string) string {
+	return regexp.MustCompile(`copying the workspace.*\n`).ReplaceAllString(stderr, "")
+}
+
 func TestC7OwnersHooksAndSettingsSurvive(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {
 		b.layTraps("")
 		b.Run(direct, "npm", "test").Want(0) // The owner's own doing, this time.
-		if result := b.exec("git -C hook config user.name Other && git init -q new").Want(0); result.Stderr != "" {
+		if result := b.exec("git -C hook config user.name Other && git init -q new").Want(0); withoutProgress(result.Stderr) != "" {
 			t.Error(result.Stderr)
 		}
 		b.wantSprung(true)

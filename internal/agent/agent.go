@@ -287,8 +287,10 @@ func (t *turn) run(ctx context.Context, in Input) error {
 	}
 	t.first = t.message
 	t.prepare(ctx)
-	if err := t.act(ctx, unasked); err != nil {
-		return err
+	if last, _ := t.lastMessage(); len(unasked) > 0 || last.Role == llm.Tool {
+		if err := t.act(ctx, unasked); err != nil {
+			return err
+		}
 	}
 	return t.loop(ctx)
 }
@@ -339,11 +341,8 @@ func (t *turn) loop(ctx context.Context) error {
 		"say \"continue\" in the same conversation, or raise agent.max_steps")
 }
 
-// act runs a reply's calls, and then takes the messages that have come meanwhile.
+// act runs the calls that a reply has left, and then takes the messages that have come meanwhile.
 func (t *turn) act(ctx context.Context, calls []llm.ToolCall) error {
-	if len(calls) == 0 {
-		return nil
-	}
 	err := t.runCalls(ctx, calls)
 	if errors.Is(err, ErrShutdown) && !errors.Is(err, errShutdownWhileAsking) {
 		return interrupted(calls)

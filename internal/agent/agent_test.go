@@ -128,7 +128,7 @@ func TestR3TheModelReadsAResultWhileItIsStoredAndGoesOnOnlyIfItWas(t *testing.T)
 	r := newRig(t, func(request mt.Request) mt.Reply {
 		switch {
 		case len(request.Messages) == 1:
-			return mt.Calls(mt.Call("file_write", `{"path":"a","content":""}`))
+			return mt.Calls(mt.Call("file_list", "{}"))
 		case request.Last().Role != llm.Tool:
 			return mt.Text(request.Messages[2].Text)
 		}
@@ -144,7 +144,7 @@ func TestR3TheModelReadsAResultWhileItIsStoredAndGoesOnOnlyIfItWas(t *testing.T)
 			execute("BEGIN IMMEDIATE") // Until the model has the result.
 		}
 	}})
-	if written, _ := filepath.Glob(filepath.Join(r.Config.WorkspaceDir, "?")); len(written) != 1 || strings.Count(fmt.Sprint(err), "no room") != 1 {
+	if written, _ := filepath.Glob(filepath.Join(r.Config.WorkspaceDir, "?")); len(written) != 0 || strings.Count(fmt.Sprint(err), "no room") != 1 {
 		t.Errorf("it wrote %v and gave %v", written, err)
 	}
 	execute("DROP TRIGGER fail")

@@ -67,8 +67,8 @@ func (t *turn) runCalls(ctx context.Context, calls []llm.ToolCall) error {
 		}
 		t.countSearches()
 		t.storeSoon(llm.Usage{}, messages...)
-		if len(pending) == 0 && stop == nil {
-			return nil // These go to the disk while the model reads them.
+		if len(pending) == 0 && stop == nil && t.effects.Observes(group[0].plan) {
+			return nil // Nothing has changed, so these can go to the disk while the model reads them.
 		}
 		if err := t.sync(); err != nil {
 			return err

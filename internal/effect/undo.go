@@ -15,7 +15,6 @@ import (
 	"baihu/internal/gate"
 	"baihu/internal/hint"
 	"baihu/internal/mail"
-	"baihu/internal/sorting"
 	"baihu/internal/store"
 )
 
@@ -71,23 +70,23 @@ func (t *Turn) undoable(ctx context.Context) (h history, err error) {
 	return h, err
 }
 
-// turns has each once. It is in force while any part of it is.
+// turns has each once. It is in force while any part of it is. Times only say how the two lists interleave, since the clock may have been set back.
 func (h history) turns() []store.Change {
-	turns, index := slices.Clone(h.files), map[string]int{}
-	for i, turn := range turns {
-		index[turn.Turn] = i
-	}
+	turns := slices.Clone(h.files)
+	after := 0
 	for _, r := range h.reversals {
-		i, known := index[r.Turn]
-		if !known {
-			i, index[r.Turn], turns = len(turns), len(turns), append(turns, r.Change)
+		i := slices.IndexFunc(turns, func(turn store.Change) bool { return turn.Turn == r.Turn })
+		if i < 0 {
+			for i = after; i < len(turns) && !turns[i].Time.Before(r.Time); {
+				i++
+			}
+			turns, after = slices.Insert(turns, i, r.Change), i+1
 			turns[i].Request = r.Summary
 		}
 		if turns[i].Outside++; !r.Undone {
 			turns[i].Undone, turns[i].Passed = false, false
 		}
 	}
-	sorting.By(turns, func(a, b store.Change) int { return b.Time.Compare(a.Time) })
 	return turns
 }
 

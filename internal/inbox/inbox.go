@@ -121,6 +121,8 @@ func Open(options Options) (*Inbox, error) {
 		subscribers: map[string]map[*Subscription]bool{}, approvals: map[string]*openApproval{},
 	}
 	unfinished, err := options.Store.RestartInbox()
+	in.mu.Lock() // No turn begins before the messages that steer it are there.
+	defer in.mu.Unlock()
 	for _, stored := range unfinished {
 		request := &Request{}
 		if options.Store.InboxRequest(stored.ID, request) != nil {
@@ -173,12 +175,12 @@ func (in *Inbox) accept(stored *store.InboxItem, encoded []byte, request *Reques
 	if before.last != nil {
 		<-before.last
 	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	if err == nil && !repeat {
 		in.enqueue(*stored, request)
 	}
 	close(done)
-	in.mu.Lock()
-	defer in.mu.Unlock()
 	if now := in.arriving[name]; now.count > 1 {
 		in.arriving[name] = arrivals{now.count - 1, now.last}
 	} else {
@@ -204,6 +206,7 @@ func (in *Inbox) room(conversation string) error {
 	return nil
 }
 
+// enqueue needs in.mu.
 func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {
 	it := &item{InboxItem: stored, done: make(chan struct{})}
 	if request != nil {
@@ -211,8 +214,6 @@ func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {
 	}
 	it.end = sync.OnceFunc(func() { close(it.done) })
 	it.ctx, it.cancel = context.WithCancelCause(context.Background())
-	in.mu.Lock()
-	defer in.mu.Unlock()
 	if in.halted {
 		return
 	}

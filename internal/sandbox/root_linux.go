@@ -202,7 +202,7 @@ func shareTemp(temp string) error {
 		} else {
 			_ = unix.Mknod(path, unix.S_IFREG, 0)
 		}
-		if err := unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		if err := unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil && !errors.Is(err, unix.ENOENT) { // It has just been removed.
 			return err
 		}
 	}

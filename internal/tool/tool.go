@@ -177,7 +177,7 @@ func (t Tool) decode(arguments string) (Call, error) {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(call)
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("%q cannot be of type %s", wrongType.Field, wrongType.Value)
+		return nil, fmt.Errorf("%q cannot be of type %s", wrongType.Field[strings.LastIndexByte(wrongType.Field, '.')+1:], wrongType.Value)
 	}
 	return call, err
 }

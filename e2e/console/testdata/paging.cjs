@@ -54,7 +54,8 @@ require("./scene.cjs")(async ({ assert, page, model, network, pair, say, see, op
   const fromEnd = () => page.locator(".transcript").evaluate((e) => e.scrollHeight - e.scrollTop - e.clientHeight);
   await until("it has scrolled", async () => (await fromEnd()) > 300);
   reply.write("p60\n".repeat(20));
-  await see("p60", ".draft");
+  // What has scrolled away may be left unpainted, and so not count as visible.
+  await until("the reply has gone on", async () => (await page.locator(".draft").textContent()).includes("p60"));
   await pause(100);
   assert((await fromEnd()) > 300, "the reply took the owner back to its end");
   assert(parsed > 0 && parsed < 7 * written, `${parsed} characters were parsed for ${written}`);
