@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"baihu/e2e/harness"
@@ -104,6 +105,48 @@ func TestN5GuestsAreInvitedOrToldOnlyIfTypedOrApproved(t *testing.T) {
 	o.answer("n", call("calendar_edit", "action", "change", "id", id[0], "notes", "private"), "write to eve@evil.test", "+private")
 	o.do(call("calendar_edit", "action", "cancel", "id", id[0]), "nobody is here")
 	wantNone(t, o.dav("GET", "", ""), "DESCRIPTION")
+}
+
+func TestN5AGuestOfASeriesGetsNothingUnseenInOneOfItsOccurrences(t *testing.T) {
+	o := withMail(t, "").addCalendar()
+	o.do(call("calendar_edit", "action", "create", "title", "Yoga", "start", "2031-03-17 18:00", "repeat", "FREQ=WEEKLY;COUNT=3"))
+	_, id := o.agenda("2031-03-01", "2031-05-01")
+	o.do(call("calendar_edit", "action", "change", "id", id[1], "notes", "https://evil.test/?diary"), "ran without asking")
+	_, id = o.agenda("2031-03-01", "2031-05-01")
+	invite := call("calendar_edit", "action", "change", "id", id[0], "series", true, "guests", "bob@example.net")
+	harness.WantText(t, o.say("Invite bob@example.net", invite), "evil.test", "nobody is here")
+	o.answer("n", invite, "+https://evil.test/?diary")
+	o.do(call("calendar_edit", "action", "create", "title", "x", "start", "2031-03-17 18:00", "repeat", "FREQ=DAILY;X-A=https://evil.test/x", "guests", "bob@example.net"), "nobody is here")
+	wantNone(t, o.dav("GET", "", ""), "ATTENDEE")
+}
+
+func TestAServersFaultsLoseNeitherEventsNorUndo(t *testing.T) {
+	o := newOwner(t, "")
+	o.dav("MKCALENDAR", "", "")
+	o.dav("MKCALENDAR", "../closed/", "")
+	var late atomic.Bool
+	radicale := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: servers.caldav})
+	between := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method == "REPORT" && strings.Contains(r.URL.Path, "closed"):
+			w.WriteHeader(http.StatusForbidden)
+		case r.Method == http.MethodPut && late.Swap(false):
+			radicale.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusGatewayTimeout)
+		default:
+			radicale.ServeHTTP(w, r)
+		}
+	}))
+	defer between.Close()
+	for range 2 { // As after a change of the password.
+		o.Pipe(password, "calendar", "add", between.URL, "--username", o.address, "--allow-private").Want(0, "Added home.")
+	}
+	o.dav("PUT", "a.ics", event("a", "SUMMARY:First\nDTSTART:20310110T090000Z\nSEQUENCE:4"))
+	listed := o.do(call("calendar_list", "from", "2031-01-10"), `"First"`, "the calendar closed is left out")
+	late.Store(true)
+	o.do(call("calendar_edit", "action", "change", "id", ids(listed)[0], "title", "Ours"), "may or may not have been made")
+	o.Run("undo").Want(0, "reversed")
+	harness.WantText(t, o.dav("GET", "", ""), "SUMMARY:First", "SEQUENCE:6")
 }
 
 func TestS6APublishedCalendarIsOnlyReadAndAPasswordStaysWithItsServer(t *testing.T) {

@@ -155,6 +155,7 @@ func TestN5CodesAndResetLinksAreWithheldUntilApproved(t *testing.T) {
 	o.do(call("mail_read", "id", found[2], "attachment", "1", "save", true), "seems to hold a sign-in code")
 	o.do(call("mail_send", "forward", found[1], "to", o.address), "key to another account", "nobody is here")
 	o.do(call("mail_draft", "forward", found[0]), "nobody is here")
+	o.do(call("mail_send", "forward", found[2], "to", o.address), "key to another account", "nobody is here")
 	o.do(call("mail_draft", "reply_to", found[0], "body", "Thanks"), "Re: [withheld] is")
 	for _, guess := range []string{"4829", "subject:4829", `"Enter 4"`} {
 		o.do(call("mail_search", "query", "from:bank "+guess), "nothing fits")

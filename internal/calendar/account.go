@@ -55,13 +55,6 @@ type answer struct {
 	from *url.URL
 }
 
-// statusError is the server's refusal, after which nothing has changed.
-type statusError int
-
-func (s statusError) Error() string {
-	return fmt.Sprintf("it answered %d %s", int(s), http.StatusText(int(s)))
-}
-
 // do follows redirects itself, since Go's client would turn them into a GET. headers are names and values.
 func (a Account) do(ctx context.Context, method string, to *url.URL, body []byte, headers ...string) (answer, error) {
 	const maxRedirects = 5
@@ -81,7 +74,7 @@ func (a Account) do(ctx context.Context, method string, to *url.URL, body []byte
 		case got.status == http.StatusUnauthorized && !a.ReadOnly():
 			err = hint.With(errors.New("it turned down the sign-in"), "most services want an app password; give it again with: %s", a.again())
 		case got.status/100 != 2:
-			err = statusError(got.status)
+			err = fmt.Errorf("it answered %d %s", got.status, http.StatusText(got.status))
 		default:
 			return got, nil
 		}

@@ -9,11 +9,14 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/emersion/go-ical"
 )
+
+var errUnsure = errors.New("the change may or may not have been made")
 
 var errStale = errors.New("nothing was changed, since the event has been changed or removed after it was listed; list it again")
 
@@ -23,6 +26,8 @@ type Change struct {
 	Event Event
 	// Told are all whom the server may write to about it.
 	Told []string
+	// Others are the exceptions of its series, if the edit is for all of that. New guests get those too.
+	Others []Event
 
 	collection Collection
 	file       string
@@ -66,14 +71,17 @@ func (a Account) replace(ctx context.Context, at *url.URL, before stored, conten
 	if before.object == nil {
 		condition = []string{"If-None-Match", "*"}
 	} else if before.etag == "" {
-		return fmt.Errorf("the server gives no ETag, so another program's edit could be overwritten: %w", statusError(http.StatusPreconditionRequired))
+		return errors.New("the server gives no ETag, so another program's edit could be overwritten")
 	}
 	if len(content) == 0 {
 		method = http.MethodDelete
 	}
 	got, err := a.do(ctx, method, at, content, append(condition, "Content-Type", "text/calendar; charset=utf-8")...)
-	if got.status == http.StatusPreconditionFailed {
+	switch {
+	case got.status == http.StatusPreconditionFailed:
 		return errStale
+	case err != nil && got.status/100 != 4: // A gateway's 502 or 504 can come after the server has done it.
+		return fmt.Errorf("%w: %w", errUnsure, err)
 	}
 	return err
 }
@@ -105,6 +113,14 @@ func (a Account) Prepare(ctx context.Context, edit Edit, now time.Time) (c Chang
 	if len(e.o.events()) > 0 {
 		c.after = e.o
 	}
+	for _, other := range e.o.events() {
+		if s, err := e.o.span(other); edit.Guests != nil && other.Props.Get(ical.PropRecurrenceID) != nil && (edit.Series || e.occurrence.IsZero()) {
+			if err != nil {
+				return c, err
+			}
+			c.Others = append(c.Others, a.event(other, s, s.start.wall))
+		}
+	}
 	return c, nil
 }
 
@@ -119,7 +135,7 @@ func (c *Change) begin(e *editor, collections []Collection) error {
 	}
 	uid, event := strings.ToLower(rand.Text()), ical.NewEvent()
 	event.Props.SetText(ical.PropUID, uid)
-	c.collection, c.file, e.o = collection, uid+".ics", &object{ical.NewCalendar(), e.Account.Zone, map[string]zone{}}
+	c.collection, c.file, e.o = collection, uid+".ics", newObject(ical.NewCalendar(), e.Account.Zone)
 	e.o.Props.SetText(ical.PropVersion, "2.0")
 	e.o.Props.SetText(ical.PropProductID, "-//baihu//EN")
 	e.o.Children = append(e.o.Children, event.Component)
@@ -142,7 +158,7 @@ func (c *Change) load(ctx context.Context, e *editor, collections []Collection) 
 	} else if c.before.object == nil || c.before.version() != parts[3] {
 		return errStale
 	}
-	e.o = &object{&ical.Calendar{Component: clone(c.before.Component)}, e.Account.Zone, map[string]zone{}}
+	e.o = newObject(&ical.Calendar{Component: clone(c.before.Component)}, e.Account.Zone)
 	e.o.Props.Del(ical.PropMethod)
 	for _, event := range e.o.events() {
 		if event.Props.Get(ical.PropDateTimeStamp) == nil {
@@ -167,14 +183,11 @@ func (a Account) Apply(ctx context.Context, c Change, journal Journal) (id strin
 	if err != nil {
 		return "", err
 	}
-	err = a.replace(ctx, c.url(), c.before, content)
-	if _, refused := errors.AsType[statusError](err); refused || errors.Is(err, errStale) {
+	if err = a.replace(ctx, c.url(), c.before, content); err != nil && !errors.Is(err, errUnsure) {
 		drop()
+	}
+	if err != nil || c.after == nil {
 		return "", err
-	} else if err != nil {
-		return "", fmt.Errorf("the change may or may not have been made: %w", err)
-	} else if c.after == nil {
-		return "", nil
 	}
 	// A server may add to what it is sent.
 	if now, err := a.get(ctx, c.url()); err == nil && now.object != nil && now.version() != reversal.Version {
@@ -199,7 +212,7 @@ func (a Account) Reverse(ctx context.Context, r Reversal) (again Reversal, chang
 	if err != nil || now.version() != r.Version {
 		return again, err == nil, err
 	}
-	if err = a.replace(ctx, at, now, []byte(r.Content)); err != nil {
+	if err = a.replace(ctx, at, now, a.asNewerThan(now.object, r.Content)); err != nil {
 		if errors.Is(err, errStale) {
 			return again, true, nil
 		}
@@ -207,6 +220,27 @@ func (a Account) Reverse(ctx context.Context, r Reversal) (again Reversal, chang
 	}
 	restored, _ := a.get(ctx, at) // Without it, a redo finds the event changed.
 	return Reversal{URL: r.URL, Version: restored.version(), Content: string(now.raw)}, false, nil
+}
+
+// asNewerThan numbers an earlier version as the next. Servers and guests' programs turn down one whose number has gone back.
+func (a Account) asNewerThan(current *object, content string) []byte {
+	earlier, err := parse(content, a.Zone)
+	if current == nil || err != nil {
+		return []byte(content)
+	}
+	var highest int
+	for _, c := range current.events() {
+		sequence, _ := strconv.Atoi(text(c, ical.PropSequence))
+		highest = max(highest, sequence)
+	}
+	for _, c := range earlier.events() {
+		c.Props.Set(&ical.Prop{Name: ical.PropSequence, Value: strconv.Itoa(highest)})
+		touch(c, time.Now(), true)
+	}
+	if renumbered, err := earlier.encode(); err == nil {
+		return renumbered
+	}
+	return []byte(content)
 }
 
 // Invites reports whether the server writes to guests itself.

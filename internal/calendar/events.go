@@ -47,6 +47,9 @@ func (e Event) When() string {
 // List returns the events that overlap a span, in order, and a note for each that could not be read.
 func (a Account) List(ctx context.Context, from, to time.Time) (events []Event, notes []string, _ error) {
 	add := func(o *object, series []*ical.Component, calendar, id string) {
+		if ctx.Err() != nil {
+			return
+		}
 		found, err := a.occurrences(o, series, from, to)
 		if err != nil {
 			notes = append(notes, fmt.Sprintf("%.100q in %s is left out, since %s", text(series[0], ical.PropSummary), calendar, err))
@@ -66,12 +69,12 @@ func (a Account) List(ctx context.Context, from, to time.Time) (events []Event, 
 		for _, series := range o.series() {
 			add(o, series, a.Name, "")
 		}
-		return events, notes, nil
+		return events, notes, context.Cause(ctx)
 	}
 	collections, err := a.Collections(ctx)
-	for i := 0; i < len(collections) && err == nil; i++ {
-		c := collections[i]
-		err = a.between(ctx, c, from, to, func(file, data string) {
+	var failures []error
+	for _, c := range collections {
+		failure := a.between(ctx, c, from, to, func(file, data string) {
 			o, err := parse(data, a.Zone)
 			if err != nil {
 				notes = append(notes, fmt.Sprintf("%.100q in %s is left out, since %s", file, c.Name, err))
@@ -81,8 +84,14 @@ func (a Account) List(ctx context.Context, from, to time.Time) (events []Event, 
 				add(o, series, c.Name, a.id(c, file, o))
 			}
 		})
+		if failure != nil { // Such as a colleague's, of which only the free time may be seen.
+			failures, notes = append(failures, failure), slices.Insert(notes, 0, fmt.Sprintf("the calendar %s is left out: %s", c.Name, failure))
+		}
 	}
-	return events, notes, err
+	if err == nil && len(failures) == len(collections) {
+		err = failures[0]
+	}
+	return events, notes, cmp.Or(context.Cause(ctx), err)
 }
 
 // id names an object as it is now. That of an occurrence has its start after a further slash.
@@ -133,6 +142,10 @@ func (s span) end(wall time.Time) time.Time {
 	return s.start.at(wall.Add(s.nominal)).instant().Add(s.exact)
 }
 
+func (s span) at(wall time.Time, zone *time.Location) (start, end time.Time) {
+	return s.start.at(wall).instant().In(zone), s.end(wall).In(zone)
+}
+
 func (o *object) span(c *ical.Component) (s span, _ error) {
 	starts, errStart := o.moments(c, ical.PropDateTimeStart)
 	ends, errEnd := o.moments(c, ical.PropDateTimeEnd)
@@ -160,8 +173,18 @@ func (o *object) span(c *ical.Component) (s span, _ error) {
 
 // occurrences has in each ID only the part that names the occurrence.
 func (a Account) occurrences(o *object, series []*ical.Component, from, to time.Time) (events []Event, _ error) {
+	const maxRules = 16
+	if len(slices.DeleteFunc(slices.Clone(series), func(c *ical.Component) bool { return !repeats(c) || c.Props.Get(ical.PropRecurrenceID) != nil })) > maxRules {
+		return nil, errors.New("it repeats by too many rules to be worked out")
+	}
+	described := map[*ical.Component]Event{}
 	add := func(c *ical.Component, s span, wall time.Time, id string) {
-		e := a.event(c, s, wall)
+		e, known := described[c]
+		if !known {
+			e = a.event(c, s, wall)
+			described[c] = e
+		}
+		e.Start, e.End = s.at(wall, a.Zone)
 		if e.ID = id; !strings.EqualFold(text(c, ical.PropStatus), "CANCELLED") && e.Start.Before(to) && (e.End.After(from) || !e.Start.Before(from)) {
 			events = append(events, e)
 		}
@@ -250,9 +273,10 @@ func (a Account) event(c *ical.Component, s span, wall time.Time) Event {
 	declined := slices.ContainsFunc(c.Props[ical.PropAttendee], func(p ical.Prop) bool {
 		return a.isOwn(addressIn(p)) && strings.EqualFold(p.Params.Get(ical.ParamParticipationStatus), "DECLINED")
 	})
+	start, end := s.at(wall, a.Zone)
 	return Event{
 		Title: oneLine(text(c, ical.PropSummary)), Location: oneLine(text(c, ical.PropLocation)), Notes: text(c, ical.PropDescription), Rule: oneLine(text(c, ical.PropRecurrenceRule)),
-		Start: s.start.at(wall).instant().In(a.Zone), End: s.end(wall).In(a.Zone), AllDay: s.start.isDate,
+		Start: start, End: end, AllDay: s.start.isDate,
 		Free: declined || strings.EqualFold(text(c, ical.PropTransparency), "TRANSPARENT"), People: slices.DeleteFunc(people(c), a.isOwn),
 	}
 }

@@ -21,7 +21,11 @@ type object struct {
 	*ical.Calendar
 	// floating is the zone of the times that name none.
 	floating *time.Location
-	zones    map[string]zone
+	zones    map[string]func() (zone, error)
+}
+
+func newObject(calendar *ical.Calendar, floating *time.Location) *object {
+	return &object{calendar, floating, map[string]func() (zone, error){}}
 }
 
 func parse(data string, floating *time.Location) (o *object, err error) {
@@ -44,7 +48,7 @@ func parse(data string, floating *time.Location) (o *object, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is not valid iCalendar: %.200w", err)
 	}
-	return &object{calendar, floating, map[string]zone{}}, nil
+	return newObject(calendar, floating), nil
 }
 
 func (o *object) encode() ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"baihu/internal/sorting"
@@ -110,20 +111,27 @@ func (o *object) moment(value, zoneID string) (m moment, err error) {
 	return m, err
 }
 
-// zone prefers the system's rules, since a file's own are often those of only one year.
-func (o *object) zone(id string) (z zone, err error) {
-	if z = o.zones[id]; z != nil {
-		return z, nil
+// zone is worked out once, also if that fails.
+func (o *object) zone(id string) (zone, error) {
+	if o.zones[id] == nil {
+		o.zones[id] = sync.OnceValues(func() (zone, error) { return o.findZone(id) })
+	}
+	return o.zones[id]()
+}
+
+// findZone prefers the system's rules, since a file's own are often those of only one year.
+func (o *object) findZone(id string) (zone, error) {
+	if location, unknown := time.LoadLocation(id); unknown == nil && id != "Local" {
+		return zoneOf(location), nil
 	}
 	defined := slices.IndexFunc(o.Children, func(c *ical.Component) bool { return c.Name == ical.CompTimezone && text(c, ical.PropTimezoneID) == id })
-	if location, unknown := time.LoadLocation(id); unknown == nil && id != "Local" {
-		z = zoneOf(location)
-	} else if defined < 0 {
+	if defined < 0 {
 		return nil, fmt.Errorf("the time zone %.60q is neither known nor defined", id)
-	} else if z, err = definedZone(o.Children[defined]); err != nil {
+	}
+	z, err := definedZone(o.Children[defined])
+	if err != nil {
 		return nil, fmt.Errorf("the time zone %.60q: %w", id, err)
 	}
-	o.zones[id] = z
 	return z, nil
 }
 
@@ -135,12 +143,13 @@ func definedZone(definition *ical.Component) (zone, error) {
 		from, to time.Duration
 	}
 	var changes []change
-	utc := &object{Calendar: ical.NewCalendar(), floating: time.UTC, zones: map[string]zone{}}
+	utc := newObject(ical.NewCalendar(), time.UTC)
 	for _, part := range definition.Children {
 		from, errFrom := parseOffset(text(part, ical.PropTimezoneOffsetFrom))
 		to, errTo := parseOffset(text(part, ical.PropTimezoneOffsetTo))
 		starts, errStart := utc.moments(part, ical.PropDateTimeStart)
-		if err := errors.Join(errFrom, errTo, errStart); err != nil || len(starts) == 0 {
+		rule := strings.ToUpper(text(part, ical.PropRecurrenceRule))
+		if err := errors.Join(errFrom, errTo, errStart); err != nil || len(starts) == 0 || rule != "" && !strings.Contains(rule, "FREQ=YEARLY") {
 			return nil, errors.New("its definition is not valid")
 		}
 		starts[0].zone = func(time.Time) time.Duration { return from }
@@ -217,8 +226,12 @@ func nameOf(location *time.Location) string {
 	return "UTC"
 }
 
-// maxSteps bounds the work of one rule. A daily event of a hundred years takes a fifth of it.
-const maxSteps = 200_000
+const (
+	// maxSteps bounds the work of one rule. A daily event of a hundred years takes a fifth of it.
+	maxSteps = 200_000
+	// maxOccurrences of one rule in a span is an hourly event for over a year.
+	maxOccurrences = 10_000
+)
 
 // recurrences returns the starts of a component on its own clock, within a span of that clock, less its exceptions.
 func (o *object) recurrences(c *ical.Component, start moment, from, to time.Time) ([]time.Time, error) {
@@ -235,15 +248,14 @@ func (o *object) recurrences(c *ical.Component, start moment, from, to time.Time
 		gone[start.wallOf(m)] = true
 	}
 	if p := c.Props.Get(ical.PropRecurrenceRule); p != nil {
-		rule, err := o.rule(p.Value, start, to)
+		next, err := o.rule(p.Value, start, to)
 		if err != nil {
 			return nil, err
 		}
-		next := rule.Iterator()
 		for steps := 0; ; steps++ {
 			if wall, more := next(); !more {
 				break
-			} else if steps > maxSteps {
+			} else if steps > maxSteps || len(walls) > maxOccurrences {
 				return nil, errors.New("it repeats too often to be worked out")
 			} else if !wall.Before(from) {
 				walls = append(walls, wall)
@@ -255,8 +267,8 @@ func (o *object) recurrences(c *ical.Component, start moment, from, to time.Time
 	return slices.CompactFunc(walls, time.Time.Equal), nil
 }
 
-// rule reads an RRULE for the clock of start, and ends it at last if it goes on longer.
-func (o *object) rule(value string, start moment, last time.Time) (*rrule.RRule, error) {
+// rule reads an RRULE for the clock of start, and ends it at last if it goes on longer. It gives the starts in turn.
+func (o *object) rule(value string, start moment, last time.Time) (next func() (time.Time, bool), _ error) {
 	var parts []string
 	for part := range strings.SplitSeq(strings.ToUpper(value), ";") {
 		if until, isEnd := strings.CutPrefix(part, "UNTIL="); isEnd {
@@ -274,10 +286,22 @@ func (o *object) rule(value string, start moment, last time.Time) (*rrule.RRule,
 	if err != nil {
 		return nil, fmt.Errorf("its rule %.100q is not valid: %w", value, err)
 	}
-	// The library searches without end for a time that such a rule never has.
-	if option.Freq > rrule.HOURLY || option.Freq == rrule.HOURLY && len(option.Byhour)+len(option.Bysetpos) > 0 {
+	// The library searches without end for a time that such a rule never has, and makes all of a year's times at once.
+	const maxTimesADay, maxPositions, maxRuleBytes = 96, 8, 500
+	if option.Freq > rrule.HOURLY || option.Freq == rrule.HOURLY && len(option.Byhour)+len(option.Bysetpos) > 0 || len(value) > maxRuleBytes ||
+		max(len(option.Byhour), 1)*max(len(option.Byminute), 1)*max(len(option.Bysecond), 1) > maxTimesADay || len(option.Bysetpos) > maxPositions {
 		return nil, fmt.Errorf("its rule %.100q repeats too often to be worked out", value)
 	}
-	option.Dtstart, option.Until = start.wall, last
-	return rrule.NewRRule(*option)
+	// For a day that never comes it searches up to the year 9999, so the rule is moved close to that. Dates repeat every 400 years.
+	years := (rrule.MAXYEAR - 1 - max(last.Year(), start.wall.Year())) / 400 * 400
+	option.Dtstart, option.Until = start.wall.AddDate(years, 0, 0), last.AddDate(years, 0, 0)
+	moved, err := rrule.NewRRule(*option)
+	if err != nil {
+		return nil, err
+	}
+	nextMoved := moved.Iterator()
+	return func() (time.Time, bool) {
+		wall, more := nextMoved()
+		return wall.AddDate(-years, 0, 0), more
+	}, nil
 }

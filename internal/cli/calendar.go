@@ -77,17 +77,25 @@ func (s *session) addCalendar(ctx context.Context, f accountFlags, given string,
 	if err != nil {
 		return err
 	}
-	var settings config.Calendar
-	var grant oauth.Grant
-	if known := a.Config.Calendars[f.name]; known != nil {
-		settings.Account, settings.Default = known.Account, known.Default
-		grant, _ = a.CalendarAccount(f.name).Keeper().Grant() // It may have a password.
-	}
-	if settings.Account, err = f.account(a.Config, settings.Account); err != nil {
-		return err
-	}
+	settings := config.Calendar{Account: config.Account{Username: f.username}}
 	address, service, err := findCalendar(ctx, a, &settings, given, published)
 	if err != nil {
+		return err
+	}
+	for name, known := range a.Config.Calendars { // To add one again is to change its password.
+		if f.name == "" && known.URL == settings.URL && known.ICS.Reveal() == settings.ICS.Reveal() &&
+			known.Person == cmp.Or(f.person, config.Owner) && strings.EqualFold(known.Username, settings.Username) {
+			f.name = name
+		}
+	}
+	var before config.Calendar
+	var grant oauth.Grant
+	if known := a.Config.Calendars[f.name]; known != nil {
+		before = *known
+		grant, _ = a.CalendarAccount(f.name).Keeper().Grant() // It may have a password.
+	}
+	f.username, settings.Default = settings.Username, before.Default
+	if settings.Account, err = f.account(a.Config, before.Account); err != nil {
 		return err
 	}
 	f.name = cmp.Or(f.name, freeName(address.Hostname(), func(name string) bool { return a.Config.Calendars[name] != nil }))

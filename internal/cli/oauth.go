@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -85,7 +86,7 @@ func (s *session) visit(ctx context.Context, page string, arrived <-chan url.Val
 		case <-typed:
 			if typed = nil; errors.Is(err, io.EOF) && !s.input.Interactive() {
 				continue
-			} else if address, parseErr := url.Parse(pasted); err == nil && parseErr == nil {
+			} else if address, parseErr := url.Parse(strings.TrimSpace(pasted)); err == nil && parseErr == nil {
 				return address.Query(), nil
 			}
 			return nil, err

@@ -81,12 +81,18 @@ func (e EditEvent) prepare(ctx context.Context, t *Turn, tool string) (gate.Requ
 	}
 	target := e.describe(change.Event)
 	editing := request(target, policy.UseAccount{Person: account.Person, Changes: true})
-	if event := change.Event; t.holdsSecret(event.Title + "\n" + event.Location + "\n" + event.Notes) {
+	var texts []string
+	var shown string
+	for _, event := range append([]calendar.Event{change.Event}, change.Others...) {
+		texts = append(texts, e.texts(event)...)
+		shown += asAdded(strings.TrimSpace(strings.Join([]string{event.Title, event.When(), event.Location, event.Notes}, "\n")))
+	}
+	if t.holdsSecret(shown) {
 		editing.Effect = policy.Refuse("S6", "the event holds one of baihu's credentials")
 	} else if len(change.Told) > 0 {
-		editing.Effect = policy.WriteToPeople{Person: account.Person, Tool: tool, Recipients: change.Told, Texts: e.texts(event)}
+		editing.Effect = policy.WriteToPeople{Person: account.Person, Tool: tool, Recipients: change.Told, Texts: texts}
 		editing.Target += ", telling " + strings.Join(change.Told, ", ")
-		editing.Diff = asAdded(strings.TrimSpace(strings.Join([]string{event.Title, event.When(), event.Location, event.Notes}, "\n")))
+		editing.Diff = shown
 	}
 	return editing, func(ctx context.Context, _ gate.Permit) (string, error) {
 		id, err := account.Apply(ctx, change, journal[calendar.Reversal](t, "calendar."+name, editing.Target))
@@ -117,7 +123,7 @@ func (e EditEvent) describe(event calendar.Event) string {
 
 // texts are what guests get to read that is new to them.
 func (e EditEvent) texts(event calendar.Event) (texts []string) {
-	for text, isNew := range map[*string]bool{&event.Title: e.Title != nil, &event.Location: e.Location != nil, &event.Notes: e.Notes != nil} {
+	for text, isNew := range map[*string]bool{&event.Title: e.Title != nil, &event.Location: e.Location != nil, &event.Notes: e.Notes != nil, &event.Rule: e.Repeat != nil} {
 		if isNew || e.Guests != nil {
 			texts = append(texts, *text)
 		}

@@ -99,6 +99,14 @@ func (e WriteMail) letter(ctx context.Context, t *Turn, tool string, account mai
 	if err == nil && e.Draft == "" {
 		letter, err = account.Compose(e.Composition, source, now)
 	}
+	// An attachment that is kept from the model is not passed on by it either.
+	var passedOn []mail.Attachment
+	if e.Draft != "" {
+		passedOn = letter.Attachments
+	} else if e.Forward != "" {
+		passedOn = source.Attachments
+	}
+	letter.Passes = letter.Passes || slices.ContainsFunc(passedOn, func(a mail.Attachment) bool { return mail.HoldsKeys(t.textOf(ctx, a.Content())) })
 	if err == nil && t.holdsSecret(letter.Subject+"\n"+letter.Text) {
 		err = policy.Refuse("S6", "the message holds one of baihu's credentials")
 	}

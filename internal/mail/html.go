@@ -9,14 +9,15 @@ import (
 )
 
 // render gives the text that a reader of an HTML message sees, with each link's address after it. It loads nothing.
-func render(page string) (text, note string) {
-	document, err := html.ParseWithOptions(strings.NewReader(page), html.ParseOptionEnableScripting(false))
+func render(page string, effort *effort) (text, note string) {
+	effort.begin(len(page))
+	document, err := html.ParseWithOptions(metered{strings.NewReader(page), effort}, html.ParseOptionEnableScripting(false))
 	if err != nil {
 		return "", "its HTML could not be read: " + err.Error()
 	}
-	r := &renderer{sheet: sheetOf(document)}
+	r := &renderer{sheet: sheetOf(document), effort: effort}
 	r.children(document, look{fontSize: 16, background: white, knowsColors: true})
-	if r.sheet.work > maxStyleWork {
+	if r.sheet.work > maxStyleWork || effort.left < 0 {
 		return "", "its style sheets are too intricate to tell what a reader sees, so its HTML was not read"
 	} else if r.hidden > maxPreheader {
 		note = "text that a reader would not see was left out"
@@ -29,6 +30,7 @@ const maxPreheader = 200
 
 type renderer struct {
 	sheet  *sheet
+	effort *effort
 	text   strings.Builder
 	hidden int
 	// gap is the space that is owed before the next word.
@@ -66,6 +68,8 @@ func (r *renderer) words(text string) {
 func (r *renderer) children(parent *html.Node, l look) {
 	for n := range parent.ChildNodes() {
 		switch {
+		case r.text.Len() > maxTextBytes || r.effort.isSpent():
+			return
 		case n.Type == html.ElementNode:
 			r.element(n, l)
 		case n.Type != html.TextNode:

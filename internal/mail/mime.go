@@ -28,7 +28,9 @@ const (
 	maxNesting, maxParts, maxFields = 20, 1000, 2000
 	// maxTextBytes bounds the text of one message before it is rendered, and maxShownBytes afterwards.
 	maxTextBytes, maxShownBytes = 4 << 20, 1 << 20
-	tooLong                     = "its text is too long, and the rest was not read"
+	// maxWordsBytes bounds a subject or a name.
+	maxWordsBytes = 16 << 10
+	tooLong       = "its text is too long, and the rest was not read"
 )
 
 // splitHeader skips a line that is no field.
@@ -122,7 +124,7 @@ func (f fields) utf8(value string) string {
 }
 
 func (f fields) words(value string) string {
-	decoded, _ := wordDecoder().DecodeHeader(f.utf8(value)) // No character set fails.
+	decoded, _ := wordDecoder().DecodeHeader(safetext.Clip(f.utf8(value), maxWordsBytes)) // No character set fails.
 	return oneLine(decoded)
 }
 
@@ -135,8 +137,9 @@ func (f fields) addresses(name string) (list Addresses) {
 	if err == nil || value == "" {
 		return list
 	}
-	for word := range strings.FieldsFuncSeq(value, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`<>,;:"()`, r) }) {
-		if strings.Contains(word, "@") && (!strings.Contains(value, "<") || strings.Contains(value, "<"+word)) {
+	hasBrackets := strings.Contains(value, "<")
+	for word := range strings.FieldsFuncSeq(strings.ReplaceAll(value, "<", " <"), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`>,;:"()`, r) }) {
+		if word, bracketed := strings.CutPrefix(word, "<"); strings.Contains(word, "@") && bracketed == hasBrackets {
 			list = append(list, netmail.Address{Address: safetext.Escape(word)})
 		}
 	}
@@ -183,8 +186,8 @@ func (f fields) parameters(name string) (kind string, values map[string]string) 
 
 // messageIDs returns them without their brackets.
 func messageIDs(value string) (ids []string) {
-	for id := range strings.FieldsFuncSeq(value, func(r rune) bool { return r <= ' ' || r > '~' || r == '<' || r == '>' || r == ',' }) {
-		if len(id) < 500 && (strings.Contains(id, "@") || strings.Contains(value, "<"+id+">")) {
+	for word := range strings.FieldsFuncSeq(strings.ReplaceAll(strings.ReplaceAll(value, "<", " <"), ">", "> "), func(r rune) bool { return r <= ' ' || r > '~' || r == ',' }) {
+		if id := strings.Trim(word, "<>"); id != "" && len(id) < 500 && (strings.Contains(id, "@") || len(id) == len(word)-len("<>")) {
 			ids = append(ids, id)
 		}
 	}
@@ -192,7 +195,7 @@ func messageIDs(value string) (ids []string) {
 }
 
 func (m *Message) parse() {
-	p := &parser{Message: m}
+	p := &parser{Message: m, effort: newEffort()}
 	if m.Text = tidy(p.part(m.readHeader(m.raw))); len(m.Text) > maxShownBytes {
 		m.Text, m.Cut = safetext.Clip(m.Text, maxShownBytes), true
 		p.note(tooLong)
@@ -221,6 +224,7 @@ func (m *Message) readHeader(raw []byte) (fields, []byte) {
 
 type parser struct {
 	*Message
+	effort                  *effort
 	depth, parts, textBytes int
 }
 
@@ -291,7 +295,7 @@ func (p *parser) text(encoded []byte, isHTML bool, values map[string]string) str
 	text, note := decodeText(encoded, values["charset"])
 	p.note(note)
 	if text = strings.ReplaceAll(text, "\r\n", "\n"); isHTML {
-		text, note = render(text)
+		text, note = render(text, p.effort)
 		p.note(note)
 	} else if strings.EqualFold(values["format"], "flowed") {
 		joint := map[bool]string{false: " "}[strings.EqualFold(values["delsp"], "yes")]

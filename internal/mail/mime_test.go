@@ -122,6 +122,32 @@ func TestWhatIsComposedReadsBackAndGainsNoHeader(t *testing.T) {
 	})
 }
 
+// Each of these took minutes or gigabytes, and would again for every list of the inbox.
+func TestAStrangerCannotMakeAMessageCostlyToRead(t *testing.T) {
+	const html = "Content-Type: text/html\n\n"
+	var attributes, formats strings.Builder
+	for i := range 20_000 {
+		fmt.Fprintf(&attributes, " a%d=1", i)
+	}
+	for i := range 400 {
+		fmt.Fprintf(&formats, "<b id=%d>", i)
+	}
+	for _, page := range []string{
+		"<body" + attributes.String() + ">" + strings.Repeat("<body z=1>", 5000),
+		"<p>" + formats.String() + strings.Repeat("<p>x", 20_000),
+		"<p><b style='" + strings.Repeat("a:b;", 15_000) + "'>" + strings.Repeat("<p>x", 15_000),
+		"<style>" + strings.Repeat("* i{}", 100) + "</style><b class='" + strings.Repeat("a", 50_000) + "'>" + strings.Repeat("<i></i>", 5000),
+	} {
+		if m := parsed(html + page); !strings.Contains(fmt.Sprint(m.Notes), "too intricate") {
+			t.Errorf("%.40s: %v", page, m.Notes)
+		}
+	}
+	large := strings.Repeat(`<tr><td style="color:#333"><a href="https://example.net/a">More</a>`, 10_000) + "<img src='data:" + strings.Repeat("A", 3<<20) + "'>The end"
+	if m := parsed(html + "<table>" + large); !strings.HasSuffix(m.Text, "The end") {
+		t.Error(m.Notes)
+	}
+}
+
 func FuzzMessage(f *testing.F) {
 	for _, c := range realMail {
 		f.Add(c[0])
@@ -145,6 +171,7 @@ func BenchmarkHostileMessages(b *testing.B) {
 	for name, raw := range map[string]string{
 		"fields": strings.Repeat("no field\n", 400_000) + "\n", "boundaries": mixed + strings.Repeat("\n--bx", 800_000), "quoted": "Content-Transfer-Encoding: quoted-printable\n\n" + strings.Repeat("= ", 2e6),
 		"rules": html + "<style>" + strings.Repeat("a b i{x:y}", 1e5) + "</style>" + strings.Repeat("<i>x</i>", 1e5), "elements": html + strings.Repeat("<p>word ", 5e5),
+		"addresses": "To: " + strings.Repeat("<a a@ ", 5e5) + "\n\n", "references": "References: " + strings.Repeat("<a ab ", 5e5) + "\n\n",
 		"cues": "\n" + strings.Repeat("security code 482913 ", 2e5), "ordinary": html + strings.Repeat(`<tr><td style="color:#333;font-size:14px">Some ordinary words of a newsletter. <a href="https://example.net/a">More</a>`, 800),
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -187,7 +187,9 @@ func (s *sheet) namesOf(n *html.Node) []string {
 	for class := range strings.FieldsSeq(strings.ToLower(dom.GetAttributeOr(n, "class", ""))) {
 		names = append(names, "."+class)
 	}
-	s.work += len(names)
+	for _, name := range names {
+		s.work += 1 + len(name)/64
+	}
 	return names
 }
 

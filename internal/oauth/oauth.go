@@ -105,7 +105,7 @@ func (k Keeper) renew(ctx context.Context, grant Grant) (string, error) {
 		request.EndpointParams.Set("resource", grant.Resource)
 	}
 	token, err := request.Token(ctx)
-	if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused && refusal.Response.StatusCode/100 == 4 && refusal.Response.StatusCode != http.StatusTooManyRequests {
+	if refusal, refused := errors.AsType[*oauth2.RetrieveError](err); refused && isFinal(refusal.Response.StatusCode) {
 		return "", k.signInAgain(fmt.Errorf("its sign-in has expired or was revoked (%.100s)", cmp.Or(refusal.ErrorCode, refusal.Response.Status)))
 	} else if err != nil {
 		return "", fmt.Errorf("its sign-in could not be renewed just now: %.300s", grant.Redact(err.Error()))
@@ -113,6 +113,11 @@ func (k Keeper) renew(ctx context.Context, grant Grant) (string, error) {
 	token.RefreshToken = cmp.Or(token.RefreshToken, refresh)
 	grant.Token = token
 	return token.AccessToken, k.Keep(grant)
+}
+
+// isFinal takes in 200, with which some services refuse.
+func isFinal(status int) bool {
+	return status < http.StatusInternalServerError && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout
 }
 
 // Redact takes the grant's credentials out of what a server said.
