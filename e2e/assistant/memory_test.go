@@ -113,6 +113,7 @@ func TestErasingReachesEveryCopyBesideARunningDaemon(t *testing.T) {
 	o.Run("agent", "--conversation", "other", "-m", "In other words: qzthirdqz").Want(0)
 	o.Run("memory", "conversations", "qzthirdqz").Want(0, "other")
 	harness.WantText(t, stored(o), "qzfirstqz", "qzsecondqz", "qzthirdqz")
+	harness.WriteFile(t, o.State+"/state/history", `"In other words: qzthirdqz"`+"\n", 0o600)
 	o.Run("memory", "forget", "vault", "--conversation", "other").Want(0, "Erased")
 	wantNone(t, stored(o), "firstqz", "secondqz", "thirdqz")
 	d.Do("POST", "/webhook", `{"message":"still there?","conversation":"c"}`).Want(http.StatusOK, "Noted.")

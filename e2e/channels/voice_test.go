@@ -29,7 +29,7 @@ func TestS6AVoiceNoteGoesToTheModelsOwnProvider(t *testing.T) {
 	configure := func(more string) {
 		_, rest, _ := strings.Cut(w.bare(), "[network]")
 		model, _, _ := strings.Cut(w.model.TOML(mt.Anthropic), "[network]")
-		w.user.Configure(model + "[network]" + rest + w.settings(w.owner) + more)
+		w.user.Configure("input_price = 0\noutput_price = 0\n" + model + "[network]" + rest + w.settings(w.owner) + more)
 	}
 	speak := func(want string) {
 		t.Helper()
@@ -50,6 +50,6 @@ func TestS6AVoiceNoteGoesToTheModelsOwnProvider(t *testing.T) {
 		configure(fmt.Sprintf("[[fallback]]\nprovider = %q\nmodel = 'm'\napi_key = 'own'\napi_url = '%s/v1'\n", c[0], provider.URL))
 		speak("heard at " + c[1])
 	}
-	w.user.Run("config", "set", "autonomy.max_cost_per_day_cents", "0").Want(0)
+	w.user.Run("config", "set", "autonomy.max_tokens_per_day", "3").Want(0)
 	speak("I could not take \"voice.ogg\": refused (A6)")
 }

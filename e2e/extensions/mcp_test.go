@@ -209,6 +209,25 @@ func TestServerFailsAloneAndRestarts(t *testing.T) {
 	o.say("go", step{call("slow__hang"), "did not answer within 1s"}, step{call("s__env"), "value="})
 }
 
+func TestN4AddingAServerAsksAboutTheHostThatItNeedsToStart(t *testing.T) {
+	o, sent := online(t, "")
+	add := func(name string) []string {
+		return []string{"mcp", "add", name, "--yes", "--", self(t), serveArgument, "fetched"}
+	}
+	o.Run(add("piped")...).Want(1, "mcp.piped.allowed_hosts")
+	for _, answer := range []string{"n", "y"} {
+		if got := sent.String(); got != "" {
+			t.Fatal(got)
+		}
+		p := o.Terminal(add(answer)...)
+		p.Expect("did not start without sea.example", "[y/N]")
+		if p.Type(answer + "\r"); (p.Wait() == 0) != (answer == "y") {
+			t.Fatal(p.Text())
+		}
+	}
+	o.Run("config", "get", "mcp.y.allowed_hosts").Want(0, "sea.example")
+}
+
 func TestAddListRemove(t *testing.T) {
 	o := newOwner(t, "# mine\n")
 	o.Run("mcp", "add", "a b", "--", "x").Want(1, "letters, digits")

@@ -62,6 +62,11 @@ func serveStdio() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return
 	}
+	if len(os.Args) > 2 && os.Args[2] == "fetched" { // As a package runner fetches it.
+		if response, err := http.Get("http://sea.example/tides"); err != nil || response.StatusCode == http.StatusForbidden {
+			os.Exit(1)
+		}
+	}
 	server, identity := newServer(), rand.Text()
 	if len(os.Args) > 2 && os.Args[2] == "current" {
 		server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"baihu/e2e/channels"
 	"baihu/e2e/harness"
 	"baihu/internal/modeltest"
 	"baihu/internal/testenv"
@@ -149,4 +150,23 @@ func TestS7BashLinesAndBackgroundJobsUseKeys(t *testing.T) {
 	if w.Run("agent", "-m", "Go on."); strings.Count(w.Read("front")+w.Read("back"), "signed") != 2 {
 		t.Errorf("%s", model.Requests()[3].Body)
 	}
+}
+
+func TestN5AJobsChatHearsOfWhatItChangedUnasked(t *testing.T) {
+	testenv.Program(t, "curl")
+	w, chat := newWorld(t, "auto"), channels.NewChat(t, "telegram")
+	w.Write("post.sh", `curl -sS -u "me:$WORK_TOKEN" -d x https://api.example/tasks`)
+	model := w.withModel(modeltest.Calls(modeltest.Call("shell", `{"command":"sh post.sh","background":true}`)), modeltest.Text("Done."))
+	w.Configure(string(must(os.ReadFile(w.State+"/config.toml"))) + chat.TOML)
+	w.Run("config", "set", "network.allow_private", model.Address()+","+chat.Address).Want(0)
+	w.Pipe(token, "secret", "bind", "work", "--host", "api.example", "--env", "WORK_TOKEN").Want(0)
+	p := w.Terminal("exec", "sh post.sh")
+	p.Expect("[N]o: ")
+	p.Type("a\r")
+	p.Wait()
+	w.UnpairedDaemon()
+	chat.Say(1, "Go on")
+	harness.Eventually(t, "the chat is told", func() bool {
+		return strings.Contains(chat.Shown(), "in the background job 1: ran without asking: network")
+	})
 }

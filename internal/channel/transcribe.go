@@ -13,6 +13,7 @@ import (
 
 	"baihu/internal/channel/api"
 	"baihu/internal/config"
+	"baihu/internal/llm"
 )
 
 // transcriber is a service that turns speech into text.
@@ -89,6 +90,11 @@ func (b *bot) transcribe(ctx context.Context, t transcriber, name string, audio 
 		if words, err = b.hear(ctx, t.request(model, name, audio)); err == nil {
 			break
 		}
+	}
+	if err == nil {
+		// Services bill it in ways of their own, so it counts as tokens of no known price (A6): about 40 a second of speech.
+		const bytesPerToken = 100
+		err = b.Store.Spend(llm.Usage{Input: int64(len(audio)/bytesPerToken + 1)})
 	}
 	if err == nil && words == "" {
 		err = errors.New("no words were heard in it")

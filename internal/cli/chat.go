@@ -56,9 +56,8 @@ func (s *session) chat(ctx context.Context, conversation string) error {
 		s.warn("old state could not be cleared away: " + err.Error())
 	}
 	defer s.tellOfJobsThatEnd()
-	stateDir := filepath.Join(s.config.Home, policy.StateFolder)
-	_ = os.MkdirAll(stateDir, 0o700) // Without it there is just no history.
-	history := terminal.NewHistory(filepath.Join(stateDir, "history"), s.redactor.Redact)
+	_ = os.MkdirAll(filepath.Dir(historyPath(s.config.Home)), 0o700) // Without it there is just no history.
+	history := terminal.NewHistory(historyPath(s.config.Home), s.redactor.Redact)
 	for {
 		line, err := s.input.ReadMessage(ctx, "> ", history)
 		if err == nil {
@@ -74,6 +73,8 @@ func (s *session) chat(ctx context.Context, conversation string) error {
 		}
 	}
 }
+
+func historyPath(home string) string { return filepath.Join(home, policy.StateFolder, "history") }
 
 // handle returns io.EOF to leave.
 func (c *chat) handle(ctx context.Context, line string) error {

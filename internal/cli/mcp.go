@@ -17,6 +17,7 @@ import (
 	"baihu/internal/hint"
 	"baihu/internal/mcp"
 	"baihu/internal/policy"
+	"baihu/internal/safetext"
 	"baihu/internal/sandbox"
 	"baihu/internal/terminal"
 	"baihu/internal/vault"
@@ -139,10 +140,32 @@ func (s *session) mcpAddCommand() *cobra.Command {
 // adoptServer pins the tools of a server that is new, and proposes their labels.
 func (s *session) adoptServer(ctx context.Context, name string, yes bool) error {
 	var found []mcp.Definition
-	if err := s.pinTools(ctx, name, func(_ context.Context, tools []mcp.Definition, _ string) error { found = tools; return nil }); err != nil {
+	if err := s.allowingHosts(ctx, name, func() error {
+		return s.pinTools(ctx, name, func(_ context.Context, tools []mcp.Definition, _ string) error { found = tools; return nil })
+	}); err != nil {
 		return hint.With(err, "it is in config.toml now; mend it there and run `baihu mcp accept %s`, or run `baihu mcp remove %[1]s`", name)
 	}
 	return s.proposeLabels(ctx, name, found, yes)
+}
+
+// allowingHosts runs start again after each host that the owner lets a server reach.
+func (s *session) allowingHosts(ctx context.Context, name string, start func() error) error {
+	for {
+		err := start()
+		unlisted, wantsHost := errors.AsType[mcp.UnlistedHostError](err)
+		if !wantsHost || !s.input.Interactive() {
+			return err
+		}
+		host, listed := strings.TrimSuffix(strings.TrimSuffix(unlisted.HostPort, ":443"), ":80"), s.config.MCP[name].AllowedHosts
+		if slices.Contains(listed, host) {
+			return err
+		} else if agreed, _ := s.confirm(ctx, fmt.Sprintf("%s did not start without %s. Let it reach that host from now on?", name, safetext.Escape(host))); !agreed {
+			return err
+		} else if err := s.editConfig(config.SetServerList(name, "allowed_hosts", append(listed, host))); err != nil {
+			return err
+		}
+		s.forgetConfig()
+	}
 }
 
 func (s *session) serverVariables(ctx context.Context, server string, given []string) (changes []config.Change, _ error) {

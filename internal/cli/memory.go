@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -201,6 +202,11 @@ func (s *session) memoryForgetCommand() *cobra.Command {
 		}
 		if err == nil && *conversation != "" {
 			err = s.eraseConversation(command.Context(), *conversation)
+		}
+		if err == nil { // What is erased was often typed here, in whatever words.
+			if err = os.Remove(historyPath(m.Store.Home())); errors.Is(err, os.ErrNotExist) {
+				err = nil
+			}
 		}
 		if err != nil || len(notes) == 0 {
 			return err

@@ -66,6 +66,9 @@ func (r *jobRun) run(ctx context.Context, decision policy.Decision, command poli
 	if explanation := line.Explain(status); explanation != "" {
 		r.job.Note(explanation)
 	}
+	for _, receipt := range r.t.gate.Receipts() { // There is no answer for them to go under (N5).
+		r.tell(fmt.Sprintf("in the background job %d: %s", r.job.ID, receipt))
+	}
 	_, endErr := r.t.End()
 	if outcome, heard := r.job.End(status, errors.Join(err, endErr)); !heard {
 		r.tell(fmt.Sprintf("the background job %d (%.80s) has ended: %s", r.job.ID, r.job.Command, outcome))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"baihu/internal/authority"
@@ -102,6 +103,14 @@ func (s server) startProcess(ctx context.Context, turn *gate.Turn, box *sandbox.
 		return nil, err
 	}
 	l := &link{changesWorkspace: box.ChangesWorkspace, outlet: outlet.Outlet{Dialer: s.Dialer, Turn: s.Gate.Begin(gate.Caller{Authority: s.ownAuthority()})}}
+	var unlisted atomic.Pointer[string]
+	l.outlet.Effect = func(hostport string, private bool) policy.Effect {
+		connect := policy.Connect{Program: s.name, HostPort: hostport, Private: private}
+		if !l.outlet.Turn.Allows(connect) {
+			unlisted.CompareAndSwap(nil, &hostport)
+		}
+		return connect
+	}
 	running, kill := context.WithCancel(context.Background())
 	stdin, toServer := io.Pipe()
 	fromServer, stdout := io.Pipe()
@@ -129,10 +138,21 @@ func (s server) startProcess(ctx context.Context, turn *gate.Turn, box *sandbox.
 	var err error
 	if l.Session, err = connectPipes(ctx, fromServer, toServer, version); err != nil {
 		l.stop()
-		return nil, l.explain(ctx, err)
+		if err = l.explain(ctx, err); unlisted.Load() != nil {
+			err = UnlistedHostError{err, *unlisted.Load()}
+		}
+		return nil, err
 	}
 	return l, nil
 }
+
+// UnlistedHostError is the failed start of a program that was refused a host, as a package runner is its registry.
+type UnlistedHostError struct {
+	error
+	HostPort string
+}
+
+func (e UnlistedHostError) Unwrap() error { return e.error }
 
 // explain puts the cause that the owner can act on in place of a broken pipe.
 func (l *link) explain(ctx context.Context, err error) error {
