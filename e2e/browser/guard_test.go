@@ -231,6 +231,7 @@ func TestH5LoginIsKeptForItsPersonAlone(t *testing.T) {
 	o.say(message, open("http://other.example/", signedOut), click("Sign in", ""), open("http://club.example/", signedOut), click("Sign in", ""))
 	o.say(message, open("http://club.example/", "as id=7/t."), open("http://other.example/", signedOut))
 	o.set("browser.logins.club.person", "ann")
+	o.say(message, open("http://club.example/", signedOut), click("Sign in", ""))
 	o.say(message, open("http://club.example/", signedOut))
 }
 
