@@ -47,14 +47,18 @@ func BenchmarkWords(b *testing.B) {
 				if pdf, isPDF := map[string]string{"": file, "pdf": stem + ".pdf"}[filter]; isPDF {
 					theirs, _ = exec.Command("pdftotext", pdf, "-").Output()
 				}
+				want := countWords(string(theirs))
+				if len(want) == 0 {
+					continue
+				}
 				var ours strings.Builder
 				data, _ := os.ReadFile(file)
 				_ = document.Convert(&ours, data, 1) // Its words are then missed.
-				got, want := countWords(ours.String()), countWords(string(theirs))
+				got := countWords(ours.String())
 				for word, count := range want {
 					found, wanted = found+min(count, got[word]), wanted+count
 				}
-				counted += min(len(want), 1)
+				counted++
 			}
 			b.Logf("%s: %.1f%% of %d words in %d files", extension, 100*float64(found)/float64(wanted), wanted, counted)
 		}

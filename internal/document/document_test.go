@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"compress/zlib"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"strings"
@@ -33,7 +34,25 @@ func openDocument(body, manifest string) string {
 func deck(shapes string, parts ...string) string {
 	return testenv.Zip(append(parts, "_rels/.rels", testenv.Relations("officeDocument", "ppt/presentation.xml"), "ppt/presentation.xml", `<p><sldIdLst><sldId id="9" r:id="s.xml"/></sldIdLst></p>`,
 		"ppt/_rels/presentation.xml.rels", testenv.Relations("slide", "s.xml"), "ppt/s.xml", "<sld>"+shapes+"</sld>",
-		"ppt/_rels/s.xml.rels", testenv.Relations("slideLayout", "l.xml", "diagramData", "d.xml", "package", "e.xlsx"))...)
+		"ppt/_rels/s.xml.rels", testenv.Relations("slideLayout", "l.xml", "diagramData", "d.xml", "package", "e.xlsx", "image", "p"))...)
+}
+
+// emf and wmf are pictures that draw 表, and on a second line "Total" in pieces.
+func emf() string {
+	out := "\x01\x00\x00\x00\x2c\x00\x00\x00" + strings.Repeat("\x00", 32) + " EMF"
+	for _, piece := range [][3]int32{{0, 0, '表'}, {0, 20, 'T' | 'o'<<16}, {20, 20, 't' | 'a'<<16}, {40, 20, 'l'}} {
+		count := 1 + min(piece[2]>>16, 1)
+		record, _ := binary.Append(nil, binary.LittleEndian, []int32{0: 84, 88, 9: piece[0], piece[1], count, 76, 18: 80, piece[2], 10, 10})
+		out += string(record)
+	}
+	return out
+}
+
+func wmf() string {
+	records, _ := binary.Append(nil, binary.LittleEndian, []uint16{
+		1, 9, 9: 10, 0, 0x2fb, 18: 134 << 8, 7, 0, 0x521, 2, 0xedb1, 0, 0, 10, 0, 0xa32, 20, 0, 2, 0, 'T' | 'o'<<8, 10, 10, 9, 0, 0xa32, 20, 20, 3, 0, 't' | 'a'<<8, 'l',
+	})
+	return string(records)
 }
 
 func packed(content string) string {
@@ -88,6 +107,8 @@ func samples() [][2]string {
 			"ppt/l.xml", "<l><sp><nvSpPr><nvPr><ph/></nvPr></nvSpPr><p><t>Click here</t></p></sp><sp><p><t>Confidential</t></p></sp></l>"),
 			"## Slide 1\n\n### Plan\n\nFrom the slide's template: Confidential\n"},
 		{deck(`<relIds dm="d.xml"/>`, "ppt/d.xml", "<m><pt><t><p><t>Chief</t></p></t></pt><pt><t><p><t>Deputy</t></p></t></pt></m>"), "Chief\nDeputy\n"},
+		{deck(`<blip embed="p"/>`, "ppt/p", emf()), "> 表\n> Total\n"},
+		{deck(`<blip embed="p"/>`, "ppt/p", wmf()), "> 表\n> Total\n"},
 		{deck(`<oleObj r:id="e.xlsx"/>`, "ppt/e.xlsx", workbook(nil, "<row><c><v>7</v></c></row>")), "> ## Sheet 1: Sales\n> \n> | 7 |"},
 		{testenv.Zip("META-INF/manifest.xml", "<manifest/>", "styles.xml", `<s><master-styles><master-page name="M"><frame class="outline"><p>Click</p></frame><frame><p>Draft</p></frame></master-page></master-styles></s>`,
 			"content.xml", `<body><presentation><footer-decl name="f">ACME</footer-decl><page master-page-name="M" use-footer-name="f"><object href="./O 1"/></page></presentation></body>`,
@@ -162,4 +183,10 @@ func FuzzOfficeParts(f *testing.F) {
 			_, _ = convert(data)
 		}
 	})
+}
+
+func FuzzMetafile(f *testing.F) {
+	f.Add(emf())
+	f.Add(wmf())
+	f.Fuzz(func(_ *testing.T, picture string) { _, _ = convert(deck(`<blip embed="p"/>`, "ppt/p", picture)) })
 }

@@ -23,8 +23,8 @@ func (e *excerpt) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// embedded quotes a document that is shown within this one, such as a sheet on a slide, or an OpenDocument chart. name is
-// its part, or in OpenDocument its folder. One that cannot be read gives nothing.
+// embedded quotes a document that is shown within this one, such as a sheet on a slide, an OpenDocument chart or the
+// words of a metafile. name is its part, or in OpenDocument its folder. Any other picture, or what is damaged, gives nothing.
 func (a *archive) embedded(name string) string {
 	if name = strings.ToLower(strings.TrimPrefix(name, "./")); a.isEmbedded || name == "" {
 		return ""
@@ -35,15 +35,34 @@ func (a *archive) embedded(name string) string {
 		inner.openDocument(folder)
 	} else if part := inner.open(name); part != nil {
 		defer part.Close()
-		if data, err := io.ReadAll(io.LimitReader(part, smallPartBytes)); err == nil {
-			inner.read(bytes.NewReader(data))
+		inner.readPart(part)
+	}
+	var quote strings.Builder
+	for line := range strings.Lines(strings.TrimSpace(string(out.text))) {
+		quote.WriteString("\n> " + strings.TrimSpace(line))
+	}
+	if errors.Is(inner.err, errEnough) {
+		quote.WriteString("\n> " + errEnough.Error())
+	} else if quote.Len() == 0 {
+		return ""
+	}
+	return quote.String() + "\n"
+}
+
+func (a *archive) readPart(part io.Reader) {
+	data, _ := io.ReadAll(io.LimitReader(part, metafileHead))
+	isZip := bytes.HasPrefix(data, []byte("PK"))
+	if !isZip && !record(data).isEMF() && !record(data).isWMF() {
+		return
+	}
+	rest, _ := io.ReadAll(io.LimitReader(part, smallPartBytes))
+	if data = append(data, rest...); isZip {
+		a.read(bytes.NewReader(data))
+		return
+	}
+	for line := range strings.Lines(record(data).text()) {
+		if words := strings.Fields(line); len(words) > 0 {
+			a.write(strings.Join(words, " ") + "\n")
 		}
 	}
-	text := strings.TrimSpace(string(out.text))
-	if text == "" {
-		return ""
-	} else if errors.Is(inner.err, errEnough) {
-		text += "\n" + errEnough.Error()
-	}
-	return "\n> " + strings.ReplaceAll(text, "\n", "\n> ") + "\n"
 }

@@ -124,8 +124,8 @@ func (o openText) text(n *node) string {
 		return n.join(o.inline) + "\n"
 	case "h":
 		return heading(number(n.attr("outline-level")), n.join(o.inline)) + "\n"
-	case "object":
-		return o.embedded(n.attr("href"))
+	case "object", "image":
+		return o.embedded(n.attr("href")) + n.join(o.text)
 	case "desc":
 		return picture(n.content())
 	case "frame":

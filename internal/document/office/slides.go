@@ -1,6 +1,7 @@
 package office
 
 import (
+	"cmp"
 	"strings"
 
 	"baihu/internal/document/grid"
@@ -16,7 +17,7 @@ func (a *archive) presentation(main string) {
 		}
 		part := targets[id.relation()]
 		related := a.relations(part)
-		d := drawing{a, related.byID()}
+		d := drawing{a, related.byID(), a.previews(related.first("vmlDrawing"))}
 		a.stream(part, named("sld", "cSld", "spTree"), func(shape *node) { a.block(d.text(shape)) })
 		for part := related.first("slideLayout"); !read[part]; part = a.relations(part).first("slideMaster") {
 			read[part] = true
@@ -37,7 +38,21 @@ func (a *archive) presentation(main string) {
 // drawing reads shapes, which slides, sheets and diagrams have in common.
 type drawing struct {
 	*archive
-	targets map[string]string
+	targets, previews map[string]string
+}
+
+// previews has the picture that stands for each embedded object of a slide.
+func (a *archive) previews(part string) map[string]string {
+	if part == "" {
+		return nil
+	}
+	pictures := map[string]string{}
+	loose := &archive{parts: a.parts} // A fault in this part must not fail the deck.
+	targets := loose.relations(part).byID()
+	for _, shape := range loose.tree(part).all("shape") {
+		pictures[cmp.Or(shape.attr("spid"), shape.attr("id"))] = targets[shape.at("imagedata").attr("relid")]
+	}
+	return pictures
 }
 
 func (d drawing) text(n *node) string {
@@ -47,7 +62,13 @@ func (d drawing) text(n *node) string {
 			return n.content()
 		}
 	case "oleObj":
-		return d.embedded(d.targets[n.relation()])
+		if text := d.embedded(d.targets[n.relation()]); text != "" {
+			return text
+		} else if picture := d.previews[n.attr("spid")]; picture != "" {
+			return d.embedded(picture)
+		}
+	case "blip":
+		return d.embedded(d.targets[n.attr("embed")])
 	case "br":
 		return "\n"
 	case "r":

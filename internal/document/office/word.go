@@ -110,8 +110,12 @@ func (w wordText) text(n *node) string {
 		return picture(n.attr("descr"))
 	case "chart", "relIds":
 		return "\n" + w.graphic(n, w.targets)
-	case "OLEObject":
-		return w.embedded(w.targets[n.relation()])
+	case "object": // Its picture shows the same.
+		if text := w.embedded(w.targets[n.at("OLEObject").relation()]); text != "" {
+			return text
+		}
+	case "imagedata", "blip":
+		return w.embedded(w.targets[cmp.Or(n.attr("embed"), n.relation())])
 	case "hyperlink":
 		return link(n.join(w.text), w.targets[n.relation()])
 	case "txbxContent":
