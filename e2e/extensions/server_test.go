@@ -63,7 +63,7 @@ func serveStdio() {
 		return
 	}
 	if len(os.Args) > 2 && os.Args[2] == "fetched" { // As a package runner fetches it.
-		if response, err := http.Get("http://sea.example/tides"); err != nil || response.StatusCode == http.StatusForbidden {
+		if response, err := http.Get("http://sea.example/tides"); err != nil || response.Body.Close() != nil || response.StatusCode == http.StatusForbidden {
 			os.Exit(1)
 		}
 	}

@@ -146,7 +146,7 @@ func TestN5CodesAndResetLinksAreWithheldUntilApproved(t *testing.T) {
 	const code, token = "482913", "Zk3vR8qLw0aB7xYt"
 	o.deliver("shop@example.net", "Scan", "Content-Type: multipart/mixed; boundary=b\n\n--b\n\nSee the file.\n--b\nContent-Type: text/plain; name=a.txt\n\nYour login code:\n"+code+"\n--b--")
 	o.deliver("id@example.net", "Reset your password", "Content-Type: text/html\n\n<a href='https://click.example.net/c/"+token+"'>Go on</a>")
-	o.deliver("bank@example.net", code+" is your verification code", "\nEnter "+code+" within ten minutes.")
+	o.deliver(code+" <bank@example.net>", code+" is your verification code", "\nEnter "+code+" within ten minutes.")
 	found := o.find("")
 	o.do(call("mail_read", "id", found[0]), "Enter [withheld] within ten minutes", "reveal: true")
 	o.do(call("mail_read", "id", found[0], "reveal", true), "nobody is here")
@@ -157,8 +157,8 @@ func TestN5CodesAndResetLinksAreWithheldUntilApproved(t *testing.T) {
 	o.do(call("mail_draft", "forward", found[0]), "nobody is here")
 	o.do(call("mail_send", "forward", found[2], "to", o.address), "key to another account", "nobody is here")
 	o.do(call("mail_draft", "reply_to", found[0], "body", "Thanks"), "Re: [withheld] is")
-	for _, guess := range []string{"4829", "subject:4829", `"Enter 4"`} {
-		o.do(call("mail_search", "query", "from:bank "+guess), "nothing fits")
+	for _, guess := range []string{"from:bank 4829", "from:bank subject:4829", `from:bank "Enter 4"`, "from:4829", "from:shop 4829"} {
+		o.do(call("mail_search", "query", guess), "nothing fits")
 	}
 	o.do(call("mail_search", "query", "ten minutes"), "bank@example.net")
 	wantNone(t, string(o.lastRequest().Body)+o.Run("audit").Stdout, code, token)

@@ -87,11 +87,12 @@ func results(r mt.Request) (text string) {
 func (o *owner) reply(r mt.Request) mt.Reply {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if strings.HasPrefix(r.Last().Text, "the helper has started") { // The steps that are left are the helper's.
+	switch {
+	case strings.HasPrefix(r.Last().Text, "the helper has started"): // The steps that are left are the helper's.
 		return mt.Text("Started.")
-	} else if len(o.steps) == 0 && o.failure != 0 {
+	case len(o.steps) == 0 && o.failure != 0:
 		return mt.Reply{Status: o.failure, Error: "no"}
-	} else if len(o.steps) == 0 {
+	case len(o.steps) == 0:
 		return mt.Text("Done.")
 	}
 	next := o.steps[0]

@@ -20,13 +20,14 @@ func (b *bot) aside(a arrival, answer func(*effect.Turn, arrival) (string, error
 		turn, release := b.Turn(b.origin(a))
 		defer release()
 		text, err := answer(turn, a)
-		if _, refused := errors.AsType[policy.Refusal](err); refused {
+		switch _, refused := errors.AsType[policy.Refusal](err); {
+		case refused:
 			text = "That command is for the owner, in a direct chat."
-		} else if errors.Is(err, effect.ErrOnlyAccounts) {
+		case errors.Is(err, effect.ErrOnlyAccounts):
 			text = "There is no such change to your mail or calendar in this conversation. Changes to files are for the owner to take back."
-		} else if errors.Is(err, checkpoint.ErrNoChange) {
+		case errors.Is(err, checkpoint.ErrNoChange):
 			text = "There is no such change in this conversation."
-		} else if err != nil {
+		case err != nil:
 			text = "That did not work:\n" + schedule.Quoted(safetext.Strip(err.Error()))
 		}
 		if err := b.say(a.Chat, text); err != nil {

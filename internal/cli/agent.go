@@ -36,11 +36,12 @@ func (s *session) agentCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		chats := !command.Flags().Changed("message") && s.input.Interactive() && !*asJSON
-		if *resume {
+		switch {
+		case *resume:
 			*conversation, err = s.latestConversation()
-		} else if chats && *conversation == "" && !command.HasParent() {
+		case chats && *conversation == "" && !command.HasParent():
 			err = s.offerRepository(command.Context())
-		} else if *conversation == "" {
+		case *conversation == "":
 			err = s.followChatIfTyped()
 		}
 		if err != nil {

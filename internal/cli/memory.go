@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -16,6 +15,7 @@ import (
 	"baihu/internal/config"
 	"baihu/internal/memory"
 	"baihu/internal/store"
+	"baihu/internal/terminal"
 )
 
 func (s *session) memoryCommand() *cobra.Command {
@@ -204,9 +204,7 @@ func (s *session) memoryForgetCommand() *cobra.Command {
 			err = s.eraseConversation(command.Context(), *conversation)
 		}
 		if err == nil { // What is erased was often typed here, in whatever words.
-			if err = os.Remove(historyPath(m.Store.Home())); errors.Is(err, os.ErrNotExist) {
-				err = nil
-			}
+			err = terminal.ClearHistory(historyPath(m.Store.Home()))
 		}
 		if err != nil || len(notes) == 0 {
 			return err

@@ -187,5 +187,7 @@ func defaults(home string, channels []ChannelSection) *Config {
 	}
 }
 
-// The defaults for max_actions_per_hour.
-const UsualActionsPerHour, rustsActionsPerHour = 600, 20
+// UsualActionsPerHour is the default for max_actions_per_hour.
+const UsualActionsPerHour = 600
+
+const rustsActionsPerHour = 20

@@ -57,6 +57,9 @@ func (q *Query) add(part string, now time.Time) (err error) {
 	switch c := &q.criteria; key {
 	case "from", "to", "cc":
 		c.Header = append(c.Header, imap.SearchCriteriaHeaderField{Key: key, Value: value})
+		if key == "from" && strings.ContainsFunc(value, unicode.IsDigit) { // A code can be in the sender's name.
+			q.words = append(q.words, value)
+		}
 	case "subject":
 		c.Header, q.words = append(c.Header, imap.SearchCriteriaHeaderField{Key: key, Value: value}), append(q.words, value)
 	case "in", "folder", "label":
@@ -126,11 +129,16 @@ func (q Query) admits(m Message) bool {
 		return true
 	}
 	shown := m.Withheld()
-	if shown.Keys == 0 {
+	if shown.Keys == 0 && !slices.ContainsFunc(m.Attachments, isTextWithKeys) {
 		return true
 	}
 	seen := strings.ToLower(oneLine(shown.From.String() + " " + shown.To.String() + " " + shown.Subject + " " + shown.Text))
 	return !slices.ContainsFunc(q.words, func(word string) bool { return !strings.Contains(seen, strings.ToLower(word)) })
+}
+
+// isTextWithKeys is for the attachments that a server searches too.
+func isTextWithKeys(a Attachment) bool {
+	return strings.HasPrefix(a.Type, "text/") && HoldsKeys(string(a.Content()))
 }
 
 func withHeader(name, value string) imap.SearchCriteria {

@@ -39,6 +39,14 @@ func NewHistory(path string, redact func(string) string) *History {
 	return h
 }
 
+// ClearHistory empties the one at path, if there is one.
+func ClearHistory(path string) error {
+	if err := os.Truncate(path, 0); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 func (h *History) entries() []string {
 	if h == nil {
 		return nil
