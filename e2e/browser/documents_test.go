@@ -3,7 +3,9 @@
 package browser
 
 import (
+	"bytes"
 	"fmt"
+	"html"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -29,10 +31,22 @@ func countWords(text string) map[string]int {
 	return counts
 }
 
+// slideText is that of a deck which LibreOffice has saved as flat XML. Printing it instead breaks words in narrow boxes.
+func slideText(path string) (text []byte) {
+	flat, _ := os.ReadFile(path)
+	_, body, _ := bytes.Cut(flat, []byte("<office:body>"))
+	for _, paragraph := range regexp.MustCompile(`(?s)<text:[ph](?: [^>]*[^/])?>.*?</text:[ph]>`).FindAll(body, -1) {
+		paragraph = regexp.MustCompile(`</?text:(span|a)\b[^>]*>`).ReplaceAll(paragraph, nil)
+		text = append(text, html.UnescapeString(regexp.MustCompile(`<[^>]*>`).ReplaceAllString(string(paragraph), " "))...)
+	}
+	return text
+}
+
 // BenchmarkWords reports the share of pdftotext's and LibreOffice's words that baihu finds in the files of BAIHU_TEST_DOCUMENTS.
 func BenchmarkWords(b *testing.B) {
 	for kind, filter := range map[string]string{
-		"pdf": "", "docx odt": "txt:Text (encoded):UTF8", "pptx odp": "pdf", "xlsx ods": "csv:Text - txt - csv (StarCalc):9,,76,1,,0,false,true,true,false,false,-1",
+		"pdf": "", "docx odt": "txt:Text (encoded):UTF8", "pptx odp": "pdf", "odp pptx": "fodp",
+		"xlsx ods": "csv:Text - txt - csv (StarCalc):9,,76,1,,0,false,true,true,false,false,-1",
 	} {
 		for extension := range strings.FieldsSeq(kind) {
 			files, _ := filepath.Glob(filepath.Join(os.Getenv("BAIHU_TEST_DOCUMENTS"), "*."+extension))
@@ -47,6 +61,9 @@ func BenchmarkWords(b *testing.B) {
 				if pdf, isPDF := map[string]string{"": file, "pdf": stem + ".pdf"}[filter]; isPDF {
 					theirs, _ = exec.Command("pdftotext", pdf, "-").Output()
 				}
+				if filter == "fodp" {
+					theirs = slideText(stem + ".fodp")
+				}
 				want := countWords(string(theirs))
 				if len(want) == 0 {
 					continue
@@ -60,7 +77,7 @@ func BenchmarkWords(b *testing.B) {
 				}
 				counted++
 			}
-			b.Logf("%s: %.1f%% of %d words in %d files", extension, 100*float64(found)/float64(wanted), wanted, counted)
+			b.Logf("%s (%.4s): %.1f%% of %d words in %d files", extension, filter, 100*float64(found)/float64(wanted), wanted, counted)
 		}
 	}
 }

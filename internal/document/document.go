@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"baihu/internal/document/office"
 	"baihu/internal/document/pdf"
@@ -43,9 +44,15 @@ func Is(head []byte) bool {
 	return IsPDF(head) || bytes.HasPrefix(head, []byte(zipMark)) || bytes.HasPrefix(head, []byte(compoundMark))
 }
 
-// IsPDF allows for the line ends and byte-order mark that some servers put first.
+// IsPDF allows for the line ends and byte-order mark that some servers put first. After other lines, such as a program's
+// warnings, it wants the bytes too by which a PDF says that it is no text.
 func IsPDF(head []byte) bool {
-	return bytes.HasPrefix(bytes.TrimLeft(head, "\ufeff \t\r\n"), []byte("%PDF-"))
+	before, after, found := bytes.Cut(head[:min(len(head), HeadBytes)], []byte("%PDF-"))
+	if len(bytes.TrimLeft(before, "\ufeff \t\r\n")) == 0 {
+		return found
+	}
+	_, mark, _ := bytes.Cut(after[:min(len(after), 16)], []byte("%"))
+	return bytes.HasSuffix(before, []byte("\n")) && len(mark) >= 4 && !utf8.Valid(mark[:4])
 }
 
 // Convert writes a document as Markdown in this process, from the page, slide or sheet first on.

@@ -86,6 +86,8 @@ func samples() [][2]string {
 	return [][2]string{
 		{hello, "## Page 1 of 1\n\nHello (you) café\n"},
 		{strings.Replace(hello, "1 0 obj", "% moved\n\n\n1 0 obj", 1), "Hello (you)"},
+		{"Warning: no font\n" + strings.Replace(hello, "\n", "\n%\xe2\xe3\xcf\xd3\n", 1), "Hello (you)"},
+		{testenv.PDFOf("<</Pages<</Kids[<</Annots[<</Rect[0 0 1 1]/T(Land)/V[(1)(Peru)]/Opt[[(1)(Chad)](Peru)]>>]>>]>>>>"), "- Land: Chad, Peru\n"},
 		{strings.Split(hello, "xref")[0], "Hello (you)"},
 		{testenv.PDF(line(50, 700, "Item") + line(200, 700, "Price") + line(50, 680, "Green") + line(50, 668, "tea") + line(200, 680, "3|4")),
 			"| Item | Price |\n| --- | --- |\n| Green tea | 3\\|4 |\n"},
@@ -136,6 +138,14 @@ func TestDocumentsBecomeMarkdown(t *testing.T) {
 	for i, sample := range samples() {
 		if got, err := convert(sample[0]); err != nil || !strings.Contains(got, sample[1]) {
 			t.Errorf("sample %d gave %q (%v), want %q", i, got, err, sample[1])
+		}
+	}
+}
+
+func TestTextAboutPDFsIsNone(t *testing.T) {
+	for _, text := range []string{"", "It starts with\n%PDF-1.7\n%âãÏÓ\n", "mark := `%PDF-`"} {
+		if Is([]byte(text)) {
+			t.Errorf("%q is taken for one", text)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/charmap"
@@ -86,13 +87,13 @@ func (p *painter) annotate(annotation, resources dict) {
 		}
 		return p.resolve(as[dict](p.file, annotation["Parent"])[key])
 	}
-	value, _ := field("V").(string)
+	value := p.chosen(p.list(field("V")), p.list(field("Opt")))
 	if state := as[name](p.file, annotation["AS"]); field("FT") == name("Btn") && state != "" {
 		value = map[bool]string{true: "[ ]", false: "[x]"}[state == "Off"]
 	} else if annotation["Subtype"] == name("Text") || annotation["Subtype"] == name("Highlight") {
-		value = as[string](p.file, annotation["Contents"])
+		value = textString(as[string](p.file, annotation["Contents"]))
 	}
-	if value = textString(value); value == "" {
+	if value == "" {
 		p.graphics = graphics{ctm: identity().moved(x, y), stretch: 1}
 		p.form(as[*stream](p.file, as[dict](p.file, annotation["AP"])["N"]), resources, 0)
 		return
@@ -101,6 +102,19 @@ func (p *painter) annotate(annotation, resources dict) {
 		value = textString(label) + ": " + value
 	}
 	p.layout.note(value)
+}
+
+// chosen gives a field's values as they are shown. An option may pair that with a code, which the field then holds.
+func (f *file) chosen(values, options array) string {
+	var shown []string
+	for _, value := range values {
+		text := as[string](f, value)
+		if i := slices.IndexFunc(options, func(option any) bool { return len(f.list(option)) == 2 && as[string](f, f.list(option)[0]) == text }); i >= 0 {
+			text = as[string](f, f.list(options[i])[1])
+		}
+		shown = append(shown, textString(text))
+	}
+	return strings.Join(shown, ", ")
 }
 
 // textString decodes a string that is meant for people, not for a font.
