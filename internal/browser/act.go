@@ -32,12 +32,10 @@ func (b *Browser) settle(ctx context.Context) error {
 			b.update(func() { b.note("the page was still loading after %s, and was stopped", loadTimeout) })
 			return b.ask(ctx, t.session, "Page.stopLoading", nil, nil)
 		}
-		_, _ = b.topOf(ctx, t) // The script is set up while the rest loads. A failure shows below.
 		if !b.await(ctx, restTimeout, func() bool { return t.isAtRest() || t.alive.Err() != nil }) {
 			b.update(func() { t.loading = false; clear(t.requests) }) // They are not waited for again.
 		}
-		err := b.onTop(ctx, t, func(top *frame) error { return b.invoke(ctx, top, nil, "quiet") })
-		if err != nil && !errors.Is(err, errClosed) {
+		if err := b.awaitQuiet(ctx, t); err != nil && !errors.Is(err, errClosed) {
 			return err
 		}
 		if read(b, func() bool {
@@ -49,6 +47,12 @@ func (b *Browser) settle(ctx context.Context) error {
 	var refused error
 	b.update(func() { refused, b.refused = b.refused, nil })
 	return refused
+}
+
+// awaitQuiet counts the time that setting up the script takes as a part of the wait.
+func (b *Browser) awaitQuiet(ctx context.Context, t *tab) error {
+	since := time.Now()
+	return b.onTop(ctx, t, func(top *frame) error { return b.invoke(ctx, top, nil, "quiet", time.Since(since).Milliseconds()) })
 }
 
 func (t *tab) isAtRest() bool {
@@ -70,7 +74,7 @@ func (b *Browser) newTab(ctx context.Context) (*tab, error) {
 	if t == nil {
 		return nil, errors.New("no further tab can be opened; close one")
 	}
-	return t, b.onTop(ctx, t, func(top *frame) error { return b.invoke(ctx, top, nil, "quiet") })
+	return t, b.awaitQuiet(ctx, t)
 }
 
 // Open loads an address that has been permitted, in the current tab.

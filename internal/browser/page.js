@@ -206,6 +206,10 @@ function announce(field, ...kinds) {
   for (const kind of kinds) field.dispatchEvent(new (kind === "keyup" ? KeyboardEvent : Event)(kind, { bubbles: true, composed: true }));
 }
 
+/** A change of colour shows nothing new, and one that goes on for long is an ornament. @param {Animation} a */
+const isMoving = (a) =>
+  a.playState === "running" && Number(a.effect?.getComputedTiming().endTime) < 600 && !(a instanceof CSSTransition && /color|shadow/.test(a.transitionProperty));
+
 const nextFrame = () => new Promise((resolve) => { requestAnimationFrame(resolve); setTimeout(resolve, 100); });
 
 const page = {
@@ -227,16 +231,16 @@ const page = {
     return { title: tidy(document.title), origin: source, text: (text + rest).toWellFormed(), lastRef: outline.lastRef, controls: outline.controls, frames: outline.frames };
   },
 
-  /** Resolves once the document has stood still for a moment, or has been given long enough. */
-  async quiet() {
-    let changed = true;
-    const observer = new MutationObserver(() => (changed = true));
+  /** Resolves once the document has stood still for a moment, or has been given long enough. @param {number} rested How long ago it last had cause to change, in ms. */
+  async quiet(rested) {
+    const [moment, end] = [25, performance.now() + 600];
+    let changed = performance.now() - rested;
+    const observer = new MutationObserver(() => (changed = performance.now()));
     observer.observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
-    const isMoving = () => document.getAnimations().some((a) => a.playState === "running" && Number(a.effect?.getComputedTiming().endTime) < 600);
-    for (const end = performance.now() + 600; (changed || isMoving()) && performance.now() < end; ) {
-      changed = false;
-      await new Promise((resolve) => setTimeout(resolve, 25));
-    }
+    do {
+      await new Promise((resolve) => setTimeout(resolve, Math.ceil(changed + moment - performance.now())));
+      if (document.getAnimations().some(isMoving)) changed = performance.now();
+    } while (performance.now() < Math.min(changed + moment, end));
     observer.disconnect();
   },
 
