@@ -61,10 +61,10 @@ func noteMark(kind string, n *node) string {
 
 func levelOf(text string) int { return min(max(number(text), 0), listLevels-1) }
 
-func (l *wordList) define(levels *node) {
+func (list *wordList) define(levels *node) {
 	for _, level := range levels.all("lvl") {
 		i := levelOf(level.attr("ilvl"))
-		l.levels[i], l.starts[i] = level, number(level.at("start").attr("val"))
+		list.levels[i], list.starts[i] = level, number(level.at("start").attr("val"))
 	}
 }
 
