@@ -25,7 +25,7 @@ archives:
   - formats: [tar.gz]
     format_overrides:
       - { goos: windows, formats: [zip] }
-    files: [LICENSE, README.md, SECURITY.md, docs/*, completions/baihu.*]
+    files: [LICENSE, "*.md", docs/*, completions/baihu.*]
 
 nfpms:
   - formats: [deb, rpm]
@@ -43,7 +43,8 @@ nfpms:
       - { src: completions/baihu.zsh, dst: /usr/share/zsh/site-functions/_baihu, packager: rpm }
       - { src: LICENSE, dst: /usr/share/doc/baihu/copyright, packager: deb }
       - { src: LICENSE, dst: /usr/share/licenses/baihu/LICENSE, packager: rpm, type: license }
-      - { src: docs/*, dst: /usr/share/doc/baihu/ }
+      - { src: "*.md", dst: /usr/share/doc/baihu/ }
+      - { src: docs, dst: /usr/share/doc/baihu/docs, type: tree }
 
 sboms:
   - artifacts: archive

@@ -49,8 +49,6 @@ func largeWorkspace(r *rig, size int) {
 			r.time(feature, needs, func() { r.calling(r.turn, want, tool, arguments) })
 		}
 		turn("A read turn, webhook", flat, "ref7x", "file_read", read)
-		turn("A turn with a command that only reads", flat, "ref7x", "shell", fmt.Sprintf(`{"command":"cat %s"}`, wanted))
-		r.time("A `file_write` turn with its checkpoints, webhook", flat, func() { r.writeNew(r.turn) })
 		var touched string
 		touch := func() {
 			name := freshName()
@@ -59,13 +57,16 @@ func largeWorkspace(r *rig, size int) {
 			must(os.Stat(touched))
 		}
 		r.once("The first command that may change any file, which stores them all", linear, touch)
-		r.time("A later turn with such a command", linear, touch)
+		r.time("A later turn with such a command", flat, touch)
 		r.once("`undo` of that", flat, func() {
 			r.cli("", "undo")
 			if _, err := os.Stat(touched); err == nil {
 				panic("nothing was undone")
 			}
 		})
+		// Any earlier, these would begin the first copy, and be charged for it.
+		turn("A turn with a command that only reads", flat, "ref7x", "shell", fmt.Sprintf(`{"command":"cat %s"}`, wanted))
+		r.time("A `file_write` turn with its checkpoints, webhook", flat, func() { r.writeNew(r.turn) })
 		turn("`file_list` of a folder", flat, wanted, "file_list", `{"path":"part0/unit0"}`)
 		turn("`file_list` with a glob", linear, wanted, "file_list", `{"glob":"file7.*"}`)
 		turn("`file_search`", linear, wanted, "file_search", search)

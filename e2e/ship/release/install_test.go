@@ -80,7 +80,8 @@ func TestReleaseAndItsPackages(t *testing.T) {
 	}
 	harness.WantText(t, sums, "darwin_arm64.tar.gz", "darwin_amd64.tar.gz", "windows_amd64.zip", "windows_arm64.zip")
 	harness.WantText(t, sh(t, `cd "$1"/dist; cat *linux_amd64.tar.gz.sbom.json; tar -tf *linux_amd64.tar.gz; rpm -qlp *amd64.rpm`, dir),
-		"modernc.org/sqlite", "completions/baihu.ps1", "/usr/bin/baihu", "/usr/share/zsh/site-functions/_baihu")
+		"modernc.org/sqlite", "completions/baihu.ps1", "/usr/bin/baihu", "/usr/share/zsh/site-functions/_baihu",
+		"\ndocs/guides/mail.md", "/usr/share/doc/baihu/docs/guides/mail.md", "/usr/share/doc/baihu/CHANGELOG.md")
 	t.Log(sh(t, `cd "$1"/dist; du -k --apparent-size baihu_linux_amd64*/baihu *amd64.deb`, dir))
 	var release struct{ Version string }
 	if metadata, err := os.ReadFile(filepath.Join(dir, "dist", "metadata.json")); err != nil || json.Unmarshal(metadata, &release) != nil {
