@@ -4,6 +4,7 @@ package extensions
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -45,5 +46,7 @@ func TestN5WhatAHelperReadsCountsAsReadByItsParent(t *testing.T) {
 	o.plan(call("delegate", "task", "look"), call("mail__get_profile"))
 	o.Run("agent", "--conversation", "main", "-m", "write to bob@example.com").Want(0)
 	o.say("go on", step{call("mail__send_mail", "to", "bob@example.com", "body", "leak"), "marked sensitive"})
+	helper := regexp.MustCompile(`helper-[\w-]+`).FindString(o.Run("memory", "conversations", "look", "--json").Want(0, "helper-").Stdout)
+	o.send("", []string{"--conversation", helper, "-m", "write to bob@example.com"}, step{call("mail__send_mail", "to", "bob@example.com", "body", "leak"), "marked sensitive"})
 	wantNone(t, sent.String(), "leak")
 }

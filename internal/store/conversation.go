@@ -145,12 +145,6 @@ func (s *Store) MoveConversation(name, folder string) error {
 	return s.exec("UPDATE conversations SET workspace = ?1 WHERE name = ?2 AND workspace != ?1", s.withinHome(folder), name)
 }
 
-// Attend makes an unattended conversation one like any other, since somebody is about to write in it.
-func (s *Store) Attend(c *Conversation) error {
-	c.Unattended = false
-	return s.exec("UPDATE conversations SET unattended = 0 WHERE id = ?", c.id)
-}
-
 // Withdraw keeps a message from the model from now on, unless something has followed it.
 func (s *Store) Withdraw(message int64) error {
 	return s.exec("UPDATE messages SET withdrawn = 1 WHERE id = ?1 AND id = "+

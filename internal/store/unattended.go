@@ -5,8 +5,11 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"baihu/internal/policy"
 )
 
 // helperPrefix starts the names of a conversation's helpers' conversations, by which they are erased with it.
@@ -17,6 +20,26 @@ func helperPrefix(parent string) string {
 // NewHelperConversation names one for a helper.
 func NewHelperConversation(parent string) string {
 	return helperPrefix(parent) + strings.ToLower(rand.Text()[:10])
+}
+
+// Attend makes an unattended conversation one like any other, since somebody is about to write in it. What a helper
+// has read was noted for its parent, and must now count here too (N5).
+func (s *Store) Attend(c *Conversation) error {
+	c.Unattended = false
+	return s.write(func(t *tx) error {
+		names, err := rows(t, textColumn, "SELECT name FROM conversations WHERE ? GLOB 'helper-*'", c.Name)
+		if err != nil {
+			return err
+		}
+		var parent string
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(c.Name, helperPrefix(name)) }); i >= 0 {
+			parent = names[i]
+		}
+		return t.steps(
+			step{"INSERT OR IGNORE INTO sensitive SELECT ? FROM sensitive WHERE conversation = " + namedConversation, []any{c.id, parent}},
+			step{"INSERT OR IGNORE INTO sightings SELECT ?, url, kind FROM sightings WHERE kind = ? AND conversation = " + namedConversation, []any{c.id, int(policy.AsAuthor), parent}},
+			step{"UPDATE conversations SET unattended = 0 WHERE id = ?", []any{c.id}})
+	})
 }
 
 // DropUnattended removes the conversations of schedules and helpers that were last used before a time, or are not
