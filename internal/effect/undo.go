@@ -156,6 +156,9 @@ func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (report check
 	return report, err
 }
 
+// ErrNotTakenBack says that an undo stopped at a change to mail or a calendar. What came before it is undone.
+var ErrNotTakenBack = errors.New("not yet taken back")
+
 // undo sees to the files first, since a later edit of one stops it all.
 func (t *Turn) undo(ctx context.Context, asked checkpoint.Request) (report checkpoint.Report, _ error) {
 	h, err := t.undoable(ctx)
@@ -183,8 +186,10 @@ func (t *Turn) undo(ctx context.Context, asked checkpoint.Request) (report check
 		case asked.Preview:
 			report.Outside = append(report.Outside, r.Summary)
 		default:
-			if err := errors.Join(asked.Record(picked), t.reverse(ctx, r, &report)); err != nil {
-				return report, hint.With(fmt.Errorf("not yet taken back: %s: %w", r.Summary, hint.Inline(err)), "run `baihu undo %s` again for what is left", picked.Turn)
+			if err := asked.Record(picked); err != nil {
+				return report, err
+			} else if err := t.reverse(ctx, r, &report); err != nil {
+				return report, hint.With(fmt.Errorf("%w: %s: %w", ErrNotTakenBack, r.Summary, hint.Inline(err)), "run `baihu undo %s` again for what is left", picked.Turn)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"net/http"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"baihu/internal/app"
 	"baihu/internal/authority"
 	"baihu/internal/checkpoint"
+	"baihu/internal/effect"
 	"baihu/internal/store"
 )
 
@@ -80,6 +82,9 @@ func (g *Gateway) undo(x *exchange) error {
 		checkpoint.Request{Which: checkpoint.Which{Turn: x.r.PathValue("turn")}, OnConflict: request.OnConflict})
 	if _, conflict := errors.AsType[checkpoint.ConflictError](err); conflict {
 		return problem{http.StatusConflict, "changed_since", err.Error()}
+	} else if errors.Is(err, effect.ErrNotTakenBack) {
+		return problem{http.StatusBadGateway, "not_all_undone",
+			fmt.Sprintf("%d change(s) undone, and %s; undo again for what is left", report.Restored+len(report.Outside), a.Redactor.Redact(err.Error()))}
 	} else if err != nil {
 		return err
 	}
