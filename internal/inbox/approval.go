@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,7 +42,7 @@ type openApproval struct {
 
 // Approve implements [gate.Approver].
 func (p progress) Approve(ctx context.Context, question gate.Question) (gate.Reply, error) {
-	approval := Approval{ID: rand.Text(), Conversation: p.event.Turn.Conversation, Question: question}
+	approval := Approval{ID: rand.Text(), Conversation: cmp.Or(p.helps, p.event.Turn.Conversation), Question: question}
 	open := &openApproval{event: p.event, answer: make(chan gate.Reply, 1), withdraw: func() { p.cancel(agent.ErrShutdown) }}
 	open.event.Approval = new(approval)
 	in := p.in

@@ -23,6 +23,13 @@ type Event struct {
 	After int64
 }
 
+func (e Event) conversation() string {
+	if e.Approval != nil {
+		return e.Approval.Conversation
+	}
+	return e.Turn.Conversation
+}
+
 // All subscribes to every conversation, in place of the name of one.
 const All = ""
 
@@ -114,7 +121,7 @@ func (s *Subscription) Close() {
 }
 
 func (s *Subscription) wants(event Event) bool {
-	return s.list == All || s.conversation == event.Turn.Conversation || s.list == everyState && event.Progress == nil && event.Message == nil
+	return s.list == All || s.conversation == event.conversation() || s.list == everyState && event.Progress == nil && event.Message == nil
 }
 
 func (s *Subscription) add(event Event) {
@@ -142,7 +149,7 @@ func (s *Subscription) end(err error) {
 
 // publish needs in.mu.
 func (in *Inbox) publish(event Event) {
-	for _, name := range [...]string{event.Turn.Conversation, All, everyState} {
+	for _, name := range [...]string{event.conversation(), All, everyState} {
 		for s := range in.subscribers[name] {
 			if s.wants(event) {
 				s.add(event)
@@ -169,6 +176,8 @@ type progress struct {
 	cancel context.CancelCauseFunc
 	// event has the fields that all of the turn's events share.
 	event Event
+	// helps is the conversation that a helper works for, which is where its questions are put.
+	helps string
 }
 
 func (p progress) started(stored []store.Message) {

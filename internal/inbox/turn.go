@@ -238,7 +238,10 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 	}
 	input := it.request.Input
 	input.Inbox, input.Resume, input.Asking = it.ID, it.Message, it.Asking
-	progress := progress{in, q, it.cancel, Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Running}, ReplyTo: it.request.ReplyTo, Unsent: it.request.Unsent}}
+	progress := progress{in, q, it.cancel, Event{Turn: Turn{ID: it.ID, Conversation: it.Conversation, State: Running}, ReplyTo: it.request.ReplyTo, Unsent: it.request.Unsent}, ""}
+	if input.Helper != nil {
+		progress.helps = input.Helper.Parent
+	}
 	input.Observe, input.Stored, input.Live = progress.observe, progress.stored, progress
 	input.Complete = func(answer agent.Answer) *store.Completion { return it.complete(it.resultOf(answer)) }
 	if it.request.CanAsk {

@@ -31,9 +31,15 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, say, see, open
   const both = [await model.next(), await model.next()];
   both.find(({ body }) => body.includes("Look into it")).end("It is on it");
   await see("Count the stars", ".running");
+
+  // Its question is put there too.
+  both.find(({ body }) => !body.includes("Look into it")).end("", ["http_request", { method: "POST", url: "https://stars.example/", body: "x" }]);
+  await see("through a helper", ".conversation .approval");
+  await page.locator(".approvals:not([aria-disabled])").getByText("Refuse").click();
+  const helping = await model.next();
   await button("Stop the helper").click();
   await count(".running li", 0);
-  await until("its request ends", () => both.find(({ body }) => !body.includes("Look into it")).isAbandoned());
+  await until("its request ends", helping.isAbandoned);
   await open("New conversation");
 
   // A command's output shows as it comes, also after a reload, and without a credential that it prints in two parts.
