@@ -103,6 +103,7 @@ func TestARestoredHomeIsTheSame(t *testing.T) {
 	asked = len(server.Requests())
 	restored := next.UnpairedDaemon()
 	restored.Token = d.Token
+	restored.Do("GET", "/api/conversations/stuck/messages?parsed=true", "").Want(http.StatusOK, `"failure":"given up when a backup was restored`)
 	for _, conversation := range []string{"stuck", "c"} {
 		restored.Do("POST", "/webhook", `{"message":"again","conversation":"`+conversation+`"}`).Want(http.StatusOK, "Written.")
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -31,6 +32,13 @@ type Pending struct {
 // to be sent with reason. The original of a restored database may have dealt with them since.
 func (s *Store) AbandonPending(result []byte, reason string) (p Pending, err error) {
 	err = s.write(func(t *tx) error {
+		items, err := rows(t, idColumn, "SELECT id FROM inbox WHERE result IS NULL")
+		for _, item := range items {
+			err = cmp.Or(err, t.end(item, Ending{Failure: reason}))
+		}
+		if err != nil {
+			return err
+		}
 		for _, step := range []struct {
 			count *int64
 			query string
@@ -47,7 +55,7 @@ func (s *Store) AbandonPending(result []byte, reason string) (p Pending, err err
 			count, _ := changed.RowsAffected() // SQLite always knows.
 			*step.count += count
 		}
-		_, err := t.row(columns{&p.Overdue}, "SELECT count(*) FROM jobs WHERE id != ? AND NOT running AND due <= ?", HeartbeatJob, time.Now().UnixMilli())
+		_, err = t.row(columns{&p.Overdue}, "SELECT count(*) FROM jobs WHERE id != ? AND NOT running AND due <= ?", HeartbeatJob, time.Now().UnixMilli())
 		return err
 	})
 	return p, err
