@@ -229,11 +229,11 @@ paths:
                 text: {type: string, description: What the owner typed.}
                 attached: {type: string, description: Text from anywhere else.}
                 steer: {type: boolean, description: "It joins a running turn whose own message had this set, if that takes another step. Otherwise it waits."}
-                images: {type: array, items: {type: string, description: "A base64 data: URL."}}
+                images: {type: array, description: Pictures that are only shown to the model., items: {type: string, description: "A base64 data: URL."}}
                 files:
                   type: array
                   maxItems: 100
-                  description: Documents, which are saved in the workspace.
+                  description: They are saved in the workspace. The model is also shown the pictures among them, and the start of each document.
                   items:
                     type: object
                     required: [name, data]
@@ -475,7 +475,9 @@ paths:
   /api/changes/{turn}/undo:
     post:
       summary: Take a turn or an undo back
-      description: A later edit is a 409 with the code changed_since, and a turn that is changing files one with workspace_busy.
+      description: >
+        A later edit is a 409 with the code changed_since, and a turn that is changing files one with workspace_busy.
+        If a mail or calendar server fails, it is a 502 with not_all_undone, and a repeat takes back what is left.
       parameters: [*change]
       requestBody:
         required: true
@@ -812,7 +814,7 @@ components:
       properties:
         id: {type: string}
         person: {type: string, description: Whose message the turn answers.}
-        conversation: {type: string}
+        conversation: {type: string, description: "For a helper's question, the one that it works for."}
         items:
           type: array
           description: The actions. One answer covers them all.

@@ -26,6 +26,19 @@ func TestViewsKeepUp(t *testing.T) { everywhere(t, "current.cjs", nil) }
 
 func TestJobsOutputHeldFilesAndDownloads(t *testing.T) { everywhere(t, "work.cjs", nil) }
 
+func TestMailPeopleAndPicturesAreShownAsTheyAre(t *testing.T) {
+	t.Parallel()
+	owner := harness.NewOwner(t)
+	addConversation(owner, "large", 4)
+	addRecords(owner, 1)
+	must(t, openStore(owner).AddReversal(owner.Workspace, &store.Reversal{
+		Change: store.Change{Turn: "t0", Time: time.Now(), Conversation: "large"}, Account: "mail.home", Summary: "filed", Data: []byte("{}"),
+	}))
+	owner.Run("memory", "add", "Likes giraffes").Want(0)
+	execute(owner, "UPDATE notes SET audience = 'telegram 222'")
+	chromium.browse(owner, "others.cjs")
+}
+
 // It speaks to the browser in Chromium's own protocol.
 func TestInstallsAndNotifies(t *testing.T) { chromium.browse(harness.NewOwner(t), "notify.cjs") }
 

@@ -9,6 +9,7 @@ import (
 
 	"baihu/internal/document"
 	"baihu/internal/llm"
+	"baihu/internal/llm/picture"
 	"baihu/internal/store"
 	"baihu/internal/tool"
 )
@@ -17,7 +18,7 @@ import (
 type File struct {
 	Name string `json:"name"`
 	Data []byte `json:"data"`
-	// Shown is set for a picture that is among the message's images too.
+	// Shown is set for a picture that is among the message's images already.
 	Shown bool `json:"shown,omitempty"`
 }
 
@@ -29,6 +30,11 @@ const openingBytes = 8 << 10
 func (t *turn) saveAttachments(ctx context.Context, in *Input) error {
 	mayWrite := t.effects.Authority().Level().Acts() && !t.effects.Authority().IsGuest()
 	for _, file := range in.Files {
+		if image, isImage := llm.ImageOf(file.Data); isImage && !file.Shown {
+			if scaled, err := picture.ForStorage(image); err == nil {
+				in.Images, file.Shown = append(slices.Clip(in.Images), scaled), true
+			}
+		}
 		isDocument := document.Is(file.Data) && !t.effects.Authority().IsGuest()
 		var note string
 		if mayWrite || !file.Shown && !isDocument {

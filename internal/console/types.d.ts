@@ -33,9 +33,9 @@ interface Status {
   actions_last_hour: number; max_actions_per_hour: number; today: Spending; max_cost_per_day_cents: number; max_tokens_per_day: number;
   parts: { name: string; healthy: boolean; detail: string; since: string }[];
 }
-interface Note { id: number; version: number; key?: string; text: string; time: string; author: string; state: string }
+interface Note { id: number; version: number; key?: string; text: string; time: string; author: string; person?: string; state: string }
 interface Schedule {
-  id: number; kind: string; text: string; when: string; next: string; author: string; to?: { channel: string; chat: string };
+  id: number; kind: string; text: string; when: string; on_mail?: string; next: string; author: string; to?: { channel: string; chat: string };
   paused?: boolean; running?: boolean; failures?: number;
   last_run?: { started: string; outcome: string; output: string; delivery_error?: string };
 }
@@ -45,7 +45,7 @@ interface Grant { id: number; allows: string; workspace: string; time: string }
 interface PairedClient { id: string; name: string; paired?: string; current: boolean }
 
 // What the browser keeps. A withdrawn message is to go back to its box, for that reason, unless it has begun.
-interface KeptFile { id: string; name: string; type: string; size: number }
+interface KeptFile { id: string; name: string; size: number }
 interface Piece { key?: string; time: number; text: string; files: KeptFile[]; reason?: string }
 interface Sent { key: string; conversation: string; time: number; text: string; files: KeptFile[]; turn?: number; withdrawn?: string }
 

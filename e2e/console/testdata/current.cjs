@@ -8,7 +8,7 @@ require("./scene.cjs")(async ({ assert, page, model, box, baihu, pair, picture, 
   await page.locator("[type=file]").setInputFiles(picture);
   await button("Send").click();
   await model.reply("Seen");
-  await see("A picture", ".conversations");
+  await see("a.png", ".conversations");
   await open("New conversation");
   await attach("lease.txt");
   await button("Send").click();
@@ -97,12 +97,12 @@ require("./scene.cjs")(async ({ assert, page, model, box, baihu, pair, picture, 
   await page.setViewportSize({ width: 375, height: 740 });
   await page.goto("/#/chat/other");
   await button("Conversations").click();
-  await see("A picture", ".conversations");
+  await see("a.png", ".conversations");
   await page.goBack();
   await box.waitFor();
   assert.match(page.url(), /other$/);
   await button("Conversations").click();
-  await open("A picture");
+  await open("a.png");
   await see("Seen", ".answer");
   await page.goBack();
   await see("Tell me more", ".log");

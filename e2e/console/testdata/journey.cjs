@@ -10,7 +10,8 @@ require("./scene.cjs")(async ({ assert, page, model, baihu, pair, picture, say, 
   await page.keyboard.press("Enter");
   const asked = await model.reply("", ["file_write", { path: "plan.txt", content: "one\nthree\n" }], ["shell", { command: "touch made.txt" }]);
   assert.match(asked, /data:image\/png;base64/);
-  assert.equal(read(await page.locator(".log .chip .name").innerText()), "白虎");
+  await count(".log .chip", 2);
+  assert.deepEqual((await page.locator(".log .chip .name").allInnerTexts()).map(read), ["白虎", picture.buffer.toString()]);
   await until("the image shows", () => page.locator(".question img").evaluate((image) => image.naturalWidth === 512));
 
   // The question is in the conversation, and in the list of all.

@@ -131,6 +131,7 @@ api_url = "http://${model.address}"\ncontext_window = 4000000\ninput_price = 20.
       assert, page, context, model, network, isFirefox, box, baihu, newCode, until, pause, button,
       /** Allows an error in the browser's console, which logs each request that fails. */
       expect: (pattern) => expected.push(pattern),
+      configure: (more) => fs.appendFileSync(path.join(setting.state, "config.toml"), more),
       read: (name) => (fs.existsSync(file(name)) ? fs.readFileSync(file(name), "utf8") : undefined),
       write: (name, content) => fs.writeFileSync(file(name), content),
       see: (text, within = "body") => page.locator(within).getByText(text).filter({ visible: true }).first().waitFor(),

@@ -43,7 +43,7 @@ function card({ id, conversation, schedule, summary, items, once, for_conversati
       facts(schedule ? `Schedule ${schedule}` : named && conversation !== noConversation && conversationLink(conversation), h("span", {}, "Expires ", time(expires)))),
     h("p", {}, `${summary}.`),
     items.map(({ tool, target, diff, reason }) => h("div", "item",
-      h("div", "exact", badge(tool), h("code", {}, target)),
+      h("div", "exact", badge(tool), h("code", {}, target.replaceAll("‹\\n›", "$&\n"))),
       diff && h("pre", "listing", diffLines(diff)),
       h("p", {}, h("strong", {}, "Why baihu asks: "), reason))),
     for_conversation && h("p", "muted", h("strong", {}, "“This conversation” allows until it ends: "), for_conversation),

@@ -1,6 +1,6 @@
 import { ApiError, call, get } from "./api.js";
 import { fill, h, href, icon } from "./dom.js";
-import { counted, time, visible } from "./format.js";
+import { extent, time, visible } from "./format.js";
 import { diffLines, hunksOf, listing } from "./listing.js";
 import { whenStale } from "./live.js";
 import { activityPage } from "./timeline.js";
@@ -12,11 +12,8 @@ import { action, ask, badge, empty, facts, fold, messageOf, pageSize, pagedList,
 const headline = ({ undoes, request, conversation }) =>
   undoes ? "An undo" : request ? h("bdi", {}, request) : conversation ? titleOf(conversation) : "Outside a conversation";
 
-/** @param {number} paths @param {number} outside */
-const extent = (paths, outside) => [(paths || !outside) && counted(paths, "path"), outside && counted(outside, "mail or calendar change")].filter(Boolean).join(" and ");
-
 /** @param {Change} change */
-const changeFacts = ({ files, outside, time: when, from, conversation }) => facts(extent(files, outside ?? 0), time(when), visible(from), conversation && h("a", { href: href(["chat", conversation]) }, "Conversation"));
+const changeFacts = ({ files, outside, time: when, from, conversation }) => facts(extent(files, outside), time(when), visible(from), conversation && h("a", { href: href(["chat", conversation]) }, "Conversation"));
 
 /** @param {Visit} visit */
 export function changesView({ path, signal }) {
@@ -44,7 +41,7 @@ function diffView(turn, signal) {
     try {
       /** @type {UndoReport} */
       const { restored, outside, overtaken, kept, uncovered, lost, spared } = await call("POST", `${path}/undo`, { body: { on_conflict } });
-      fill(outcome, h("p", "callout good", `${extent(restored, outside?.length ?? 0)} ${outside ? "taken back" : "restored"}.`,
+      fill(outcome, h("p", "callout good", `${extent(restored, outside?.length)} ${outside ? "taken back" : "restored"}.`,
         overtaken && `\nLeft as they are now: ${some(overtaken)}.`,
         kept && `\nKept as they are, since they have changed again: ${some(kept)}.`, uncovered && `\nNot covered by undo: ${some(uncovered)}.`,
         lost && `\nNot covered by undo, and so not brought back: ${some(lost)}.`, spared && `\nNot removed, since they may be a last copy: ${some(spared)}.`));

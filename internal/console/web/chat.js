@@ -3,7 +3,7 @@ import { approvalCards } from "./approvals.js";
 import { composer } from "./composer.js";
 import { arrange, fill, go, h, href, icon, iconButton, memo } from "./dom.js";
 import { draftOf, setDraft } from "./drafts.js";
-import { counted } from "./format.js";
+import { extent } from "./format.js";
 import { dropFile, randomName } from "./kept.js";
 import { emit, on, readdress, whenStale } from "./live.js";
 import { send, stop } from "./outbox.js";
@@ -86,8 +86,8 @@ function changesLink(name, signal) {
     if (isRunning) return;
     /** @type {Change[]} */
     const changes = (await get("api/changes", {}, signal)).changes;
-    arrange(element, links(changes.filter((change) => change.conversation === name && !change.undone).slice(0, 1), ({ turn, files }) =>
-      h("a", { class: "button", href: href(["changes", turn]) }, icon("undo"), `Review the last change (${counted(files, "path")})`)));
+    arrange(element, links(changes.filter((change) => change.conversation === name && !change.undone).slice(0, 1), ({ turn, files, outside }) =>
+      h("a", { class: "button", href: href(["changes", turn]) }, icon("undo"), `Review the last change (${extent(files, outside)})`)));
   }, signal);
   return element;
 }

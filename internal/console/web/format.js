@@ -3,6 +3,9 @@ import { h } from "./dom.js";
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
+/** How much a turn has changed. @param {number} paths */
+export const extent = (paths, outside = 0) => [(paths || !outside) && counted(paths, "path"), outside && counted(outside, "mail or calendar change")].filter(Boolean).join(" and ");
+
 /** @param {number} micro millionths of a dollar */
 export const dollars = (micro) => "$" + (micro / 1e6).toFixed(micro > 0 && micro < 1e4 ? 4 : 2);
 

@@ -55,7 +55,7 @@ export function keepFile(file) {
   files.set(id, file);
   // The bytes, since a picked file can no longer be read once it has been changed or moved.
   file.arrayBuffer().then((data) => withFiles("readwrite", (store) => store.put(data, id))).then(() => files.delete(id) || dropFile(id), () => {});
-  return { id, name: file.name, type: file.type, size: file.size };
+  return { id, name: file.name, size: file.size };
 }
 
 /** @param {string} id @returns {Promise<Blob | ArrayBuffer | undefined>} */

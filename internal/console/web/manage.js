@@ -30,10 +30,10 @@ export const whole = (name, signal) => async (/** @type {any[]} */ shown) => sli
 export const byline = (author) => (author === "owner" ? "By you" : `By the ${author}`);
 
 /** @param {Note} note */
-const noteRow = ({ id, key, text, author, time: when, state }) => removable({
+const noteRow = ({ id, key, text, author, person, time: when, state }) => removable({
   verb: "Erase", noun: "note", subject: text, consequence: "Every version of it is erased for good. This cannot be undone.", path: `api/notes/${id}`,
   others: [state === "forgotten" && action("Restore", () => call("POST", `api/notes/${id}/restore`).then(() => emit("stale")))],
-}, h("p", { dir: "auto" }, text), facts(key && h("code", {}, key), byline(author), time(when)));
+}, h("p", { dir: "auto" }, text), facts(key && h("code", {}, key), person && `For ${visible(person)}`, byline(author), time(when)));
 
 /** @param {Visit} visit */
 export function memoryView({ signal }) {

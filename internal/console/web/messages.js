@@ -19,10 +19,14 @@ function picture(path) {
 }
 
 /** @param {string} conversation @param {Message} message */
-function question(conversation, { id, text, attached = "", images = 0 }) {
+const pictures = (conversation, { id, images = 0 }) => Array.from({ length: images }, (_, i) => picture(`${conversationPath(conversation)}/messages/${id}/images/${i}`));
+
+/** @param {string} conversation @param {Message} message */
+function question(conversation, message) {
+  const { text, attached = "" } = message;
   if (!text && attached.startsWith("[baihu: a helper in the background has ended.")) return h("p", "notice", "A helper reports:");
   /** @type {Child[]} */
-  const files = Array.from({ length: images }, (_, i) => picture(`${conversationPath(conversation)}/messages/${id}/images/${i}`));
+  const files = pictures(conversation, message);
   const rest = attached.replace(/^\[attached file, saved as (.*) \((\d+) bytes\)\]$/gm, (_, path, size) => (files.push(fileChip(path, Number(size), viewButton(path, "quiet"))), "")).trim();
   // Text that the owner did not type, such as a webhook's, must not look as if they had.
   const untyped = rest && fold("call", [h("span", "tool", "Attached text"), h("span", "target", rest.slice(0, 200))], () => [listing(rest)]).element;
@@ -40,8 +44,8 @@ function argumentsOf(text) {
 
 const outputLines = 12;
 
-/** @param {ToolCall} call */
-function toolCall(call) {
+/** @param {string} conversation @param {ToolCall} call */
+function toolCall(conversation, call) {
   const given = argumentsOf(call.arguments), state = h("span");
   const main = given.find(([name]) => ["command", "pattern", "url", "query", "path"].includes(name)) ?? given[0];
   /** @type {Message | undefined} */
@@ -54,6 +58,7 @@ function toolCall(call) {
     ...given.map(([name, value]) => labelled(name, listing(value))),
     diff && labelled("change", listing(hunksOf(diff), diffLines)),
     result && labelled("what the model was told", listing(result.text || "(nothing)")),
+    ...(result ? pictures(conversation, result) : []),
     path && result && !result.failed && h("div", {}, viewButton(path)),
   ]);
   return {
@@ -111,7 +116,7 @@ export class Thread {
       else this.orphans.push({ ...message, ending: undefined });
       return ending;
     }
-    this.calls = new Map(message.calls?.map((call) => [call.id, toolCall(call)]));
+    this.calls = new Map(message.calls?.map((call) => [call.id, toolCall(this.conversation, call)]));
     // What stands in for an answer that never came is for the model alone.
     if (message.role !== "user" && !message.blocks && !message.calls) return ending;
     const element = message.role === "user"

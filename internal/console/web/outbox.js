@@ -6,7 +6,6 @@ import { giveBack } from "./drafts.js";
 import { dropFile, keep, randomName, recall, recallAll, recallFile } from "./kept.js";
 import { emit, on } from "./live.js";
 
-const imageTypes = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 // A message that has waited longer for a connection may no longer be wanted.
 const longestWait = 10 * 60000, betweenTries = 2000;
 
@@ -66,13 +65,9 @@ async function dataURL({ id, name }) {
 
 /** @param {Sent} sent */
 async function bodyOf({ text, files: attached }) {
-  const images = [], files = [];
-  for (const file of attached) {
-    const url = await dataURL(file);
-    if (imageTypes.includes(file.type)) images.push(url);
-    else files.push({ name: file.name, data: url.split(",")[1] ?? "" });
-  }
-  return { text, images, files, steer: true };
+  const files = [];
+  for (const file of attached) files.push({ name: file.name, data: (await dataURL(file)).split(",")[1] ?? "" });
+  return { text, files, steer: true };
 }
 
 /** One conversation's messages, which go in order. */

@@ -12,6 +12,8 @@ const change = (id, verb, body = {}, signal) => call("POST", `api/schedules/${id
 
 /** Reads a time as the list writes it. @param {string} text */
 function timing(text) {
+  const search = text.trim().match(/^on mail +(.+)/is)?.[1];
+  if (search) return { on_mail: search };
   const [, word, rest, tz] = text.trim().match(/^(?:(every|cron) +)?(.*?)(?: \((.*)\))?$/is) ?? [];
   return { [word?.toLowerCase() ?? "at"]: rest, tz };
 }
@@ -31,7 +33,7 @@ async function editSchedule({ id, kind, text, when }) {
 
 /** @param {Schedule} schedule */
 function row(schedule) {
-  const { id, kind, text, when, next, to, author, paused, running, failures = 0, last_run: run } = schedule;
+  const { id, kind, text, when, on_mail, next, to, author, paused, running, failures = 0, last_run: run } = schedule;
   return removable({
     verb: "Remove", noun: "schedule", subject: `${visible(text)} (${when})`, consequence: "It will not run again. A run that is under way goes on.", path: `api/schedules/${id}`,
     others: [
@@ -40,7 +42,7 @@ function row(schedule) {
     ],
   },
   h("p", {}, badge(kind), " ", kind === "command" ? h("code", {}, visible(text)) : h("bdi", {}, text), " ", paused && badge("paused", "warn"), running && badge("running", "good")),
-  facts(when, !paused && h("span", {}, "Next ", time(next)), to && `To ${to.channel} ${to.chat}`, byline(author), failures > 0 && `${counted(failures, "failure")} in a row`),
+  facts(when, !paused && !on_mail && h("span", {}, "Next ", time(next)), to && `To ${to.channel} ${to.chat}`, byline(author), failures > 0 && `${counted(failures, "failure")} in a row`),
   run && facts(h("span", {}, "Last run ", time(run.started), `: ${run.outcome}`), run.delivery_error && `Not delivered: ${run.delivery_error}`,
     run.output && h("bdi", {}, run.outcome === "ok" ? run.output.slice(0, 200) : plainly(withoutAdvice(run.output).slice(0, 200)))));
 }

@@ -1,6 +1,6 @@
 import { get } from "./api.js";
 import { arrange, h, href, memo } from "./dom.js";
-import { capitalised, counted, dollars, time, visible } from "./format.js";
+import { capitalised, counted, dollars, extent, time, visible } from "./format.js";
 import { listing } from "./listing.js";
 import { readdress } from "./live.js";
 import { conversationLink, titleOf } from "./titles.js";
@@ -42,7 +42,7 @@ export function timelineView({ query, signal }) {
     });
     const drawn = cards(heads, ({ conversation, name, from, change }) => h("li", "card", h("header", {},
       h("h2", {}, conversation ? conversationLink(conversation) : "Outside a conversation"), facts(name && visible(name), visible(from)),
-      change && h("a", { class: "button", href: href(["changes", change.turn]) }, change.undone ? "Undone" : `${counted(change.files, "path")} changed`))));
+      change && h("a", { class: "button", href: href(["changes", change.turn]) }, change.undone ? "Undone" : extent(change.files, change.outside) + (change.outside ? "" : " changed")))));
     drawn.forEach((card, i) => arrange(card, [card.children[0], ...entries.slice(starts[i], starts[i + 1]).reverse()]));
     return drawn;
   }
