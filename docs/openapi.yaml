@@ -616,12 +616,13 @@ paths:
           application/json:
             schema:
               type: object
-              description: An edit changes what is given, with one of at, every and cron for the time. A snooze takes at.
+              description: An edit changes what is given, with one of at, every, cron and on_mail for the time. A snooze takes at.
               properties:
                 text: {type: string}
                 at: {type: string}
                 every: {type: string}
                 cron: {type: string}
+                on_mail: {type: string}
                 tz: {type: string}
                 on_change: {type: boolean}
       responses: *done
