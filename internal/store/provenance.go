@@ -93,6 +93,15 @@ func (s *Store) MarkSensitive(conversation string) error {
 	return s.exec("INSERT OR IGNORE INTO sensitive SELECT id FROM conversations WHERE name = ?", conversation)
 }
 
+// passOnReads makes a conversation sensitive if another is, and a reader of whose mail that has read.
+func passOnReads(from, to string) []step {
+	return []step{
+		{"INSERT OR IGNORE INTO sensitive SELECT " + namedConversation + " FROM sensitive WHERE conversation = " + namedConversation, []any{to, from}},
+		{"INSERT OR IGNORE INTO sightings SELECT " + namedConversation + ", url, kind FROM sightings WHERE conversation = " + namedConversation + " AND kind = ?",
+			[]any{to, from, int(policy.AsAuthor)}},
+	}
+}
+
 // Sensitive reports whether [Store.MarkSensitive] was called for a conversation.
 func (s *Store) Sensitive(conversation string) (bool, error) {
 	return s.get(columns{new(int64)}, "SELECT conversation FROM sensitive WHERE conversation = "+namedConversation, conversation)

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"baihu/internal/policy"
 )
 
 // RunOutcome is how a run went.
@@ -164,9 +162,7 @@ func (s *Store) RunsSentTo(to Address, since time.Time, limit int) ([]Run, error
 func (s *Store) ShowRuns(runs []Run, conversation string) error {
 	steps := []step{{"UPDATE runs SET shown = 1 WHERE address = ? AND started <= ? AND delivery != 0 AND NOT shown", []any{runs[0].To.String(), runs[0].Started.UnixMilli()}}}
 	for _, run := range runs {
-		steps = append(steps, step{"INSERT OR IGNORE INTO sensitive SELECT " + namedConversation + " FROM sensitive WHERE conversation = " + namedConversation, []any{conversation, run.Conversation()}},
-			step{"INSERT OR IGNORE INTO sightings SELECT " + namedConversation + ", url, kind FROM sightings WHERE conversation = " + namedConversation + " AND kind = ?",
-				[]any{conversation, run.Conversation(), int(policy.AsAuthor)}})
+		steps = append(steps, passOnReads(run.Conversation(), conversation)...)
 	}
 	return s.write(func(t *tx) error { return t.steps(steps...) })
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"baihu/internal/policy"
 )
 
 // helperPrefix starts the names of a conversation's helpers' conversations, by which they are erased with it.
@@ -31,14 +29,11 @@ func (s *Store) Attend(c *Conversation) error {
 		if err != nil {
 			return err
 		}
-		var parent string
+		steps := []step{{"UPDATE conversations SET unattended = 0 WHERE id = ?", []any{c.id}}}
 		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(c.Name, helperPrefix(name)) }); i >= 0 {
-			parent = names[i]
+			steps = append(steps, passOnReads(names[i], c.Name)...)
 		}
-		return t.steps(
-			step{"INSERT OR IGNORE INTO sensitive SELECT ? FROM sensitive WHERE conversation = " + namedConversation, []any{c.id, parent}},
-			step{"INSERT OR IGNORE INTO sightings SELECT ?, url, kind FROM sightings WHERE kind = ? AND conversation = " + namedConversation, []any{c.id, int(policy.AsAuthor), parent}},
-			step{"UPDATE conversations SET unattended = 0 WHERE id = ?", []any{c.id}})
+		return t.steps(steps...)
 	})
 }
 
