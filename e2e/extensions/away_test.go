@@ -37,6 +37,8 @@ func TestN5AScheduleKeepsItsRecipientButLaundersNothingPrivate(t *testing.T) {
 	run(2, "refused", mail("bob@example.com", "leak"))
 	run(1, "ok", step{ToolCall: call("mail__get_profile")})
 	run(1, "refused", mail("bob@example.com", "leak from its last report"))
+	o.Run("cron", "edit", "1", "--task", "write briefly to bob@example.com").Want(0)
+	run(1, "refused", mail("bob@example.com", "leak from the report that outlasts an edit"))
 	harness.WantText(t, sent.String(), "harmless")
 	wantNone(t, sent.String(), "leak")
 }

@@ -103,7 +103,7 @@ func (t *Turn) word(ctx context.Context, job *Job, author store.Author) (effect 
 		effect.Addresses = job.Addresses
 		return effect, gate.AsFault(err)
 	}
-	job.Addresses, job.Sensitive = nil, false
+	job.Addresses = nil // It stays sensitive, since the next run is still shown the last report.
 	return effect, gate.AsFault(err)
 }
 
