@@ -95,7 +95,7 @@ func parseMoment(text string, zone *time.Location, now time.Time) (time.Time, er
 // onDay reads a time of day, and perhaps a date, a weekday, "today" or "tomorrow". It returns the zero time for anything else.
 func onDay(text string, zone *time.Location, now time.Time) time.Time {
 	today := onTheWall(now.In(zone)).Truncate(day)
-	if date, clock, _ := strings.Cut(text, "T"); len(date) == len(time.DateOnly) {
+	if date, clock, _ := strings.Cut(text, "T"); len(date) == len(time.DateOnly) && strings.Count(date, "-") == 2 {
 		text = date + " " + clock
 	}
 	days, clock := []time.Time{today, today.Add(day)}, ""

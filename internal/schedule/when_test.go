@@ -82,7 +82,7 @@ func TestRequests(t *testing.T) {
 		{Every: "hour"}: "every 1h,", {Every: "2 hours"}: "every 2h,", {Every: "an hour and 30 minutes"}: "every 1h30m,", {Every: "2"}: "not an interval",
 		{Every: "month"}: "not an interval", {Every: "inf s"}: "not an interval", {At: "9am"}: "Sat 2027-01-02 09:00", {At: "9:30 PM"}: "Fri 2027-01-01 21:30",
 		{At: "in 30 minutes"}: "Fri 2027-01-01 10:30", {At: "tomorrow at noon"}: "Sat 2027-01-02 12:00", {At: "9am Friday"}: "Fri 2027-01-08 09:00",
-		{At: "today 9am"}: "has passed", {At: "9"}: "is not a time", {At: "tomorrow"}: "is not a time",
+		{At: "9:30am on Tuesday"}: "Tue 2027-01-05 09:30", {At: "today 9am"}: "has passed", {At: "9"}: "is not a time", {At: "tomorrow"}: "is not a time",
 		{Every: "1h", OnChange: new(true)}: "only a command",
 	} {
 		request.Kind, request.Text = store.Reminder, "x"
