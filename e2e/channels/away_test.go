@@ -219,3 +219,35 @@ func TestN5AReportIsNotRecalledOnceItsConversationHasGone(t *testing.T) {
 	o.exchange("what is new?", "echo: what is new?")
 	o.want(strings.Contains(string(o.asked("what is new?")[0].Body), "zebras"), false, "the report in the request")
 }
+
+func TestA4AYesAnswersNoQuestionThatTheChatHasLeftBehind(t *testing.T) {
+	o := startOnline(t, "")
+	o.replies.Store("look", mt.Calls(call("web_fetch", object{"url": "http://late.example/x"})))
+	o.user.Run("cron", "add", "--at", "1s", "--task", "look").Want(0)
+	o.question(0)
+	o.user.Run("cron", "add", "--at", "1s", "--reminder", "Did you take the pills?").Want(0)
+	o.await("the pills")
+	o.exchange("yes", "echo: yes")
+
+	before := len(o.all())
+	o.say("look")
+	o.question(before)
+	o.exchange("/new", "new conversation")
+	o.exchange("say Shall I go on?", "Shall I go on?")
+	o.exchange("yes", "echo: yes")
+	o.want(o.reached("late.example"), 0, "the fetches")
+}
+
+func TestR3ARestartEndsTheRunOfARemovedSchedule(t *testing.T) {
+	o := startOnline(t, "")
+	o.replies.Store("look", mt.Calls(call("web_fetch", object{"url": "http://late.example/x"})))
+	o.user.Run("cron", "add", "--every", "day", "--task", "look").Want(0)
+	o.runNow("1")
+	o.question(0)
+	o.user.Run("cron", "remove", "1").Want(0)
+	o.crash()
+	o.start()
+	o.await("is not repeated")
+	o.awaitLog(`"conversation":"schedule-1-1"`)
+	o.want(o.reached("late.example"), 0, "the fetches")
+}

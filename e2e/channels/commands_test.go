@@ -83,3 +83,15 @@ func TestH5JobsAreListedAndStoppedByWhoMaySeeThem(t *testing.T) {
 		harness.Eventually(w.t, "the job has ended", func() bool { return w.user.Run("jobs", "list").Stdout == "" })
 	})
 }
+
+func TestStatusShowsATurnFromBeforeNew(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	w.holdReply("ponder", mt.Text("never"))
+	w.run(w.owner)
+	w.say("ponder")
+	w.awaitAsked("ponder")
+	w.exchange("/new", "new conversation")
+	w.say("/status")
+	harness.WantText(t, w.await("Working on").text, "one message")
+}

@@ -258,3 +258,44 @@ func TestABackgroundHelperUsesTheChatsModel(t *testing.T) {
 	o.exchange(o.hijack(delegate("say dug", "background", true)), "From the helper")
 	o.want(o.asked("say dug")[0].Model, "other-model", "the helper's model")
 }
+
+func TestR3AStopSparesTheReportOfAHelperThatHasEnded(t *testing.T) {
+	o := startOnline(t, "")
+	release := o.holdReply("dig deep", mt.Text("the treasure"))
+	o.holdReply("ponder", mt.Text("never"))
+	o.exchange(o.hijack(delegate("dig deep", "background", true)), "has started")
+	o.say("ponder")
+	o.awaitAsked("ponder")
+	release()
+	harness.Eventually(t, "the helper has ended", func() bool { return strings.Count(o.daemon.Text(), "a turn is done") == 2 })
+	o.say("a message behind it")
+	o.say("/stop")
+	o.await("the treasure")
+}
+
+func TestAReportAfterNewLeavesASchedulesResultToTheNewConversation(t *testing.T) {
+	o := startOnline(t, "")
+	release := o.holdReply("dig deep", mt.Text("the treasure"))
+	o.exchange(o.hijack(delegate("dig deep", "background", true)), "has started")
+	o.exchange("/new", "new conversation")
+	o.user.Run("cron", "add", "--at", "1s", "--reminder", "feed the zebras").Want(0)
+	o.await("feed the zebras")
+	release()
+	o.await("the treasure")
+	o.settle()
+	harness.WantText(t, o.asked("settle")[0].Last().Text, "feed the zebras")
+}
+
+func TestH1AHelperEndsWhenItsPersonLeavesTheAllowlist(t *testing.T) {
+	o := startOnline(t, "")
+	o.holdReply("dig deep", write("theirs.txt"))
+	release := o.holdReply("dig here", mt.Text("the treasure"))
+	o.send(inbound{text: delegate("dig deep", "background", true), from: o.other})
+	o.say(delegate("dig here", "background", true))
+	o.awaitAsked("dig deep")
+	o.awaitShown("has started", 2)
+	o.user.Run("config", "set", "channels_config.telegram.allowed_users", list(o.owner)).Want(0)
+	harness.Eventually(t, "their helper has ended", func() bool { return !strings.Contains(o.user.Run("jobs", "list").Stdout, "dig deep") })
+	release()
+	o.await("the treasure")
+}

@@ -139,3 +139,26 @@ func TestTheModelHasTheOwnersTimeAndAGuestDoesNot(t *testing.T) {
 	w.want(strings.HasSuffix(w.awaitAsked("and here")[0].Sent, " UTC"), true, "the guest's time is in UTC")
 	w.want(strings.Contains(first.System, first.Time.Format("2006")), false, "a date in the cached prefix")
 }
+
+func TestAMessageWithdrawsTheQuestionOfARunningCall(t *testing.T) {
+	o := startOnline(t, "")
+	o.say(fetch("http://shop.example/moved"))
+	harness.WantText(t, o.question(0).text, "elsewhere.example")
+	o.exchange("Never mind", "echo: Never mind")
+	harness.WantText(t, string(o.asked("Never mind")[0].Body), "a new message")
+	o.want(o.reached("elsewhere"), 0, "the fetches")
+}
+
+func TestASteeringMessageBringsAnEditAlong(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	release := w.holdReply("book Paris", write("paris.txt"))
+	w.run(w.owner)
+	first := w.say("book Paris")
+	w.awaitAsked("book Paris")
+	w.send(inbound{text: "book Rome", edits: &first})
+	w.say("see my edit")
+	w.await("Noted")
+	release()
+	harness.WantText(t, w.awaitAsked("see my edit")[0].Last().Text, "book Rome")
+}

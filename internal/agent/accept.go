@@ -73,6 +73,9 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 		}
 		messages = append(messages, stored)
 	}
+	if in.Report != "" { // No model reads it now, and the chat may have gone on to another conversation.
+		return t.store(llm.Usage{}, append(messages, message)...)
+	}
 	return t.storeAsked(ctx, append(messages, message))
 }
 

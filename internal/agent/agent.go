@@ -260,7 +260,10 @@ func (t *turn) begin(given authority.Authority, in Input) (err error) {
 	} else if c.Unattended && !unattended {
 		err = t.machine.Store.Attend(c)
 	}
-	caller := effect.Caller{Caller: gate.Caller{Authority: given, Conversation: in.Conversation, Inbox: in.Inbox, Approver: in.Approver}, Notify: t.notify, Helpers: t, Search: t.searcher()}
+	caller := effect.Caller{Caller: gate.Caller{Authority: given, Conversation: in.Conversation, Inbox: in.Inbox}, Notify: t.notify, Helpers: t, Search: t.searcher()}
+	if in.Approver != nil {
+		caller.Approver = steeredApprover{t}
+	}
 	if in.Helper != nil {
 		caller, c.Payer = caller.AsHelper(in.Helper, in.parent), in.Helper.Parent
 	}

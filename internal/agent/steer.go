@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"baihu/internal/gate"
 	"baihu/internal/store"
 )
 
@@ -24,6 +25,9 @@ var errSteered = errors.New("not run, because a new message came first; read it,
 
 // errParentSteered is the same for a helper, which cannot read the message.
 var errParentSteered = errors.New("not run, because the owner has sent a new message; change nothing more, and report now what is done and what is left")
+
+// errWithdrawn is why a running call gets no answer to its question.
+var errWithdrawn = errors.New("a new message of theirs came first")
 
 // parentsSteering lets a helper know that a message waits for the turn which waits for it.
 type parentsSteering struct{ Steering }
@@ -62,6 +66,22 @@ func (t *turn) untilSteered(ctx context.Context) (_ context.Context, release fun
 	return ctx, func() { stop(); cancel(nil) }
 }
 
+// steeredApprover lets a new message withdraw what a call asks while it runs, such as a command's host or a redirect.
+type steeredApprover struct{ *turn }
+
+func (a steeredApprover) Approve(ctx context.Context, q gate.Question) (gate.Reply, error) {
+	if a.isSteered() {
+		return gate.Reply{}, errWithdrawn
+	}
+	questioning, release := a.untilSteered(ctx)
+	defer release()
+	reply, err := a.approver.Approve(questioning, q)
+	if err != nil && a.isSteered() {
+		err = errWithdrawn
+	}
+	return reply, err
+}
+
 // steer adds the waiting messages to the conversation. Each takes the place of the one that the turn is
 // answering, in one transaction, so a crash leaves it to exactly one turn (R3).
 func (t *turn) steer(ctx context.Context) {
@@ -71,6 +91,10 @@ func (t *turn) steer(ctx context.Context) {
 	t.steering.Take(func(in Input) error {
 		message, err := t.compose(ctx, in)
 		if err != nil {
+			return err
+		}
+		// An edit or an undo may have come since the turn began.
+		if t.conversation.Aside, err = t.machine.Store.AsideOf(t.conversation.Name); err != nil {
 			return err
 		}
 		if message.Inbox = t.inbox; in.Complete != nil {

@@ -122,6 +122,11 @@ func (a Authority) IsGuest() bool {
 // IsOwner reports whether the owner is acting, whoever reads the answer.
 func (a Authority) IsOwner() bool { return a.person.IsOwner && !a.IsGuest() }
 
+// IsDemotedFrom reports whether the sender has ceased to be listed, or to be the owner.
+func (a Authority) IsDemotedFrom(then Authority) bool {
+	return a.IsGuest() && !then.IsGuest() || then.IsOwner() && !a.IsOwner()
+}
+
 // IsPrivate reports whether the person who is acting reads the answer alone.
 func (a Authority) IsPrivate() bool {
 	return !a.IsGuest() && !a.limited(func(l Limit) bool { return l.Shared })

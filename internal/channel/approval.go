@@ -96,10 +96,10 @@ func (b *bot) questionParts(q inbox.Approval) []Outgoing {
 // question is an open one that this channel shows.
 type question struct {
 	// person is the one whose turn asks.
-	person, chat string
+	person, chat, conversation string
 	// shown is set once all of it has gone out, or its last part is on the way.
 	shown atomic.Bool
-	// unprompted is set if no message of the chat led to it. Once the chat has gone on, a typed "yes" is about something else.
+	// unprompted is set if no message of the chat led to it. overtaken is set once the chat has gone on, and a typed "yes" may be about something else.
 	unprompted, overtaken bool
 	buttons               []Button
 	close                 func(outcome string)
@@ -115,7 +115,7 @@ func (b *bot) openQuestion(chat string, q inbox.Approval, unprompted bool) {
 	ctx, cancel := context.WithDeadline(b.ctx, q.Expires)
 	outcome := "⌛ Expired"
 	closed := make(chan struct{})
-	open := &question{person: q.Person, chat: chat, unprompted: unprompted, buttons: parts[len(parts)-1].Buttons, close: func(word string) {
+	open := &question{person: q.Person, chat: chat, conversation: q.Conversation, unprompted: unprompted, buttons: parts[len(parts)-1].Buttons, close: func(word string) {
 		for _, answer := range answers(q) {
 			if answer.word == word {
 				outcome = answer.outcome
@@ -170,6 +170,15 @@ func (b *bot) ask(open context.Context, chat string, parts []Outgoing, shown *at
 		}
 	}
 	return id, text, nil
+}
+
+// overtake leaves some of a chat's questions to their buttons.
+func (b *bot) overtake(chat string, which func(*question) bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, q := range b.questions {
+		q.overtaken = q.overtaken || q.chat == chat && which(q)
+	}
 }
 
 func (b *bot) closeQuestion(q inbox.Approval) {

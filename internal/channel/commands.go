@@ -71,7 +71,7 @@ func (b *bot) obey(command []string, a arrival, generation int) (answer string, 
 		}
 		return "This is a new conversation.", b.Store.SetMark(b.generationKey(line), strconv.Itoa(generation+1))
 	case "status":
-		return b.status(a)
+		return b.status(a, generation)
 	case "cost":
 		return b.cost(a.Conversation)
 	case "diff":
@@ -114,19 +114,27 @@ func (b *bot) unfinished(conversation string) (int, error) {
 	return len(slices.DeleteFunc(turns, func(t inbox.Turn) bool { return t.State == inbox.Done })), err
 }
 
-func (b *bot) status(a arrival) (string, error) {
-	turns, err := b.unfinished(a.Conversation)
-	if err != nil {
-		return "", err
+func (b *bot) status(a arrival, generation int) (string, error) {
+	running, waiting := 0, 0
+	for earlier := range generation + 1 {
+		turns, err := b.unfinished(conversationName(b.line(a), earlier))
+		if err != nil {
+			return "", err
+		} else if turns > 0 {
+			running, waiting = running+1, waiting+turns-1
+		}
 	}
 	_, away, err := b.workingAway(a)
 	if err != nil {
 		return "", err
 	}
 	doing := "nothing"
-	if turns > 0 {
-		doing = fmt.Sprintf("one message, with %d waiting", turns-1)
-	} else if len(away) > 0 {
+	switch {
+	case running > 1:
+		doing = fmt.Sprintf("%d messages, with %d waiting", running, waiting)
+	case running == 1:
+		doing = fmt.Sprintf("one message, with %d waiting", waiting)
+	case len(away) > 0:
 		doing = "no message"
 	}
 	if len(away) > 0 {

@@ -16,6 +16,7 @@ import (
 // deliver is the channel's [outbox.Sender].
 func (b *bot) deliver(ctx context.Context, d store.Delivery, sent func(parts int) error) error {
 	defer b.takeFloor(d.To.Chat)()
+	b.overtake(d.To.Chat, func(q *question) bool { return q.unprompted && q.shown.Load() })
 	err := b.sendParts(ctx, d, sent)
 	switch failure := api.FailureOf(err); {
 	case err == nil:

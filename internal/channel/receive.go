@@ -231,10 +231,8 @@ func (b *bot) submit(a arrival, in agent.Input) error {
 		clear(b.latest)
 	}
 	b.latest[a.Chat] = a.ID
-	for _, q := range b.questions {
-		q.overtaken = q.overtaken || q.unprompted && q.chat == a.Chat
-	}
 	b.mu.Unlock()
+	b.overtake(a.Chat, func(q *question) bool { return q.conversation != a.Conversation })
 	id, repeat, err := b.Inbox.Submit(inbox.Request{Input: in, CanAsk: !a.Guest, Steers: true}, inbox.Key{Name: a.Key})
 	if err == nil && !repeat {
 		b.acknowledge(a, id)

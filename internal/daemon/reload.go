@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"baihu/internal/authority"
 	"baihu/internal/backoff"
 	"baihu/internal/config"
 	"baihu/internal/gateway"
@@ -133,6 +134,10 @@ func (d *Daemon) adopt(cfg *config.Config) error {
 	d.settings.Store(next)
 	next.app.TakeOver()
 	d.setAccess(cfg)
+	// A turn keeps the authority that it began with, and a helper or a scheduled run can last for a day.
+	d.inbox.StopFrom(func(origin authority.Origin) bool {
+		return next.app.People.Authority(origin).IsDemotedFrom(old.app.People.Authority(origin))
+	})
 	d.stuck = nil
 	go func() { old.inUse.Lock(); old.app.Close() }()
 	d.parts.set(d.partsOf(next))

@@ -43,6 +43,8 @@ func (r jobRunner) app() *app.App {
 
 func (r jobRunner) Disowned(j store.Job) bool { return r.app().People.Disowned(j) }
 
+func (r jobRunner) Abandon(run store.Run) { r.inbox.Stop(run.Conversation(), 0) }
+
 func (r jobRunner) Asking() int {
 	return len(slices.DeleteFunc(r.inbox.Approvals(), func(a inbox.Approval) bool { return a.Schedule == "" }))
 }

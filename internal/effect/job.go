@@ -99,7 +99,7 @@ func (m *Machine) EndJobsBeyond() {
 	}
 	for _, j := range m.jobs() {
 		then, now := j.Authority, m.People.Authority(j.Authority.Origin())
-		if now.IsGuest() || then.IsOwner() && !now.IsOwner() || now.Level() != then.Level() || lost(then.Programs(), now.Programs()) || lost(then.Hosts(), now.Hosts()) {
+		if now.IsDemotedFrom(then) || now.Level() != then.Level() || lost(then.Programs(), now.Programs()) || lost(then.Hosts(), now.Hosts()) {
 			j.Cancel(errors.New("it was ended, since the configuration now allows less"))
 		}
 	}

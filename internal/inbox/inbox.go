@@ -10,9 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"baihu/internal/agent"
+	"baihu/internal/authority"
 	"baihu/internal/store"
 )
 
@@ -103,10 +105,13 @@ type item struct {
 	store.InboxItem
 	// request is nil if it has to be read from the database.
 	request *Request
+	origin  authority.Origin
 	speaker speaker
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	done    chan struct{}
+	// isReport is set for a background helper's, whose work is done.
+	isReport bool
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	done     chan struct{}
 	// end closes done, and may be called again.
 	end    func()
 	result *Result
@@ -210,7 +215,7 @@ func (in *Inbox) room(conversation string) error {
 func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {
 	it := &item{InboxItem: stored, done: make(chan struct{})}
 	if request != nil {
-		it.speaker = request.speaker()
+		it.origin, it.speaker, it.isReport = request.Origin, request.speaker(), request.Report != ""
 	}
 	it.end = sync.OnceFunc(func() { close(it.done) })
 	it.ctx, it.cancel = context.WithCancelCause(context.Background())
@@ -279,13 +284,13 @@ func (in *Inbox) Wait(ctx context.Context, id int64) (*Result, error) {
 }
 
 // Stop ends a conversation's running turn and drops those that wait, or with a non-zero only, just
-// that turn. It returns how many there were.
+// that turn. It returns how many there were. A helper's report is never dropped.
 func (in *Inbox) Stop(conversation string, only int64) int {
 	var stopped []*item
 	in.mu.Lock()
 	if q := in.queues[conversation]; q != nil {
 		for _, it := range q.items {
-			if only == 0 || it.ID == only {
+			if (only == 0 || it.ID == only) && !it.isReport {
 				stopped = append(stopped, it)
 			}
 		}
@@ -302,6 +307,21 @@ func (in *Inbox) Stop(conversation string, only int64) int {
 		stopped[len(stopped)-1-i].cancel(ErrStopped)
 	}
 	return len(stopped)
+}
+
+// StopFrom stops every turn whose origin matches, running or waiting.
+func (in *Inbox) StopFrom(matches func(authority.Origin) bool) {
+	var stopped []*item
+	in.mu.Lock()
+	for _, q := range in.queues {
+		stopped = append(stopped, q.items...)
+	}
+	in.mu.Unlock()
+	for _, it := range slices.Backward(stopped) {
+		if matches(it.origin) {
+			in.Stop(it.Conversation, it.ID)
+		}
+	}
 }
 
 // Load returns how many turns are running, and how many wait behind them.

@@ -231,7 +231,7 @@ func (in *Inbox) answer(q *queue, it *item) (answer agent.Answer, err error) {
 		}
 	}()
 	switch {
-	case it.Stopped:
+	case it.Stopped && !it.isReport: // It may have lain between two that were stopped.
 		return answer, errors.Join(ErrStopped, in.Store.Withdraw(it.Message))
 	case it.Restarts >= maxRestarts:
 		return answer, fmt.Errorf("baihu was stopped %d times while answering this message, and has given it up", it.Restarts+1)

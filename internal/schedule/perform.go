@@ -26,6 +26,8 @@ type Runner interface {
 	Command(ctx context.Context, job store.Job, output *Output) (Result, error)
 	// Task has the agent answer, once however often it is called for one run.
 	Task(ctx context.Context, task Task) (Result, error)
+	// Abandon ends the turn of a run that nothing will wait for, if it has one.
+	Abandon(store.Run)
 	// Asking counts the runs that are waiting for an answer. The scheduler is nudged when there is another.
 	Asking() int
 	// HeartbeatEvery is 0 if the heartbeat is off.

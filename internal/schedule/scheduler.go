@@ -190,7 +190,8 @@ func (s *session) resume(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case run.Kind == store.Command, !found:
+		case run.Kind == store.Command, !found, job.Kind != run.Kind:
+			s.Runner.Abandon(run)
 			err = s.finish(run, interrupted(run))
 		default:
 			// The inbox knows the run by its key, so this waits for the turn and starts no second one.

@@ -57,6 +57,8 @@ func (r *rig) Command(ctx context.Context, _ store.Job, output *Output) (Result,
 	return Result{Status: status}, err
 }
 
+func (*rig) Abandon(store.Run) {}
+
 func (*rig) Asking() int { return 0 }
 
 func (r *rig) Task(context.Context, Task) (Result, error) {

@@ -171,6 +171,12 @@ func (s *Store) FollowsWithdrawn(c *Conversation, message int64) (withdrawn bool
 	return withdrawn, err
 }
 
+// AsideOf returns what [Store.AddAside] has gathered since a conversation's last message.
+func (s *Store) AsideOf(conversation string) (aside string, err error) {
+	_, err = s.get(columns{&aside}, "SELECT aside FROM conversations WHERE name = ?", conversation)
+	return aside, err
+}
+
 // AddAside has the model told something with a conversation's next message.
 func (s *Store) AddAside(conversation, text string) error {
 	return s.exec("UPDATE conversations SET aside = substr(aside || ?, -4000) WHERE name = ?", text, conversation)
