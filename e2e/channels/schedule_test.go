@@ -83,3 +83,16 @@ func TestH1AFormerOwnersSchedulesStop(t *testing.T) {
 	w.awaitRuns("no longer on the allowlist", 1)
 	w.user.Run("cron", "add", "--at", "1h", "--reminder", "x").Want(0, "to telegram:"+w.owner)
 }
+
+func TestDeletingAChatsConversationLeavesItItsSchedules(t *testing.T) {
+	eachService(t, func(t *testing.T, w *world) {
+		w.user.Write("USER.md", "private details")
+		w.run(w.owner)
+		w.settle()
+		name := strings.Fields(strings.Split(w.user.Run("conversations").Want(0).Stdout, "\n")[1])[0]
+		harness.Eventually(t, "it is deleted", func() bool { return w.user.Run("conversations", "delete", name).Status == 0 })
+		w.user.Run("cron", "add", "--at", "1s", "--task", "brief me").Want(0, "to "+name)
+		w.await("echo: brief me")
+		harness.WantText(t, w.asked("brief me")[0].System, "private details")
+	})
+}

@@ -309,11 +309,14 @@ type DirectChat struct {
 	From authority.Sender
 }
 
+// directChat picks the conversations that show a chat to be one, and erasedChat is the kind of mark that an erased one leaves.
+const directChat, erasedChat = "instr(place, ':') AND sender NOT GLOB 'schedule *'", "'direct'"
+
 // DirectChats lists them, the last used first.
 func (s *Store) DirectChats() ([]DirectChat, error) {
 	return list(s, func(c *DirectChat) columns { return columns{addressColumn{&c.Address}, &c.From} },
-		"SELECT place, sender FROM conversations WHERE instr(place, ':') AND sender NOT GLOB 'schedule *' "+
-			"GROUP BY place, sender ORDER BY max(updated) DESC")
+		"SELECT place, sender FROM (SELECT place, sender, updated FROM conversations WHERE "+directChat+
+			" UNION ALL SELECT name, value, 0 FROM channel_notes WHERE channel = '' AND kind = "+erasedChat+") GROUP BY place, sender ORDER BY max(updated) DESC")
 }
 
 // ChatsOf lists the places, other than [Local], that have conversations of some audiences.

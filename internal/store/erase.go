@@ -153,7 +153,12 @@ func (s *Store) EraseConversation(name string, words func(Passage) string, elsew
 		if err := elsewhere(); err != nil {
 			return err
 		}
-		return s.exec("DELETE FROM conversations WHERE name"+inList, jsonList(names))
+		return s.write(func(t *tx) error {
+			return t.steps(
+				// Or the chat's schedules would take it for a group, and the heartbeat would have no chat.
+				step{"REPLACE INTO channel_notes SELECT '', " + erasedChat + ", place, sender FROM conversations WHERE name = ? AND " + directChat, []any{name}},
+				step{"DELETE FROM conversations WHERE name" + inList, []any{jsonList(names)}})
+		})
 	})
 }
 
