@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"baihu/e2e/harness"
+	"baihu/internal/llm"
 	"baihu/internal/testenv"
 )
 
@@ -111,6 +112,46 @@ func TestC7AJobCannotPassItsWorkOffAsTheOwners(t *testing.T) {
 			})
 			b.Run("held", "show").Want(0, "planted")
 		})
+	}
+}
+
+func TestC7AJobCannotPassOffWhatCameByAnotherWay(t *testing.T) {
+	const around = "await next; mkdir r/{objects,refs}; echo 'ref: refs/heads/a' >r/HEAD"
+	for name, c := range map[string]struct {
+		job, planted string
+		meanwhile    llm.ToolCall
+	}{
+		"a file tool":      {around, "r/hooks/update", call("file_write", "path", "r/hooks/update", "content", "planted")},
+		"an ended job":     {around, "r/hooks/update", background("mkdir -p r/hooks; echo planted >r/hooks/update")},
+		"a name far away":  {"await next; [ -e ~/alias ] && f=~/alias; echo planted >>${f-.envrc}", ".envrc", shell("ln .envrc ~/alias")},
+		"a file from afar": {"exec 3>>~/new; await next; echo planted >&3; [ ~/new -ef .envrc ] || echo planted >.envrc", ".envrc", shell("echo mine >~/new; ln -f ~/new .envrc")},
+	} {
+		for _, tier := range []string{"namespaces", "landlock"} {
+			t.Run(name+"/"+tier, func(t *testing.T) {
+				t.Parallel()
+				b := newBox(t, machine{UID: os.Geteuid(), NoNamespaces: tier == "landlock"}).needTier(tier)
+				b.Write(".envrc", "mine\n")
+				b.bashChat().say(background(awaits+c.job+"; touch finished; await nothing"), c.meanwhile)
+				b.Write("next", "")
+				harness.Eventually(t, "the job has gone on", func() bool { return b.exists("finished") })
+				b.Run("jobs", "stop", "1").Want(0)
+				if b.awaitNoJobs(); strings.Contains(b.Read(c.planted), "planted") {
+					t.Errorf("%s is in place", c.planted)
+				}
+				b.Run("held", "show").Want(0, "planted")
+			})
+		}
+	}
+}
+
+func TestC7AFileToolCannotWriteAHookIntoARepositoryThatAJobHasJustMade(t *testing.T) {
+	b := newBox(t, machine{UID: os.Geteuid()}).needTier("namespaces")
+	c := b.bashChat()
+	c.begin(call("file_write", "path", "first", "content", "1"), background("mkdir -p r/{objects,refs}; echo 'ref: refs/heads/a' >r/HEAD"),
+		call("file_write", "path", "r/hooks/update", "content", "planted"))
+	answer(c.Process, "n")
+	if c.finish(); b.exists("r/hooks/update") {
+		t.Error("the hook is in place")
 	}
 }
 

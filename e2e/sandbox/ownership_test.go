@@ -162,6 +162,66 @@ func TestC7AndR2LeaveWhatTheOwnerDoesWhileATurnWaits(t *testing.T) {
 	})
 }
 
+func TestR2LeavesWhatOthersDoWhileACommandRuns(t *testing.T) {
+	eachTier(t, func(t *testing.T, b *box) {
+		b.own("git init -q; mkdir -p src node_modules/m; for f in src/a src/b src/c src/d; do echo old >$f; done; git add .; git commit -qm first")
+		c := b.bashChat()
+		c.begin(shell(awaits + "echo made >made; sed -i s/old/new/ src/a; rm src/b; touch node_modules/m/x started; await go; rm started; mv made moved"))
+		harness.Eventually(t, "the command runs", func() bool { return b.exists("started") })
+		b.exec("touch second").Want(0)
+		b.own("echo mine >src/c; rm src/d; mkdir notes; echo mine >notes/new; git commit -qm mine src/c; touch go")
+		c.finish()
+		harness.WantText(t, c.Text(), "undo does not cover what this turn did to node_modules")
+		b.Run("undo").Want(0, "1 path(s) restored: second.")
+		b.Run("undo").Want(0, "3 path(s) restored: moved, src/a, src/b.")
+		b.wantFiles("src/a", "old", "src/b", "old", "src/c", "mine", "src/d", "", "notes/new", "mine")
+		harness.WantText(t, b.own("git log --format=%s"), "mine\nfirst")
+	})
+}
+
+func TestR2UndoTakesBackWhatACommandDidUnseen(t *testing.T) {
+	testenv.Program(t, "python3")
+	eachTier(t, func(t *testing.T, b *box) {
+		b.Write("f", "old")
+		b.Run("grants", "add", "bash").Want(0)
+		const keepsToItself = "ctypes.CDLL(None).prctl(4, 0); "
+		scripts := []string{keepsToItself + "os.write(os.open('f', os.O_WRONLY), b'new')",
+			"os.remove('f'); os.chdir(os.environ['TMPDIR']); [(os.makedirs(200*'d', exist_ok=True), os.chdir(200*'d')) for _ in range(25)]"}
+		if b.tier == "namespaces" {
+			scripts = append(scripts, keepsToItself+"os.chmod('f', 0o400)", "os.setxattr('f', 'user.a', b'1'); os.remove('f')")
+		}
+		for _, script := range scripts {
+			b.exec(`python3 -c "import ctypes, os; ` + script + `"`).Want(0)
+			b.Run("undo").Want(0, "1 path(s) restored: f.")
+			b.wantFiles("f", "old")
+		}
+		b.shell("ln f alias").Want(0)
+		b.exec("echo new >alias; chmod 0 alias; rm alias").Want(0)
+		b.Run("undo").Want(0)
+		b.wantFiles("f", "old", "alias", "old")
+	})
+}
+
+func TestWhatTheSupervisorCarriesOutEndsAsItWouldOutside(t *testing.T) {
+	testenv.Program(t, "python3")
+	eachTier(t, func(t *testing.T, b *box) {
+		b.Write("calls.py", `import os, pty, tempfile
+os.umask(0)
+os.chdir(tempfile.mkdtemp(dir="."))
+os.mkdir("d"); os.symlink("d", "link"); open("f", "w").close(); os.mkfifo("pipe")
+for call in """mkdir("link/") mkdir("e/") open("new/",os.O_CREAT) symlink("f","new/") rename("f","new/") rename("e/","g/") unlink("link/")
+		rmdir("link/") link("f","new/") fchmod(99,0) fchmod(os.pipe()[0],0o600) fchmod(pty.openpty()[1],0o600)""".split():
+	try: print(call, eval("os." + call))
+	except OSError as e: print(call, e.strerror)
+print(sorted((name, oct(os.lstat(name).st_mode)) for name in os.listdir()))`)
+		b.giveHomeToOwner()
+		b.Run("grants", "add", "bash").Want(0)
+		if got, want := b.exec("python3 calls.py").Want(0).Stdout, b.shell("python3 calls.py").Want(0).Stdout; got != want {
+			t.Errorf("inside:\n%s\noutside:\n%s", got, want)
+		}
+	})
+}
+
 func TestC7AndR2LeaveWhatTheOwnerDoesAfterKill9(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {
 		b.own("echo old | tee AGENTS.md edited >.envrc")

@@ -59,7 +59,7 @@ type baseline struct {
 	Folders byPath[workspace.Identity] `json:"folders"`
 	// Instructions are the contents of the instruction files.
 	Instructions map[string][]byte `json:"instructions"`
-	// OnlyJobs is set if nothing but background jobs has run since CommandsEnded.
+	// OnlyJobs is set if the model has changed nothing since CommandsEnded but through the jobs that are still running.
 	OnlyJobs      bool      `json:"only_jobs,omitempty"`
 	CommandsEnded time.Time `json:"commands_ended,omitzero"`
 }

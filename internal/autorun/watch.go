@@ -120,9 +120,7 @@ func (watch *Watch) end(s sweep, record func([]Held) error) (held []Held, err er
 			return nil, err
 		}
 		if last, err := watch.inUse.TryLock(); err != nil || !last {
-			if !b.OnlyJobs && !g.commandsRun() {
-				b.OnlyJobs, b.CommandsEnded = true, time.Now()
-			}
+			b.OnlyJobs, b.CommandsEnded = b.OnlyJobs || !g.commandsRun(), time.Now() // A job's journal goes with it.
 			return b, err
 		}
 		return nil, errors.Join(os.Remove(filepath.Join(g.StateDir, baselineFile)), watch.inUse.Unlock())

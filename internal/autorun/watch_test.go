@@ -63,7 +63,7 @@ func TestC7WritesThatMakeOrEnterARepositoryAreWatched(t *testing.T) {
 	p.put("a/b/old", "")
 	p.put("c/.git/HEAD", "")
 	for name, want := range map[string]bool{"a/b/objects/x": true, "a/refs/x": true, "c/.git/refs/heads/x": true, "a/b/new": false, "c/file": false} {
-		if p.Places().NeedsWatch(p.Absolute(name)) != want {
+		if p.NeedsWatch(p.Absolute(name)) != want {
 			t.Errorf("%s: want %t", name, want)
 		}
 	}

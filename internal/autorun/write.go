@@ -2,8 +2,10 @@ package autorun
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"baihu/internal/policy"
@@ -20,8 +22,8 @@ type Places struct {
 // Places looks at every folder. The result holds until a command has run.
 func (g *Guard) Places() *Places { return &Places{g, g.scanner.all(time.Now())} }
 
-func (p *Places) relative(resolved string) string {
-	return filepath.FromSlash(p.g.Paths.Display(resolved))
+func (g *Guard) relative(resolved string) string {
+	return filepath.FromSlash(g.Paths.Display(resolved))
 }
 
 // WouldRun reports whether the owner's tools would run content, or baihu obey it, in the file at resolved.
@@ -35,7 +37,7 @@ func (p *Places) WouldRun(resolved string, content []byte) (bool, error) {
 	} else if b == nil {
 		b = p.g.takeBaseline(p.found, time.Now())
 	}
-	path := p.relative(resolved)
+	path := p.g.relative(resolved)
 	kind, watched := p.kindOf(b, path)
 	it := item{Mode: b.Items[path].Mode, Content: content, Exists: true}
 	return watched && !p.g.harmless(path, kind, it, b.Items[path]).equal(it), nil
@@ -52,17 +54,38 @@ func (p *Places) kindOf(b *baseline, path string) (_ itemKind, watched bool) {
 }
 
 // NeedsWatch reports whether a write could do what a command does: make a repository, or add to its history.
-func (p *Places) NeedsWatch(resolved string) bool {
-	if !p.g.Paths.Contains(p.g.Paths.Workspace, resolved) {
+func (g *Guard) NeedsWatch(resolved string) bool {
+	if !g.Paths.Contains(g.Paths.Workspace, resolved) {
 		return false
 	}
-	for path := p.relative(resolved); path != "."; path = filepath.Dir(path) {
-		isNewMark := workspace.MarksRepository(filepath.Base(path)) && !(workspace.HostFiles{}).Exists(p.g.Absolute(path))
-		if isNewMark || p.found[filepath.Dir(path)].isGitDir {
+	for path := g.relative(resolved); path != "."; path = filepath.Dir(path) {
+		isNewMark := workspace.MarksRepository(filepath.Base(path)) && !(workspace.HostFiles{}).Exists(g.Absolute(path))
+		if isNewMark || g.isGitDirNow(filepath.Dir(path)) {
 			return true
 		}
 	}
 	return false
+}
+
+// isGitDirNow goes by no [Places], since a job or another turn may have made the repository since.
+func (g *Guard) isGitDirNow(dir string) bool {
+	has := func(name string) bool { return workspace.HostFiles{}.Exists(g.Absolute(filepath.Join(dir, name))) }
+	return has("objects") && has("refs") || has("commondir") || strings.EqualFold(filepath.Base(dir), ".git")
+}
+
+// WriteUnasked makes a change that nobody was asked about. No command starts or ends meanwhile, so one that makes a
+// repository around the file has it in its sweep, and not as the owner's.
+func (g *Guard) WriteUnasked(resolved string, change func() error) error {
+	return g.withBaseline(context.Background(), func(b *baseline) (*baseline, error) {
+		if b == nil && g.NeedsWatch(resolved) {
+			return nil, errors.New("its folder has just become part of a repository; write it again")
+		}
+		err := change()
+		if b != nil {
+			b.CommandsEnded = time.Now()
+		}
+		return b, err
+	})
 }
 
 // Approve makes a change that the owner has agreed to, so that no command's sweep takes it back.
@@ -72,7 +95,7 @@ func (p *Places) Approve(resolved string, change func() error) error {
 
 // approve returns the baseline to store, if there is one.
 func (p *Places) approve(b *baseline, resolved string, change func() error) (*baseline, error) {
-	path := p.relative(resolved)
+	path := p.g.relative(resolved)
 	if err := change(); err != nil || b == nil || filepath.IsAbs(path) {
 		return nil, err
 	}

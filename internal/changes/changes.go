@@ -61,11 +61,20 @@ func (t *Turn) End() (notices []string) {
 type Action struct {
 	t *Turn
 	// watch is nil for an action that can plant nothing.
-	watch *autorun.Watch
+	watch   *autorun.Watch
+	journal *os.File
 }
 
 // Witness is for the sandbox to write to if baihu dies.
 func (a *Action) Witness() *os.File { return a.watch.Witness }
+
+// Journal is for the sandbox to name all that the action changes. Undo then leaves the rest alone.
+func (a *Action) Journal() (_ *os.File, err error) {
+	if a.journal == nil {
+		a.journal, err = a.t.keeper.Guard.NewCommandJournal(a.t.source.Turn)
+	}
+	return a.journal, err
+}
 
 // Command starts an action that may change anything.
 func (t *Turn) Command(ctx context.Context) (*Action, error) {
@@ -102,6 +111,7 @@ func (t *Turn) start(ctx context.Context, scope workspace.Scope, watch func(cont
 // End returns what has been held. The sweep comes first, so that redoing the turn plants nothing.
 func (a *Action) End() (held []autorun.Held, err error) {
 	t := a.t
+	a.journal.Close()
 	if a.watch != nil {
 		held, err = a.watch.End(t.source, t.record)
 	}
@@ -142,7 +152,7 @@ func (t *Turn) WouldRun(resolved string, content []byte) (bool, error) {
 
 // Write starts the replacing of one file.
 func (t *Turn) Write(ctx context.Context, resolved string) (*Action, error) {
-	if t.knownPlaces().NeedsWatch(resolved) {
+	if t.keeper.Guard.NeedsWatch(resolved) {
 		return t.Command(ctx)
 	}
 	return t.start(ctx, t.keeper.Guard.ScopeOfWrite(resolved), nil)

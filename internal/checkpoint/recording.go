@@ -86,7 +86,7 @@ type Outcome struct {
 }
 
 // End notes what the action has changed. It cannot be cancelled: the later it is done, the more of the
-// owner's own edits count as the turn's.
+// owner's own edits can count as the turn's.
 func (r *Recording) End() (outcome Outcome, err error) {
 	err = r.c.with(context.Background(), 0, func(db store.Checkpoints) error {
 		if err := r.end(db, never); err != nil {
@@ -143,15 +143,12 @@ func (r *Recording) end(db store.Checkpoints, editedSince func(difference) bool)
 }
 
 func (r *Recording) store(db store.Checkpoints, s *snapshot, editedSince func(difference) bool) error {
-	isOwn := func(string) bool { return true }
-	if w := r.c.workspace; w.IsJob(r.span.Turn) {
-		isOwn = w.ChangesOfJobs(r.span.Time, r.span.Turn).Cover
-	}
 	before, after, err := loadUnlike(s, r.span.Before, s.id)
 	if err != nil {
 		return err
 	}
 	changed := differences(before, after)
+	isOwn := r.ownership(changed, s.opaque)
 	others, err := r.writtenByOthers(db)
 	if err != nil {
 		return err
@@ -174,6 +171,23 @@ func (r *Recording) store(db store.Checkpoints, s *snapshot, editedSince func(di
 	r.span.Uncovered = slices.DeleteFunc(r.uncovered(before, after, s.opaque), func(path string) bool { return !isOwn(path) })
 	r.edits.add(changed)
 	return db.EndSpan(r.span, s.stored(), len(changed) > 0, len(r.edits))
+}
+
+// ownership tells the paths that the action may have changed from those that only somebody else can have.
+func (r *Recording) ownership(changed []difference, opaque []string) (isOwn func(path string) bool) {
+	journal := r.c.workspace.ChangesOfAction(r.span.Time, r.span.Turn)
+	if journal == nil {
+		return func(string) bool { return true }
+	}
+	// A folder that is not entered is one thing, and all in it comes or goes when that changes.
+	whole := slices.Clone(opaque)
+	for _, d := range changed {
+		if !d.before.kept() || !d.after.kept() {
+			whole = append(whole, d.path)
+		}
+	}
+	touched := workspace.TreesOf(slices.DeleteFunc(whole, func(path string) bool { return !journal.HasWithin(path) }))
+	return func(path string) bool { return touched.Has(path) || journal.Cover(path) }
 }
 
 // correct puts the after sides of some differences in place.
@@ -221,7 +235,7 @@ func unknownFrom(before *entry) *entry {
 	return &entry{Node: workspace.Node{Path: before.Path, Mode: unknownMode, Closed: true}}
 }
 
-// writtenByOthers returns what other turns' file tools have done meanwhile. Two commands cannot be told apart.
+// writtenByOthers returns what other turns' file tools have done meanwhile.
 func (r *Recording) writtenByOthers(db store.Checkpoints) (edits, error) {
 	others, err := db.SpansAfter(r.span.ID)
 	if err != nil {
@@ -246,6 +260,9 @@ func (c *Checkpoints) endAbandoned(db store.Checkpoints, span store.Span, own []
 		r.removeLeftovers(db, unread(found.Nodes))
 	}
 	died := c.workspace.CommandDied(span.Turn)
+	if died.IsZero() { // The power may have failed, and the journal have lost its end.
+		c.workspace.DropCommandJournal(span.Turn)
+	}
 	return r.end(db, func(d difference) bool {
 		return !died.IsZero() && d.after != nil && !d.after.Mode.IsDir() && !slices.Contains(own, d.path) && c.workspace.ChangedSince(d.path, died.Add(1))
 	})

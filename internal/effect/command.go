@@ -105,7 +105,7 @@ func (e RunCommand) run(ctx context.Context, t *Turn, permit gate.Permit, comman
 	if e.Timeout > 0 {
 		line.Timeout, line.Limit = min(e.Timeout, t.m.longestTimeout()), "the call's timeout"
 	}
-	// While a command waits, all that the owner changes would count as its doing.
+	// While a command waits, what the owner changes could count as its doing.
 	line.Outlet.Postpones = t.caller.Unattended || t.origin().IsScheduled()
 	var action *changes.Action
 	line.BeforeChange = func(ctx context.Context, job *sandbox.Job) (err error) {
@@ -115,7 +115,10 @@ func (e RunCommand) run(ctx context.Context, t *Turn, permit gate.Permit, comman
 			}
 		}
 		job.Witness = action.Witness()
-		return nil
+		if job.Journal, err = action.Journal(); err != nil {
+			job.Witness = nil
+		}
+		return gate.AsFault(err)
 	}
 	outcome.Status, outcome.Err = line.Run(ctx, e.Stdout, e.Stderr)
 	// A refused connection explains itself.

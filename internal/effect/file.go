@@ -151,7 +151,7 @@ func (t *Turn) replace(ctx context.Context, permit gate.Permit, resolved string,
 	if permit.Decision().Verdict == policy.Ask {
 		err = t.changes.Approved(resolved, replace)
 	} else {
-		err = replace()
+		err = t.m.Changes.Guard.WriteUnasked(resolved, replace)
 	}
 	_, endErr := t.endChange(ctx, action)
 	return errors.Join(err, endErr)

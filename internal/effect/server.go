@@ -85,15 +85,15 @@ func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit, page 
 	if reply.Result, reply.Notes, reply.Err = server.Call(ctx, e.Arguments); reply.Err != nil && !e.Tool.Reads() {
 		reply.Err = fmt.Errorf("the call may or may not have taken effect: %w", reply.Err)
 	}
+	if action != nil {
+		notes, err := t.endChange(ctx, action)
+		reply.Notes, reply.Err = append(notes, reply.Notes...), errors.Join(reply.Err, err)
+	}
 	if len(reply.Listed) > 0 {
 		return reply, gate.AsFault(t.seen.Listed(e.Tool.Server, reply.Listed))
 	}
 	if page != nil && reply.Err == nil {
 		return reply, gate.AsFault(t.seen.Read(provenance.Page{URL: page, Items: web.ParseFeed(reply.Text, page).Links(), Shown: reply.Text, Asked: page.String()}))
-	}
-	if action != nil {
-		notes, err := t.endChange(ctx, action)
-		reply.Notes, reply.Err = append(notes, reply.Notes...), errors.Join(reply.Err, err)
 	}
 	return reply, nil
 }

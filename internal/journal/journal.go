@@ -1,4 +1,4 @@
-// Package journal is the record of the files that a background job changes. The sandbox writes each entry
+// Package journal is the record of the files that a command changes. The sandbox writes each entry
 // before it carries the change out, so whatever has changed with no entry is somebody else's doing.
 package journal
 
@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Window is how long an entry stands for further changes to the same file.
@@ -17,8 +19,11 @@ const Window = 200 * time.Millisecond
 // MaxBytes is the size past which a journal only says [Everything].
 const MaxBytes = 32 << 20
 
-// OutsideRepository is the path that stands for all of a git directory outside the workspace.
-const OutsideRepository = "../.git"
+// The paths that stand for all of a git directory outside the workspace, and for any other file there.
+const (
+	OutsideRepository = "../.git"
+	Elsewhere         = "../file"
+)
 
 // Entry is one change.
 type Entry struct {
@@ -40,15 +45,19 @@ func (e Entry) Bytes() []byte {
 
 // Changes are what some entries cover.
 type Changes struct {
-	// paths says of each whether it is a tree.
+	// paths says of each whether it is a tree. Its keys and those of folders are folded.
 	paths          map[string]bool
 	files, folders map[string]bool
+	named          map[string]bool
 }
+
+// fold makes the spellings alike that some file systems take for one name.
+func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 
 // Add takes the entries of a journal that stand for changes at or after since. One that is cut short was never carried out.
 func (c *Changes) Add(content []byte, since time.Time) {
 	if c.paths == nil {
-		c.paths, c.files, c.folders = map[string]bool{}, map[string]bool{}, map[string]bool{}
+		c.paths, c.files, c.folders, c.named = map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
 	}
 	for rest := string(content); ; {
 		line, after, whole := strings.Cut(rest, "\x00")
@@ -60,10 +69,11 @@ func (c *Changes) Add(content []byte, since time.Time) {
 		if err != nil || len(fields) < 4 {
 			c.paths["."] = true
 			continue
-		} else if at < since.Add(-Window).UnixMilli() {
+		} else if at < since.Add(-Window).UnixMilli() && fields[3] != Elsewhere { // Nothing tells when that one is closed.
 			continue
 		}
-		name := fields[3]
+		name := fold(fields[3])
+		c.named[fields[3]] = true
 		c.paths[name], c.files[fields[2]] = c.paths[name] || fields[1] == "true", fields[2] != ""
 		for dir := path.Dir(name); !c.folders[dir]; dir = path.Dir(dir) {
 			c.folders[dir] = true
@@ -73,6 +83,7 @@ func (c *Changes) Add(content []byte, since time.Time) {
 
 // HasPath reports whether the job may have changed what is at a path.
 func (c *Changes) HasPath(name string) bool {
+	name = fold(name)
 	if _, found := c.paths[name]; found {
 		return true
 	}
@@ -88,11 +99,11 @@ func (c *Changes) HasPath(name string) bool {
 func (c *Changes) HasFile(file string) bool { return c.files[file] }
 
 // HasWithin reports whether the job may have changed anything in a folder.
-func (c *Changes) HasWithin(dir string) bool { return c.folders[dir] || c.HasPath(dir) }
+func (c *Changes) HasWithin(dir string) bool { return c.folders[fold(dir)] || c.HasPath(dir) }
 
 // Paths lists those that were named, in no order.
 func (c *Changes) Paths(yield func(string) bool) {
-	for name := range c.paths {
+	for name := range c.named {
 		if !yield(name) {
 			return
 		}

@@ -29,7 +29,7 @@ func TestOnlyTreesAndRecentEntriesCover(t *testing.T) {
 	for _, e := range []Entry{{Time: now, Path: "made"}, {Time: now, Path: "a/moved", Tree: true}, {Time: now.Add(-time.Second), Path: "old"}} {
 		c.Add(e.Bytes(), now)
 	}
-	for name, want := range map[string]bool{"made": true, "made/x": false, "a/moved/x/y": true, "a": false, "a/other": false, "old": false} {
+	for name, want := range map[string]bool{"made": true, "Made": true, "made/x": false, "a/moved/x/y": true, "a": false, "a/other": false, "old": false} {
 		if c.HasPath(name) != want {
 			t.Errorf("%s is covered: %t", name, !want)
 		}

@@ -87,7 +87,15 @@ func (s *supervisor) mayChangeEntry(p *place) error {
 	case p.dir == absent || p.name == "." || p.name == "..":
 		return unix.EBUSY
 	case s.inRepository(p), s.accessTo(p) != mayWrite || s.view.accessTo(filepath.Dir(p.path)) != mayWrite || s.hidden.Load().lieIn(p.path) && p.file != absent:
-		return unix.EACCES
+		return s.refusal(p)
 	}
 	return nil
+}
+
+// refusal is the error that the kernel would give.
+func (s *supervisor) refusal(p *place) error {
+	if s.inNamespaces && !below(s.workspace, p.path) && !s.inRepository(p) {
+		return unix.EROFS
+	}
+	return unix.EACCES
 }

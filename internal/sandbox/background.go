@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
-
-	"baihu/internal/journal"
 )
 
 // maxBackground is how many background jobs a sandbox runs at once.
@@ -24,13 +21,6 @@ type Background struct {
 
 // Start is like [Sandbox.Run], but returns at once and keeps no other job waiting. Ending ctx stops the job.
 func (s *Sandbox) Start(ctx context.Context, job Job) (*Background, error) {
-	if tier := s.Status().Tier; job.Journal != nil && (tier != Namespaces && tier != Landlock || strconv.IntSize < 64) {
-		// Only the supervisor sees what a job changes.
-		if _, err := job.Journal.Write(journal.Everything().Bytes()); err != nil {
-			return nil, err
-		}
-		job.Journal = nil
-	}
 	select {
 	case s.backgroundSlots <- struct{}{}:
 	default:

@@ -35,9 +35,9 @@ type helper struct {
 	// mounted is the writable directories as they were when the helper took hold of them.
 	mounted map[string]fs.FileInfo
 
-	env        []string
-	furnished  bool
-	supervised bool
+	env                       []string
+	furnished                 bool
+	supervised, interruptible bool
 }
 
 func startHelper(s *Sandbox, tier Tier) (*helper, error) {
@@ -119,7 +119,7 @@ func (h *helper) setUp(s *Sandbox, tier Tier, view func() view) error {
 	case answer.Error != "":
 		return errors.New(answer.Error)
 	}
-	h.env, h.supervised = s.environment(tier, answer.Proxy), answer.Supervised
+	h.env, h.supervised, h.interruptible = s.environment(tier, answer.Proxy), answer.Supervised, answer.Interruptible
 	return h.control.SetDeadline(time.Time{})
 }
 
@@ -197,6 +197,7 @@ func (h *helper) run(ctx context.Context, job Job, processes []process, handedOv
 
 func encodeLaunch(job Job, processes []process) (request launch, fds []int) {
 	request.Dir, request.OnlyGit, request.AsksFirst = []byte(job.Dir), onlyGit(processes), job.FirstChange != nil
+	request.SavesEdits = job.BeforeOverwrite != nil
 	for _, path := range job.Hidden {
 		request.Hidden = append(request.Hidden, []byte(path))
 	}
@@ -236,17 +237,24 @@ func onlyGit(processes []process) bool {
 	return true
 }
 
-// witnessOf returns a copy of the job's witness, or nothing if the job must change nothing.
-func witnessOf(ctx context.Context, job Job) []int {
-	witness := job.FirstChange(ctx)
-	if witness == nil || ctx.Err() != nil {
+// firstChange returns copies of the job's witness and journal, or nothing if the job must change nothing.
+func (h *helper) firstChange(ctx context.Context, job Job) (fds []int) {
+	job.Witness, job.Journal = job.FirstChange(ctx)
+	if job.Witness == nil || ctx.Err() != nil || h.checkJournal(&job) != nil {
 		return nil
 	}
-	fd, err := unix.FcntlInt(witness.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil
+	for _, file := range []*os.File{job.Witness, job.Journal} {
+		if file == nil {
+			break
+		}
+		fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			closeFDs(fds...)
+			return nil
+		}
+		fds = append(fds, fd)
 	}
-	return []int{fd}
+	return fds
 }
 
 // serve hands the command's connections to the job until the command ends.
@@ -267,7 +275,7 @@ func (h *helper) serve(ctx context.Context, job Job, neighbours func() []*helper
 			continue
 		}
 		if e.FirstChange {
-			serving.Go(func() { respond(fds[0], reply{}, witnessOf(ctx, job)...) })
+			serving.Go(func() { respond(fds[0], reply{}, h.firstChange(ctx, job)...) })
 			continue
 		}
 		if e.Reach != nil {

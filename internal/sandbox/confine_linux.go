@@ -73,9 +73,12 @@ func confine(request setup, l *launcher) (confinement, error) {
 	c.prepare = func(pipeline launch, journal *os.File) (err error) {
 		hidden := pipeline.hidden()
 		s.expectFirstChange(pipeline.AsksFirst)
-		s.keepJournal(journal)
+		s.keepJournal(journal, pipeline.SavesEdits)
 		s.hidden.Swap(holdHidden(hidden)).release()
-		needs := supervision{guard: len(hidden) > 0 || s.repository != nil || journal != nil, temp: !s.inNamespaces && !pipeline.OnlyGit, changes: pipeline.AsksFirst}
+		needs := supervision{
+			guard: len(hidden) > 0 || s.repository != nil, temp: !s.inNamespaces && !pipeline.OnlyGit,
+			changes: s.watchesChanges(), onlyForUndo: journal != nil && !pipeline.SavesEdits,
+		}
 		if needs.guard && !canSuperviseFiles {
 			return fmt.Errorf("%w: that needs a 64-bit system", errCannotGuard)
 		}
@@ -89,9 +92,12 @@ func confine(request setup, l *launcher) (confinement, error) {
 		return err
 	}
 	c.reset, c.ports, c.dial = s.reset, s.ports, s.dial
+	// Programs start with baihu's umask. The files that the supervisor makes for them get only their own.
+	umask := unix.Umask(0)
 	c.start = func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error) {
 		starting.Lock()
 		defer starting.Unlock()
+		defer unix.Umask(unix.Umask(umask))
 		inside(func() { pid, err = syscall.ForkExec(path, args, attr) })
 		return pid, err
 	}
@@ -100,7 +106,7 @@ func confine(request setup, l *launcher) (confinement, error) {
 		return attempts, nil
 	}
 	err := c.prepare(launch{}, nil)
-	c.supervised = canSuperviseFiles && s.serving.Load()
+	c.supervised, c.interruptible = canSuperviseFiles && s.serving.Load(), s.interruptible.Load()
 	return c, err
 }
 

@@ -30,7 +30,7 @@ func TestR2AJobWithoutACheckpointAsksBeforeItChangesTheWorkspace(t *testing.T) {
 		try := func(line string, witness *os.File) (asked bool, output string) {
 			var printed strings.Builder
 			program := Program{Invocation: policy.Invocation{Args: []string{"sh", "-c", line}, Stdout: policy.Stdout, Stderr: policy.Stderr}}
-			job := Job{Dir: dir, Programs: []Program{program}, Stdout: &printed, FirstChange: func(context.Context) *os.File { asked = true; return witness }}
+			job := Job{Dir: dir, Programs: []Program{program}, Stdout: &printed, FirstChange: func(context.Context) (_, _ *os.File) { asked = true; return witness, nil }}
 			if _, err := s.Run(t.Context(), job); err != nil {
 				t.Fatal(err)
 			}

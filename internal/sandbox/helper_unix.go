@@ -35,8 +35,8 @@ var canBeHelper atomic.Bool
 type confinement struct {
 	// proxy is the host:port at which commands find the proxy, or "".
 	proxy string
-	// supervised is as in [Status].
-	supervised bool
+	// supervised is as in [Status], and interruptible as in the supervisor.
+	supervised, interruptible bool
 	// prepare, if set, readies it for a pipeline.
 	prepare func(pipeline launch, journal *os.File) error
 	// start starts a confined process.
@@ -93,7 +93,7 @@ func serveHelper() {
 		_ = control.send(ready{Error: err.Error()})
 		return
 	}
-	for err = control.send(ready{Proxy: l.proxy, Supervised: l.supervised}); err == nil; {
+	for err = control.send(ready{Proxy: l.proxy, Supervised: l.supervised, Interruptible: l.interruptible}); err == nil; {
 		var pipeline launch
 		var fds []int
 		if fds, err = control.receive(&pipeline); err == nil {

@@ -28,10 +28,10 @@ func Probe(_ context.Context, options Options) (Status, []Attempt, error) {
 }
 
 type helper struct {
-	limits     Limits
-	env        []string
-	furnished  bool
-	supervised bool
+	limits                    Limits
+	env                       []string
+	furnished                 bool
+	supervised, interruptible bool
 }
 
 func startHelper(s *Sandbox, _ Tier) (*helper, error) {

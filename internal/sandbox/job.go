@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"baihu/internal/journal"
 	"baihu/internal/keyring"
 	"baihu/internal/policy"
 )
@@ -30,9 +31,9 @@ type Job struct {
 	// Witness, if set, is written to when the job has been ended because baihu let go of it or died.
 	Witness *os.File
 	// FirstChange, if set, is called before the job first changes the workspace, which waits. It returns the
-	// witness, or nil to forbid all changes. It needs [Status.Supervised].
-	FirstChange func(context.Context) *os.File
-	// Journal, if set, is told of each change to the workspace before it is made. BeforeOverwrite is then
+	// two files, with no witness to forbid all changes. It needs [Status.Supervised].
+	FirstChange func(context.Context) (witness, journal *os.File)
+	// Journal, if set, is told of each change to the workspace before it is made. BeforeOverwrite, if set, is then
 	// called before the job changes a file that somebody else has changed since it was last called.
 	Journal         *os.File
 	BeforeOverwrite func()
@@ -109,7 +110,20 @@ func (s *Sandbox) toHide(job Job) []string {
 	return nil
 }
 
+// checkJournal takes it away where the job's changes cannot be seen, and has it say so. A risk of failing
+// calls is worth taking only for a job that lasts.
+func (h *helper) checkJournal(job *Job) (err error) {
+	if job.Journal != nil && (!h.supervised || h.interruptible && !job.lasting) {
+		_, err = job.Journal.Write(journal.Everything().Bytes())
+		job.Journal = nil
+	}
+	return err
+}
+
 func (s *Sandbox) runWith(ctx context.Context, h *helper, job Job) (int, error) {
+	if err := h.checkJournal(&job); err != nil {
+		return 0, err
+	}
 	env := h.env
 	if slices.ContainsFunc(job.Programs, func(p Program) bool { return !p.Observes() }) {
 		if !h.furnished {

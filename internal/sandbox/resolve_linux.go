@@ -22,7 +22,12 @@ type place struct {
 	stat unix.Stat_t
 	// path has no symlinks. For a pipe or socket that has no name, it does not start with a slash.
 	path string
+	// slash is "/" if the caller wrote one after the name.
+	slash string
 }
+
+// entry is the name for a call that makes, moves or removes it. None of those follows a link, even with a slash.
+func (p *place) entry() string { return p.name + p.slash }
 
 const absent = -1
 
@@ -107,7 +112,9 @@ func (s *supervisor) resolve(n *notification, dir uint64, path string, follow bo
 func (p *place) begin(dir, path string) (rest string, _ error) {
 	from := unix.AT_FDCWD
 	if !filepath.IsAbs(path) {
-		if err := p.jump(dir); err != nil {
+		if err := p.jump(dir); errors.Is(err, unix.ENOENT) {
+			return "", unix.EBADF
+		} else if err != nil {
 			return "", err
 		}
 		from = p.file

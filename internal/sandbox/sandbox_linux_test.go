@@ -126,13 +126,16 @@ func BenchmarkLaunch(b *testing.B) {
 
 // BenchmarkBash runs a line through bash, outside and in a warm sandbox.
 func BenchmarkBash(b *testing.B) {
-	lines := map[string]string{"echo": "echo", "git-status": "git status"}
+	lines := map[string]string{"echo": "echo", "git-status": "git status", "unpack-and-remove": "mkdir c; tar -xf files.tar -C c; rm -r c"}
 	for name, line := range lines {
 		options := testOptions(b, Auto)
 		dir := options.Paths.Workspace
 		if name == "git-status" {
 			testenv.FillTree(b, dir, 10_000)
 			asOwner(b, dir, "git init -q; git add .; git -c gc.auto=0 commit -qm 1; sleep 1; git status")
+		} else if name != "echo" {
+			testenv.FillTree(b, dir+"/tree", 10_000)
+			asOwner(b, dir, "tar -cf files.tar tree")
 		}
 		asOwner(b, dir, "touch USER.md")
 		b.Run(name+"/outside", func(b *testing.B) {
@@ -145,6 +148,16 @@ func BenchmarkBash(b *testing.B) {
 			}
 		})
 		for _, options.Tier = range platformTiers {
+			b.Run(name+"/"+string(options.Tier)+"/journaled", func(b *testing.B) {
+				s := proved(b, options)
+				for job := bashJob(s, line); b.Loop(); {
+					file, _ := os.Create(options.StateDir + "/journal")
+					job.Stdout, job.Witness, job.Journal = io.Discard, file, file
+					if status, err := s.Run(b.Context(), job); status != 0 || err != nil || file.Close() != nil {
+						b.Fatal(status, err)
+					}
+				}
+			})
 			for how, hidden := range map[string][]string{"plain": nil, "hiding": {"USER.md"}} {
 				b.Run(name+"/"+string(options.Tier)+"/"+how, func(b *testing.B) {
 					s := proved(b, options)

@@ -42,11 +42,15 @@ func emptySettings(path string) (text string, _ bool) {
 // suffice for goes on to the kernel.
 func (s *supervisor) withPlaces(n *notification, act func(first, last *place) error, names ...name) error {
 	changes := n.call != unix.SYS_OPENAT || n.args[2]&changingOpen != 0
-	paths, needed := make([]string, len(names)), s.guarding.Load() || changes && s.lacksCheckpoint() || n.call == unix.SYS_LINKAT
+	failed := s.unseen
+	if n.call == unix.SYS_LINKAT { // Every link is announced.
+		failed = func(err error) error { return err }
+	}
+	paths, needed := make([]string, len(names)), s.guarding.Load() || changes && s.watchesChanges() || n.call == unix.SYS_LINKAT
 	for i, name := range names {
 		var err error
 		if paths[i], err = n.readPath(name.pathAddress); err != nil && needed {
-			return err
+			return failed(err)
 		}
 		needed = needed || s.standsIn(paths[i])
 	}
@@ -58,11 +62,22 @@ func (s *supervisor) withPlaces(n *notification, act func(first, last *place) er
 		if paths[i] == "" {
 			return unix.ENOENT
 		}
+		path := paths[i]
+		if isEntry := !name.follow && n.call != unix.SYS_OPENAT && (n.call != unix.SYS_LINKAT || i > 0); isEntry {
+			path = cmp.Or(strings.TrimRight(path, "/"), path)
+		} else if n.call == unix.SYS_OPENAT && n.args[2]&unix.O_CREAT != 0 && strings.HasSuffix(path, "/") {
+			return unix.EISDIR
+		}
 		var err error
-		if places[i], err = s.resolve(n, name.dir, paths[i], name.follow); err != nil {
+		if places[i], err = s.resolve(n, name.dir, path, name.follow || strings.HasSuffix(path, "/")); errors.Is(err, unix.ENAMETOOLONG) {
+			return failed(err)
+		} else if err != nil {
 			return err
 		}
 		defer places[i].close()
+		if path != paths[i] {
+			places[i].slash = "/"
+		}
 		if changes {
 			if err := s.beforeChange(places[i]); err != nil {
 				return err
@@ -91,11 +106,11 @@ func (s *supervisor) useFiles(n *notification) error {
 		return s.withPlaces(n, func(p, _ *place) error { return s.truncate(p, int64(a[1])) }, name{workingDir, a[0], true})
 	case unix.SYS_MKDIRAT:
 		return s.withPlaces(n, func(p, _ *place) error {
-			return s.create(p, unix.S_IFDIR, func() error { return unix.Mkdirat(p.dir, p.name, n.masked(a[2])) })
+			return s.create(p, unix.S_IFDIR, func() error { return unix.Mkdirat(p.dir, p.entry(), n.masked(a[2])) })
 		}, entry)
 	case unix.SYS_MKNODAT:
 		return s.withPlaces(n, func(p, _ *place) error {
-			return s.create(p, unix.S_IFIFO, func() error { return unix.Mknodat(p.dir, p.name, n.masked(a[2]), 0) })
+			return s.create(p, unix.S_IFIFO, func() error { return unix.Mknodat(p.dir, p.entry(), n.masked(a[2]), 0) })
 		}, entry)
 	case unix.SYS_SYMLINKAT:
 		return s.withPlaces(n, func(p, _ *place) error {
@@ -105,7 +120,7 @@ func (s *supervisor) useFiles(n *notification) error {
 			}
 			// The kernel would follow it into the shared folder.
 			target = cmp.Or(s.privateName(target), target)
-			return s.create(p, unix.S_IFLNK, func() error { return unix.Symlinkat(target, p.dir, p.name) })
+			return s.create(p, unix.S_IFLNK, func() error { return unix.Symlinkat(target, p.dir, p.entry()) })
 		}, name{a[1], a[2], false})
 	case unix.SYS_UNLINKAT:
 		return s.withPlaces(n, func(p, _ *place) error { return s.remove(p, int(int32(a[2]))) }, entry)
@@ -161,7 +176,7 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 	case p.path == ownTerminal:
 		return s.openOwnTerminal(n, ours, flags)
 	case allowed == noAccess, writes && allowed != mayWrite && allowed != mayUse && !s.appendsToLog(p, flags):
-		return unix.EACCES
+		return s.refusal(p)
 	case s.inRepository(p) && allowed == mayRead && !writes && p.is(unix.S_IFREG) && s.repository.isSettings(p.path):
 		config, err := readPlace(p)
 		if err != nil {
@@ -230,7 +245,7 @@ func (s *supervisor) truncate(p *place, size int64) error {
 	case p.file == absent:
 		return unix.ENOENT
 	case s.accessTo(p) != mayWrite:
-		return unix.EACCES
+		return s.refusal(p)
 	}
 	if err := s.note(p, false); err != nil {
 		return err
@@ -264,7 +279,7 @@ func (s *supervisor) remove(p *place, flags int) error {
 	if err := s.note(p, false); err != nil {
 		return err
 	}
-	return unix.Unlinkat(p.dir, p.name, flags)
+	return unix.Unlinkat(p.dir, p.entry(), flags)
 }
 
 func (s *supervisor) link(from, to *place) error {
@@ -277,11 +292,11 @@ func (s *supervisor) link(from, to *place) error {
 		return unix.EXDEV // Programs then copy the file, if they may read it.
 	}
 	return s.create(to, unix.S_IFLNK, func() error {
-		if err := s.noteFile(to, from.file, false); err != nil {
+		if err := cmp.Or(s.note(from, false), s.noteFile(to, from.file, false)); err != nil {
 			return err
 		}
 		defer s.announceLink(from)
-		return unix.Linkat(unix.AT_FDCWD, fdPath(from.file), to.dir, to.name, unix.AT_SYMLINK_FOLLOW)
+		return unix.Linkat(unix.AT_FDCWD, fdPath(from.file), to.dir, to.entry(), unix.AT_SYMLINK_FOLLOW)
 	})
 }
 
@@ -305,7 +320,7 @@ func (s *supervisor) rename(from, to *place, flags uint) error {
 		}
 		return replaceWith(text, from, to)
 	}
-	return unix.Renameat2(from.dir, from.name, to.dir, to.name, flags)
+	return unix.Renameat2(from.dir, from.entry(), to.dir, to.entry(), flags)
 }
 
 // replaceWith does what renaming from to would if from held text. The result is a file of the
@@ -385,73 +400,6 @@ func readEntries(fd int, position int64, size int, show func(name string) bool) 
 		}
 	}
 	return shown, nil
-}
-
-// changeAttributes carries out chmod, chown and utimensat, which Landlock lets through for any file,
-// if the file is one that the command may write.
-func (s *supervisor) changeAttributes(n *notification) error {
-	var pathAddress, flags uint64
-	values := n.args[2:]
-	switch n.call {
-	case unix.SYS_FCHMOD, unix.SYS_FCHOWN:
-		values = n.args[1:]
-	case unix.SYS_FCHMODAT:
-		pathAddress = n.args[1]
-	case unix.SYS_FCHOWNAT:
-		pathAddress, flags = n.args[1], n.args[4]
-	default:
-		pathAddress, flags = n.args[1], n.args[3]
-	}
-	p, err := s.resolveAt(n, pathAddress, flags)
-	if err != nil {
-		return err
-	}
-	defer p.close()
-	switch allowed := s.accessTo(p); {
-	case p.file == absent:
-		return unix.ENOENT
-	case allowed != mayWrite && allowed != mayRetouch:
-		return unix.EPERM
-	case s.beforeChange(p) != nil:
-		return unix.EROFS
-	case s.note(p, false) != nil:
-		return unix.ENOSPC
-	case n.call == unix.SYS_FCHOWN, n.call == unix.SYS_FCHOWNAT:
-		return unix.Fchownat(p.file, "", int(int32(values[0])), int(int32(values[1])), unix.AT_EMPTY_PATH)
-	case n.call == unix.SYS_UTIMENSAT:
-		return n.setTimes(p.file, values[0])
-	}
-	return unix.Chmod(fdPath(p.file), uint32(values[0]))
-}
-
-// resolveAt finds the file that the caller means by its first argument and a path, which may be absent.
-func (s *supervisor) resolveAt(n *notification, pathAddress, flags uint64) (*place, error) {
-	var path string
-	if pathAddress != 0 {
-		var err error
-		if path, err = n.readPath(pathAddress); err != nil {
-			return nil, err
-		}
-		if path == "" && flags&unix.AT_EMPTY_PATH == 0 {
-			return nil, unix.ENOENT
-		}
-	}
-	return s.resolve(n, n.args[0], path, flags&unix.AT_SYMLINK_NOFOLLOW == 0)
-}
-
-func (n *notification) setTimes(fd int, address uint64) error {
-	var times []unix.Timespec
-	if address != 0 {
-		times = make([]unix.Timespec, 2)
-		data, err := n.read(address, binary.Size(times))
-		if err != nil {
-			return err
-		}
-		if _, err := binary.Decode(data, binary.NativeEndian, times); err != nil {
-			return unix.EFAULT
-		}
-	}
-	return unix.UtimesNanoAt(fd, "", times, unix.AT_EMPTY_PATH)
 }
 
 func readPlace(p *place) ([]byte, error) {

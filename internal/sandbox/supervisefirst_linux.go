@@ -26,21 +26,22 @@ const changingOpen = unix.O_ACCMODE | unix.O_CREAT | unix.O_TRUNC
 func changeRules(readsPass bool) []rule {
 	// Their requests make subvolumes and snapshots in a folder that is only open for reading.
 	const btrfsIoctls, bcachefsIoctls = 0x94 << 8, 0xbc << 8
-	rules := each(failWith(unix.ENOSYS), unix.SYS_OPENAT2)
+	rules := append(each(failWith(unix.ENOSYS), unix.SYS_OPENAT2),
+		when(unix.SYS_IOCTL, allowCall, is(1, unix.FICLONE)), when(unix.SYS_IOCTL, allowCall, is(1, unix.FICLONERANGE)))
 	for _, kind := range []uint32{btrfsIoctls, bcachefsIoctls} {
 		rules = append(rules, when(unix.SYS_IOCTL, failWith(unix.EOPNOTSUPP), test{argument: 1, mask: 0xff00, value: kind}))
 	}
 	if !readsPass {
 		return rules // The job has the rules for files anyway.
 	}
-	return slices.Concat(rules, []rule{when(unix.SYS_OPENAT, allowCall, test{argument: 2, mask: changingOpen})},
-		each(allowCall, unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR), fileRules())
+	return slices.Concat(rules, []rule{when(unix.SYS_OPENAT, allowCall, test{argument: 2, mask: changingOpen})}, legacyReadRules(),
+		each(allowCall, unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR), each(askSupervisor, attributeCalls...), fileRules())
 }
 
 func (s *supervisor) expectFirstChange(expected bool) {
 	var first *firstChange
 	if expected {
-		first = &firstChange{await: sync.OnceValue(s.baihu.awaitFirstCheckpoint)}
+		first = &firstChange{await: sync.OnceValue(s.awaitFirstCheckpoint)}
 	}
 	s.firstChange.Store(first)
 }
@@ -50,6 +51,9 @@ func (s *supervisor) lacksCheckpoint() bool {
 	first := s.firstChange.Load()
 	return first != nil && !first.made.Load()
 }
+
+// watchesChanges reports whether the supervisor has to carry out each change of the running job.
+func (s *supervisor) watchesChanges() bool { return s.lacksCheckpoint() || s.journal.Load() != nil }
 
 // beforeChange returns once p may be changed. A file in the scratch area may be the workspace's by another name.
 func (s *supervisor) beforeChange(p *place) error {
@@ -64,10 +68,13 @@ func (s *supervisor) beforeChange(p *place) error {
 	return nil
 }
 
-func (l *launcher) awaitFirstCheckpoint() (taken bool) {
-	_, fds := ask(context.Background(), func(replyTo int) error { return l.tell(event{FirstChange: true}, replyTo) })
+func (s *supervisor) awaitFirstCheckpoint() (taken bool) {
+	_, fds := ask(context.Background(), func(replyTo int) error { return s.baihu.tell(event{FirstChange: true}, replyTo) })
 	if len(fds) > 0 {
-		l.witness.Store(os.NewFile(uintptr(fds[0]), "witness"))
+		s.baihu.witness.Store(os.NewFile(uintptr(fds[0]), "witness"))
+	}
+	if len(fds) > 1 {
+		s.keepJournal(os.NewFile(uintptr(fds[1]), "journal"), false)
 	}
 	return len(fds) > 0
 }

@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"time"
@@ -11,10 +13,10 @@ import (
 	"baihu/internal/journal"
 )
 
-// journalWriter notes what a background job changes in the workspace, before the supervisor does it.
+// journalWriter notes what a job changes in the workspace, before the supervisor does it.
 type journalWriter struct {
 	file *os.File
-	// checkpoint returns once baihu has saved the workspace as it is now.
+	// checkpoint, if set, returns once baihu has saved the workspace as it is now.
 	checkpoint func()
 
 	mu           sync.Mutex
@@ -31,13 +33,13 @@ const (
 	clockLag = 20 * time.Millisecond
 )
 
-func (s *supervisor) keepJournal(file *os.File) {
+func (s *supervisor) keepJournal(file *os.File, savesEdits bool) {
 	var w *journalWriter
 	if file != nil {
 		// The checkpoint was taken a moment before the job started.
-		w = &journalWriter{
-			file: file, checkpoint: s.baihu.awaitCheckpoint, checkpointed: time.Now().Add(-time.Second),
-			noted: map[journal.Entry]time.Time{}, touched: map[string]time.Time{},
+		w = &journalWriter{file: file, checkpointed: time.Now().Add(-time.Second), noted: map[journal.Entry]time.Time{}, touched: map[string]time.Time{}}
+		if savesEdits {
+			w.checkpoint = s.baihu.awaitCheckpoint
 		}
 	}
 	if old := s.journal.Swap(w); old != nil {
@@ -53,20 +55,25 @@ func (s *supervisor) note(p *place, tree bool) error {
 // noteFile is for a file that has just been made at p, and that the job is yet to be given.
 func (s *supervisor) noteFile(p *place, file int, tree bool) error {
 	w := s.journal.Load()
-	if w != nil && s.inRepository(p) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		return w.add(journal.Entry{Path: journal.OutsideRepository})
-	} else if w == nil || !below(s.workspace, p.path) {
+	var entry journal.Entry
+	switch {
+	case w == nil:
+		return nil
+	case s.inRepository(p):
+		entry.Path, file = journal.OutsideRepository, absent
+	case below(s.workspace, p.path):
+		entry.Path, entry.Tree = p.path[len(s.workspace)+1:], tree
+	case p.is(unix.S_IFREG), file != p.file: // It may have a name in the workspace too, or get one while it is open.
+		entry.Path = journal.Elsewhere
+	default:
 		return nil
 	}
-	entry := journal.Entry{Path: p.path[len(s.workspace)+1:], Tree: tree}
 	if file != absent {
 		entry.File = journal.FileOf(file)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if p.is(unix.S_IFREG) {
+	if p.is(unix.S_IFREG) && w.checkpoint != nil && below(s.workspace, p.path) {
 		// Somebody else's edit must be saved before the job overwrites it, or undo would go back past it.
 		if changed := time.Unix(p.stat.Ctim.Unix()); changed.After(w.checkpointed) && changed.After(w.touched[entry.Path].Add(journal.Window)) {
 			w.checkpointed = time.Now().Add(-clockLag)
@@ -76,6 +83,18 @@ func (s *supervisor) noteFile(p *place, file int, tree bool) error {
 	return w.add(entry)
 }
 
+// unseen answers a call that the supervisor cannot carry out, such as that of a program which keeps its memory
+// to itself. If only the journal depends on that, the kernel does it, and every change counts as the job's.
+func (s *supervisor) unseen(refusal error) error {
+	w := s.journal.Load()
+	if w == nil || s.guarding.Load() || s.lacksCheckpoint() || errors.Is(refusal, unix.ESRCH) {
+		return refusal
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return cmp.Or(w.add(journal.Everything()), errProceed)
+}
+
 func (w *journalWriter) add(entry journal.Entry) error {
 	if len(w.noted) >= maxRemembered {
 		clear(w.noted)
@@ -83,7 +102,7 @@ func (w *journalWriter) add(entry journal.Entry) error {
 	}
 	now, stored := time.Now(), entry
 	w.touched[entry.Path] = now
-	if stored.Time = now; w.size > journal.MaxBytes {
+	if stored.Time = now; w.size > journal.MaxBytes || entry == journal.Everything() {
 		entry, stored = journal.Everything(), journal.Everything()
 	}
 	if now.Sub(w.noted[entry]) < journal.Window {

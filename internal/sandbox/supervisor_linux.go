@@ -47,6 +47,8 @@ type supervisor struct {
 	firstChange atomic.Pointer[firstChange]
 	// serving is never set where baihu is supervised itself.
 	serving atomic.Bool
+	// interruptible is set where a signal can have a call made again that the supervisor has carried out.
+	interruptible atomic.Bool
 
 	mu sync.Mutex
 	// sockets and terminals are what the running job was given.
@@ -92,6 +94,7 @@ func (s *supervisor) reset() {
 func (s *supervisor) filter(rules []rule) error {
 	listener, err := applySeccomp(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if errors.Is(err, unix.EINVAL) { // Before Linux 5.19.
+		s.interruptible.Store(true)
 		listener, err = applySeccomp(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	if err == nil {
@@ -154,6 +157,8 @@ func (s *supervisor) decide(n *notification) error {
 	}
 	if call := uintptr(n.call); slices.Contains(signalCalls, call) || slices.Contains(tuningCalls, call) {
 		return ownProcess(int(int32(n.args[0])))
+	} else if slices.Contains(attributeCalls, call) {
+		return s.changeExtended(n)
 	}
 	return s.useFiles(n)
 }

@@ -155,9 +155,13 @@ func fileRules() []rule {
 		each(askSupervisor, unix.SYS_OPENAT, unix.SYS_TRUNCATE, unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT,
 			unix.SYS_UNLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2,
 			unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),
-		each(failWith(unix.EOPNOTSUPP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
-			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_GETXATTR, unix.SYS_LGETXATTR,
-			unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR))
+		each(failWith(unix.EOPNOTSUPP), attributeCalls...),
+		each(failWith(unix.EOPNOTSUPP), unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR))
+}
+
+// attributeCalls change the extended attribute that their second argument names.
+var attributeCalls = []uintptr{
+	unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR,
 }
 
 // supervision is what a job needs of the supervisor beyond its tier's rules.
@@ -166,13 +170,18 @@ type supervision struct {
 	guard bool
 	// temp is for one that may look for files in a /tmp that is not mounted.
 	temp bool
-	// changes is for one that has no checkpoint yet.
+	// changes is for one that has a journal, or no checkpoint yet.
 	changes bool
+	// onlyForUndo is set if that is for nothing but undo, which keeps neither times nor owners.
+	onlyForUndo bool
 }
 
 func (s supervision) rules(inNamespaces bool) (rules []rule) {
 	if s.guard {
 		rules = slices.Concat(fileRules(), each(askSupervisor, unix.SYS_GETDENTS64), each(failWith(unix.ENOSYS), unix.SYS_OPENAT2))
+	}
+	if s.onlyForUndo && inNamespaces && !s.guard {
+		rules = append(each(allowCall, unix.SYS_UTIMENSAT, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT), each(allowCall, legacyTimeAndOwnerCalls...)...)
 	}
 	if s.changes {
 		rules = append(rules, changeRules(inNamespaces && !s.guard)...)

@@ -36,7 +36,10 @@ var argumentRegisters, stackRegister = func() ([2]int, int) {
 
 var linkCalls = []uintptr{unix.SYS_LINKAT}
 
+var legacyTimeAndOwnerCalls []uintptr
+
 func legacyRules() []rule     { return each(askSupervisor, sysRenameat) }
+func legacyReadRules() []rule { return nil }
 func legacyTempRules() []rule { return nil }
 
 func (n *notification) modernise() {

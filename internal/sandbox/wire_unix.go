@@ -36,9 +36,9 @@ type setup struct {
 
 // ready is the helper's answer to setup.
 type ready struct {
-	Proxy      string
-	Supervised bool
-	Error      string
+	Proxy                     string
+	Supervised, Interruptible bool
+	Error                     string
 }
 
 // launch asks for a pipeline. Names are bytes, since JSON would alter those that are not UTF-8.
@@ -50,6 +50,8 @@ type launch struct {
 	Witnessed bool
 	// Journaled says that the one before is its journal.
 	Journaled bool
+	// SavesEdits says that it has a [Job.BeforeOverwrite].
+	SavesEdits bool
 	// OnlyGit says that the pipeline looks at many files, and at none in /tmp.
 	OnlyGit bool
 	// AsksFirst says that it has a [Job.FirstChange].
@@ -76,7 +78,7 @@ type event struct {
 	Reach *endpoint
 	// Overwrite asks for [Job.BeforeOverwrite], likewise.
 	Overwrite bool
-	// FirstChange asks for [Job.FirstChange], likewise. The reply's file is the witness.
+	// FirstChange asks for [Job.FirstChange], likewise. The reply's files are the witness and the journal.
 	FirstChange bool
 	// Admit asks whether the job may connect to a host:port, likewise.
 	Admit   string

@@ -163,12 +163,12 @@ func (l *Line) beforeChange(ctx context.Context, job *sandbox.Job) error {
 func (l *Line) runUntilChange(ctx context.Context, job sandbox.Job) (int, error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	job.FirstChange = func(ctx context.Context) *os.File {
+	job.FirstChange = func(ctx context.Context) (witness, journal *os.File) {
 		var watched sandbox.Job
 		if err := l.beforeChange(ctx, &watched); err != nil && ctx.Err() == nil {
 			end(err)
 		}
-		return watched.Witness
+		return watched.Witness, watched.Journal
 	}
 	return l.Sandbox.Run(ctx, job)
 }

@@ -10,7 +10,8 @@ import (
 	"baihu/internal/journal"
 )
 
-// A turn that is a background job has a journal beside its witness, and loses both together.
+// A command has a journal beside its turn's witness, and loses both together. The hook guard goes only by those
+// of background jobs.
 
 func (w *Workspace) journalPath(turn string) string {
 	return filepath.Join(w.StateDir, "journals", turn)
@@ -24,7 +25,30 @@ func (w *Workspace) NewJournal(turn string) (*os.File, error) {
 	return os.OpenFile(w.journalPath(turn), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
-// IsJob reports whether a turn has a journal.
+// commandSuffix follows the turn in the name of the journal of a command that is no background job.
+const commandSuffix = ".command"
+
+// NewCommandJournal makes that of a turn's command.
+func (w *Workspace) NewCommandJournal(turn string) (*os.File, error) {
+	return w.NewJournal(turn + commandSuffix)
+}
+
+// DropCommandJournal has all changes count as the command's.
+func (w *Workspace) DropCommandJournal(turn string) {
+	_ = os.Remove(w.journalPath(turn + commandSuffix))
+}
+
+// ChangesOfAction reads the journal of a turn's job or command. It returns nil if there is none.
+func (w *Workspace) ChangesOfAction(since time.Time, turn string) *JobChanges {
+	if w.IsJob(turn) {
+		return w.ChangesOfJobs(since, turn)
+	} else if (HostFiles{}).Exists(w.journalPath(turn + commandSuffix)) {
+		return w.ChangesOfJobs(time.Time{}, turn+commandSuffix)
+	}
+	return nil
+}
+
+// IsJob reports whether a turn is a background job.
 func (w *Workspace) IsJob(turn string) bool { return HostFiles{}.Exists(w.journalPath(turn)) }
 
 // JobChanges are what jobs may have changed. Look at a file first and get these afterwards.
@@ -53,7 +77,7 @@ func (c *JobChanges) Cover(path string) bool {
 	}
 	file, err := c.w.OpenFile(c.w.Absolute(path))
 	if err != nil {
-		return false
+		return errors.Is(err, fs.ErrPermission) // It may have been locked by its other name.
 	}
 	defer file.Close()
 	return c.HasFile(journal.FileOf(int(file.Fd())))

@@ -44,6 +44,7 @@ func (w *Workspace) NewWitness(turn string) (*os.File, error) {
 
 // DropWitness removes a turn's witness and journal.
 func (w *Workspace) DropWitness(turn string) {
+	w.DropCommandJournal(turn)
 	_, _ = os.Remove(w.journalPath(turn)), os.Remove(w.witnessPath(turn))
 }
 
