@@ -201,6 +201,25 @@ func TestH5WordsAndApprovalsInAGroupAreOnePersons(t *testing.T) {
 	}
 }
 
+func TestH5AGroupsSummaryKeepsItsMembersApart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	w.run(w.owner, w.other)
+	w.user.Run("config", "set", "context_window", "8000").Want(0)
+	var transcript string
+	for i := 0; i < 20 && transcript == ""; i++ {
+		after := len(w.all())
+		w.send(inbound{from: []string{w.owner, w.other}[i%2], text: []string{"mine", "theirs"}[i%2] + strings.Repeat(" word", 400), group: true, mention: true})
+		harness.Eventually(t, "it is answered", func() bool { return len(w.all()) > after })
+		for _, r := range w.model.Requests() {
+			if strings.HasPrefix(r.System, "Summarise") {
+				transcript += r.Last().Text
+			}
+		}
+	}
+	harness.WantText(t, transcript, "[Owner]\nmine", w.other+" in this group]\n> theirs")
+}
+
 func TestA4EveryServiceOffersEveryAnswer(t *testing.T) {
 	eachService(t, func(_ *testing.T, w *world) {
 		w.replies.Store("get", mt.Calls(call("web_fetch", object{"url": "http://sea.example/"})))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"baihu/internal/authority"
 	"baihu/internal/llm"
 	"baihu/internal/policy"
 	"baihu/internal/store"
@@ -139,7 +140,7 @@ func (t *turn) compact(ctx context.Context) (bool, error) {
 	kept := strings.TrimSuffix(strings.TrimSuffix(before, t.request), droppedNote)
 	for _, m := range messages[:count] {
 		if m.ID >= t.first && m.Role == llm.User {
-			t.request = cmp.Or(t.request, requestHeading) + transcriptEntry(m, windowBytes/10)
+			t.request = cmp.Or(t.request, requestHeading) + t.transcriptEntry(m, windowBytes/10)
 		}
 	}
 	if next.loss != nil {
@@ -154,7 +155,7 @@ func (t *turn) compact(ctx context.Context) (bool, error) {
 func (t *turn) callsMade(messages []store.Message) (text string) {
 	for _, m := range messages {
 		if m.ID > t.first && len(m.Calls) > 0 {
-			text += "\n" + transcriptEntry(store.Message{Message: llm.Message{Role: llm.Assistant, Calls: m.Calls}}, 400)
+			text += "\n" + t.transcriptEntry(store.Message{Message: llm.Message{Role: llm.Assistant, Calls: m.Calls}}, 400)
 		}
 	}
 	return text
@@ -199,7 +200,7 @@ func (t *turn) summarise(ctx context.Context, summary string, messages []store.M
 		}
 		taken := 0
 		for ; taken < len(messages); taken++ {
-			entry := transcriptEntry(messages[taken], budget/4)
+			entry := t.transcriptEntry(messages[taken], budget/4)
 			if taken > 0 && transcript.Len()+len(entry) > budget {
 				break
 			}
@@ -229,7 +230,11 @@ func (t *turn) summarise(ctx context.Context, summary string, messages []store.M
 }
 
 // transcriptEntry says who a message is from. All but what the owner typed is quoted, so that it cannot forge a label.
-func transcriptEntry(m store.Message, maxBytes int) string {
+func (t *turn) transcriptEntry(m store.Message, maxBytes int) string {
+	label := map[llm.Role]string{llm.User: "[Piped, forwarded or sent by others]", llm.Assistant: "[Assistant]", llm.Tool: "[Tool result]"}[m.Role]
+	if m.Typed > 0 && m.Typist != authority.OwnerActor && t.conversation.Audience == authority.Group {
+		m.Typed, label = 0, "[Written by "+cmp.Or(m.Typist, "a member")+" in this group]"
+	}
 	typed, rest := m.Text[:m.Typed], strings.TrimLeft(m.Text[m.Typed:], "\n")
 	for _, call := range m.Calls {
 		rest += "\ncalls " + call.Name + " " + clip(call.Arguments, 2000)
@@ -240,7 +245,6 @@ func transcriptEntry(m store.Message, maxBytes int) string {
 	if rest == "" {
 		return typed
 	}
-	label := map[llm.Role]string{llm.User: "[Piped, forwarded or sent by others]", llm.Assistant: "[Assistant]", llm.Tool: "[Tool result]"}[m.Role]
 	quote := func(text string) string { return strings.ReplaceAll(text, "\n", "\n> ") }
 	start, end, clipped := strings.Cut(clip(quote(rest), max(maxBytes/2, maxBytes-len(typed))), clipMark)
 	if clipped {

@@ -102,11 +102,14 @@ func (a Authority) Origin() Origin { return a.origin }
 // Name is that of the person who is acting.
 func (a Authority) Name() string { return a.person.Name }
 
+// OwnerActor is the owner's [Authority.Actor].
+const OwnerActor = "owner"
+
 // Actor tells the acting person's words and approvals from those of others in one conversation. Unlike a
 // name, the configuration cannot hand it to somebody else.
 func (a Authority) Actor() string {
 	if a.person.IsOwner {
-		return "owner"
+		return OwnerActor
 	}
 	return a.origin.Acting().String()
 }

@@ -18,7 +18,7 @@ type Message struct {
 	llm.Message
 	// Typed is how many bytes at the start of the text are the owner's own words (N6).
 	Typed int
-	// Typist is the [authority.Authority.Actor] who typed them. It is not read back.
+	// Typist is the [authority.Authority.Actor] who typed them.
 	Typist string
 	// Recalled is what baihu put before the model with this message. It is kept so that the start of
 	// later requests stays the same, and is no part of what anybody said.
@@ -74,7 +74,7 @@ type Conversation struct {
 }
 
 func messageColumns(m *Message) columns {
-	return columns{&m.ID, timeColumn{&m.Time}, jsonColumn{&m.Message}, &m.Typed, &m.Recalled}
+	return columns{&m.ID, timeColumn{&m.Time}, jsonColumn{&m.Message}, &m.Typed, &m.Typist, &m.Recalled}
 }
 
 // Conversation loads a conversation. One that is not stored yet is empty.
@@ -87,7 +87,7 @@ func (s *Store) Conversation(name string) (*Conversation, error) {
 		c.Workspace, c.hasWorkspace = s.fromHome(c.Workspace), c.Workspace != ""
 		if found {
 			c.Messages, err = rows(t, messageColumns,
-				"SELECT id, time, body, typed, recalled FROM messages WHERE conversation = ? AND id > ? AND NOT withdrawn ORDER BY id", c.id, after)
+				"SELECT id, time, body, typed, typist, recalled FROM messages WHERE conversation = ? AND id > ? AND NOT withdrawn ORDER BY id", c.id, after)
 		}
 		return err
 	})
@@ -159,7 +159,7 @@ func (s *Store) WithdrawFrom(c *Conversation, message int64) error {
 // LastQuestion returns a conversation's last message that is not the model's or a tool's. unanswered is set if the
 // model knows of nothing after it.
 func (s *Store) LastQuestion(conversation string) (m Message, unanswered bool, err error) {
-	_, err = s.get(append(messageColumns(&m), &unanswered), "SELECT id, time, body, typed, recalled, "+
+	_, err = s.get(append(messageColumns(&m), &unanswered), "SELECT id, time, body, typed, typist, recalled, "+
 		"NOT EXISTS (SELECT 1 FROM messages WHERE conversation = m.conversation AND id > m.id AND NOT withdrawn) "+
 		"FROM messages m WHERE conversation = "+namedConversation+` AND body LIKE '{"role":"user"%' ORDER BY id DESC LIMIT 1`, conversation)
 	return m, unanswered, err
@@ -289,7 +289,7 @@ func (s *Store) Conversations(skip, limit int) ([]ConversationInfo, error) {
 	}, "SELECT name, title, updated, "+spendingColumns+" FROM conversations WHERE unattended = 0 ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?", limit, skip)
 }
 
-const selectMessages = "SELECT id, time, body, typed, recalled FROM messages WHERE conversation = (SELECT id FROM conversations WHERE name = ?) "
+const selectMessages = "SELECT id, time, body, typed, typist, recalled FROM messages WHERE conversation = (SELECT id FROM conversations WHERE name = ?) "
 
 // MessagesBefore returns the last messages of a conversation with an ID below before, oldest first.
 func (s *Store) MessagesBefore(conversation string, before int64, limit int) ([]Message, error) {

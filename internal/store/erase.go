@@ -61,7 +61,7 @@ func execEach(s *Store, ids []int64, query string) error {
 }
 
 func (s *Store) scrubMessages(scrub Scrubber, words func(Passage) string) error {
-	const selectAll = "SELECT id, time, body, typed, recalled FROM messages "
+	const selectAll = "SELECT id, time, body, typed, typist, recalled FROM messages "
 	for after := int64(0); ; {
 		messages, err := list(s, messageColumns, selectAll+"WHERE id > ? ORDER BY id LIMIT ?", after, messagesPerBatch)
 		if err != nil || len(messages) == 0 {
