@@ -286,6 +286,16 @@ func TestAReportAfterNewLeavesASchedulesResultToTheNewConversation(t *testing.T)
 	harness.WantText(t, o.asked("settle")[0].Last().Text, "feed the zebras")
 }
 
+func TestA7AHelperEndsWhenTheLevelIsLowered(t *testing.T) {
+	o := startOnline(t, "")
+	o.holdReply("dig deep", write("late.txt"))
+	o.say(delegate("dig deep", "background", true))
+	o.awaitAsked("dig deep")
+	o.awaitShown("has started", 1)
+	o.user.Run("config", "set", "autonomy.level", "readonly").Want(0)
+	harness.Eventually(t, "it has ended", func() bool { return !strings.Contains(o.user.Run("jobs", "list").Stdout, "dig deep") })
+}
+
 func TestH1AHelperEndsWhenItsPersonLeavesTheAllowlist(t *testing.T) {
 	o := startOnline(t, "")
 	o.holdReply("dig deep", write("theirs.txt"))

@@ -135,8 +135,9 @@ func (d *Daemon) adopt(cfg *config.Config) error {
 	next.app.TakeOver()
 	d.setAccess(cfg)
 	// A turn keeps the authority that it began with, and a helper or a scheduled run can last for a day.
-	d.inbox.StopFrom(func(origin authority.Origin) bool {
-		return next.app.People.Authority(origin).IsDemotedFrom(old.app.People.Authority(origin))
+	isLowered := old.config.AtMost(cfg.Autonomy.Level) != old.config
+	d.inbox.StopFrom(func(origin authority.Origin, isUnattended bool) bool {
+		return isLowered && isUnattended || next.app.People.Authority(origin).IsDemotedFrom(old.app.People.Authority(origin))
 	})
 	d.stuck = nil
 	go func() { old.inUse.Lock(); old.app.Close() }()

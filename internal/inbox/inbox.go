@@ -109,9 +109,11 @@ type item struct {
 	speaker speaker
 	// isReport is set for a background helper's, whose work is done.
 	isReport bool
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	done     chan struct{}
+	// isUnattended is set for a helper's or a schedule's, which can last for a day.
+	isUnattended bool
+	ctx          context.Context
+	cancel       context.CancelCauseFunc
+	done         chan struct{}
 	// end closes done, and may be called again.
 	end    func()
 	result *Result
@@ -216,6 +218,7 @@ func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {
 	it := &item{InboxItem: stored, done: make(chan struct{})}
 	if request != nil {
 		it.origin, it.speaker, it.isReport = request.Origin, request.speaker(), request.Report != ""
+		it.isUnattended = request.Helper != nil || request.Origin.From.Route == authority.Schedule
 	}
 	it.end = sync.OnceFunc(func() { close(it.done) })
 	it.ctx, it.cancel = context.WithCancelCause(context.Background())
@@ -310,7 +313,7 @@ func (in *Inbox) Stop(conversation string, only int64) int {
 }
 
 // StopFrom stops every turn whose origin matches, running or waiting.
-func (in *Inbox) StopFrom(matches func(authority.Origin) bool) {
+func (in *Inbox) StopFrom(matches func(origin authority.Origin, isUnattended bool) bool) {
 	var stopped []*item
 	in.mu.Lock()
 	for _, q := range in.queues {
@@ -318,7 +321,7 @@ func (in *Inbox) StopFrom(matches func(authority.Origin) bool) {
 	}
 	in.mu.Unlock()
 	for _, it := range slices.Backward(stopped) {
-		if matches(it.origin) {
+		if matches(it.origin, it.isUnattended) {
 			in.Stop(it.Conversation, it.ID)
 		}
 	}
