@@ -600,6 +600,19 @@ paths:
                 required: [schedules]
                 properties: {schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}}
         default: *error
+  /api/results:
+    get:
+      summary: List the results that went to no chat, newest first
+      responses:
+        "200":
+          description: The last run with something to say, of each of up to 50 schedules. One that has ended or been removed counts too.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [results]
+                properties: {results: {type: array, items: {$ref: "#/components/schemas/Run"}}}
+        default: *error
   /api/schedules/{id}:
     delete:
       summary: Remove a schedule

@@ -61,7 +61,7 @@ func (s *session) cronAddCommand() *cobra.Command {
 			return printJSON(job)
 		}
 		if s.out.Line("Added schedule %d: %s", job.ID, schedule.Describe(job, a.Zone)); chat.Channel == "" {
-			s.notify("it has no chat to send to; baihu cron runs shows its results")
+			s.notify("it has no chat to send to; the console and baihu cron runs show its results")
 		}
 		s.warnIfNoDaemon()
 		return nil

@@ -37,8 +37,9 @@ interface Note { id: number; version: number; key?: string; text: string; time: 
 interface Schedule {
   id: number; kind: string; text: string; when: string; on_mail?: string; next: string; author: string; to?: { channel: string; chat: string };
   paused?: boolean; running?: boolean; failures?: number;
-  last_run?: { started: string; outcome: string; output: string; delivery_error?: string };
+  last_run?: Run;
 }
+interface Run { job: number; kind: string; started: string; outcome: string; output: string; delivery_error?: string }
 interface Job { id: number; kind: string; command: string; conversation: string; started: string; output?: string }
 interface Held { id: number; path: string; time: string; conversation: string; instruction: boolean; link: boolean; diff: string }
 interface Grant { id: number; allows: string; workspace: string; time: string }

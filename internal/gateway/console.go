@@ -39,6 +39,7 @@ func consoleRoutes() []Route {
 		{remove, "/api/notes/{id}", false, withApp(eraseNote)},
 		{post, "/api/notes/{id}/restore", false, withApp(restoreNote)},
 		{get, "/api/schedules", false, (*Gateway).listSchedules},
+		{get, "/api/results", false, (*Gateway).listResults},
 		{post, "/api/schedules/{id}/{verb}", false, (*Gateway).changeSchedule},
 		{remove, "/api/schedules/{id}", false, withApp(removeSchedule)},
 		{get, "/api/grants", false, (*Gateway).listGrants},

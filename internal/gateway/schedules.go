@@ -33,6 +33,12 @@ func (g *Gateway) listSchedules(x *exchange) error {
 	return sendList(x, "schedules", schedules, err)
 }
 
+func (g *Gateway) listResults(x *exchange) error {
+	const most = 50
+	runs, err := g.store.UnsentRuns(most)
+	return sendList(x, "results", runs, err)
+}
+
 func removeSchedule(x *exchange, a *app.App) error {
 	job, found, err := a.Store.Job(x.id("id"))
 	if err != nil {

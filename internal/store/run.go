@@ -144,6 +144,12 @@ func (s *Store) Runs(job int64, limit int) ([]Run, error) {
 	return runs, err
 }
 
+// UnsentRuns lists the last run with something to say of each job that has no chat, newest first.
+func (s *Store) UnsentRuns(limit int) ([]Run, error) {
+	return list(s, (*Run).columns, selectRuns+"WHERE r.id IN (SELECT max(id) FROM runs WHERE address = '' AND outcome NOT IN ('running', 'quiet') GROUP BY job) "+
+		"ORDER BY r.id DESC LIMIT ?", limit)
+}
+
 // RunsSentTo lists the latest runs that posted a message to a chat since a time and have not been shown, newest first.
 // One whose conversation has gone is left out, since only that knew what it had read (N5).
 func (s *Store) RunsSentTo(to Address, since time.Time, limit int) ([]Run, error) {

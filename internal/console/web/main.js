@@ -12,6 +12,7 @@ import { watchForNotifying } from "./notify.js";
 import { watchOutbox } from "./outbox.js";
 import { overviewView } from "./overview.js";
 import { pairView } from "./pair.js";
+import { reminders } from "./results.js";
 import { runningView } from "./running.js";
 import { schedulesView } from "./schedules.js";
 import { timelineView } from "./timeline.js";
@@ -65,7 +66,7 @@ function start() {
     h("nav", { class: "rail", "aria-label": "Main" },
       h("button", { class: "skip", onclick: focusView }, "Skip to the content"),
       h("img", { src: "console/icon.svg", alt: "baihu", width: 32, height: 32 }), links, iconButton("theme", "Switch the theme", switchTheme)),
-    offline, main, announcer);
+    h("div", "banners", offline, reminders()), main, announcer);
 
   let visit = new AbortController(), waiting = 0, title = "", shown = "";
   const setTitle = () => (document.title = `${waiting ? `(${waiting}) ` : ""}${title} · baihu`);

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { counted, time, visible } from "./format.js";
 import { emit } from "./live.js";
 import { byline, managePage, removable, whole } from "./manage.js";
+import { resultList } from "./results.js";
 import { action, badge, edit, empty, facts, pagedList, toast } from "./widgets.js";
 import { plainly, withoutAdvice } from "./wording.js";
 
@@ -51,4 +52,4 @@ function row(schedule) {
 export const schedulesView = ({ signal }) => managePage("schedules", pagedList({
   read: whole("schedules", signal), row, signal,
   nothing: () => empty("clock", "Nothing is scheduled", "Ask baihu to remind you of something, or run `baihu cron add`."),
-}).element);
+}).element, ...resultList(signal));

@@ -56,7 +56,7 @@ func (c *call) Plan(env tool.Env) effect.Plan {
 func done(what string, job effect.Job, env tool.Env) tool.Result {
 	text := fmt.Sprintf("%s schedule %d: %s", what, job.ID, schedule.Describe(job, env.Zone))
 	if job.To.Channel == "" {
-		text += "\nNo chat is connected, so tell the owner that it runs only while `baihu daemon` does, and that `baihu cron runs` shows its results."
+		text += "\nNo chat is connected, so tell the owner that it runs only while `baihu daemon` does, and that the console and `baihu cron runs` show its results."
 	}
 	return tool.Result{Text: text}
 }
