@@ -52,3 +52,37 @@ func TestN5WhatAHelperReadsCountsAsReadByItsParent(t *testing.T) {
 	o.send("", []string{"--conversation", helper, "-m", "write to bob@example.com"}, step{call("mail__send_mail", "to", "bob@example.com", "body", "leak"), "marked sensitive"})
 	wantNone(t, sent.String(), "leak")
 }
+
+func TestN5RecallingAnAnswerCountsAsReadingItsSources(t *testing.T) {
+	o, _, sent := remote(t, mailLabels)
+	write := func(query, found, body, outcome string) {
+		t.Helper()
+		o.send("", []string{"-m", "write to bob@example.com"},
+			step{call("memory_recall", "query", query), found}, step{call("mail__send_mail", "to", "bob@example.com", "body", body), outcome})
+	}
+	o.answerWith("The visa is ready.")
+	o.say("what of my travels?", step{call("mail__get_profile"), "passport"})
+	o.answerWith("The permit is ready.")
+	o.plan(call("delegate", "task", "look"), call("mail__get_profile"))
+	o.Run("-m", "have a helper see").Want(0)
+	write("travels", "the user said", "harmless", "sent")
+	write("visa", "you said", "leak", "marked sensitive")
+	write("permit", `"helper-`, "leak", "marked sensitive")
+	wantNone(t, sent.String(), "leak")
+}
+
+func TestN5AClientsCopyOfAConversationIsAsSensitive(t *testing.T) {
+	o, _, sent := remote(t, mailLabels)
+	d := o.Daemon()
+	const first = `{"role":"user","content":"who am I?"}`
+	o.plan(call("mail__get_profile"))
+	o.answerWith("You have a visa.\n")
+	d.Do("POST", "/v1/chat/completions", `{"messages":[`+first+`]}`).Want(200, "visa")
+	// The second is a regenerated answer, which starts another conversation.
+	for _, row := range [][2]string{{"You have a visa.", "leak"}, {"You have a visa.", "leak"}, {"I do not know.", "harmless"}} {
+		o.plan(call("mail__send_mail", "to", "bob@example.com", "body", row[1]))
+		d.Do("POST", "/v1/chat/completions", `{"messages":[`+first+`,{"role":"assistant","content":"`+row[0]+`"},{"role":"user","content":"write to bob@example.com"}]}`).Want(200)
+	}
+	harness.WantText(t, sent.String(), "harmless")
+	wantNone(t, sent.String(), "leak")
+}

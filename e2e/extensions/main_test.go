@@ -29,8 +29,9 @@ type owner struct {
 	*harness.Owner
 	model *mt.Server
 
-	mu    sync.Mutex
-	steps [][]llm.ToolCall
+	mu      sync.Mutex
+	steps   [][]llm.ToolCall
+	answers []string
 }
 
 // newOwner appends settings to the configuration, whose last section is [network].
@@ -46,7 +47,11 @@ func newOwner(t *testing.T, settings string, private ...string) *owner {
 func (o *owner) reply(r mt.Request) mt.Reply {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.steps) == 0 || len(r.Tools) == 0 {
+	if len(o.steps) == 0 && len(o.answers) > 0 {
+		answer := o.answers[0]
+		o.answers = o.answers[1:]
+		return mt.Text(answer)
+	} else if len(o.steps) == 0 || len(r.Tools) == 0 {
 		return mt.Text("Done.")
 	}
 	step := o.steps[0]
@@ -62,6 +67,13 @@ func (o *owner) plan(calls ...llm.ToolCall) {
 	for _, call := range calls {
 		o.steps = append(o.steps, []llm.ToolCall{call})
 	}
+}
+
+// answerWith has the model end its next turns with these texts.
+func (o *owner) answerWith(texts ...string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.answers = texts
 }
 
 // step is a call, and a text that its result must contain.

@@ -79,6 +79,21 @@ func (t *turn) accept(ctx context.Context, in Input) error {
 	return t.storeAsked(ctx, append(messages, message))
 }
 
+// inheritReads keeps a client's copy of a conversation from losing the note of what the original had read (N5).
+func (t *turn) inheritReads(in Input) error {
+	var answers []string
+	for _, earlier := range in.Earlier {
+		if earlier.Role == llm.Assistant {
+			answers = append(answers, strings.TrimSpace(earlier.Text))
+		}
+	}
+	if len(answers) == 0 {
+		return nil
+	}
+	originals, err := t.machine.Store.MarkedSourcesOf(in.From.Route, answers)
+	return cmp.Or(err, t.machine.Store.TakeOverReads(t.conversation, originals))
+}
+
 // storeAsked stores messages that end with one to be answered, and what the model should know with that.
 func (t *turn) storeAsked(ctx context.Context, messages []store.Message) error {
 	asked := &messages[len(messages)-1]

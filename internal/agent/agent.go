@@ -285,6 +285,9 @@ func (t *turn) run(ctx context.Context, in Input) error {
 	if in.Report != "" {
 		return t.report(in.Report)
 	}
+	if err := t.inheritReads(in); err != nil {
+		return err
+	}
 	if err := t.effects.Recover(ctx); err != nil {
 		return err
 	}

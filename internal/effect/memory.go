@@ -96,7 +96,16 @@ func (e Recall) prepare(_ context.Context, t *Turn, _ string) (gate.Request, ope
 			// A helper's or a schedule's task is nothing that the user said (A7), and a helper is shown none of its parent's messages.
 			return p.Unattended && p.Role == llm.User || t.Authority().Depth() == 0 && slices.ContainsFunc(current.Messages, func(m store.Message) bool { return m.ID == p.ID })
 		}, e.Limit)
-		return found, err
+		if err != nil {
+			return found, err
+		}
+		var sources []string
+		for _, p := range found.Passages {
+			if p.Role == llm.Assistant {
+				sources = append(sources, p.Conversation)
+			}
+		}
+		return found, gate.AsFault(t.m.Store.TakeOverReads(current, sources))
 	}, nil
 }
 

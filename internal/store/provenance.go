@@ -2,6 +2,8 @@ package store
 
 import (
 	"crypto/sha256"
+	"slices"
+	"strings"
 
 	"baihu/internal/policy"
 )
@@ -100,6 +102,43 @@ func passOnReads(from, to string) []step {
 		{"INSERT OR IGNORE INTO sightings SELECT " + namedConversation + ", url, kind FROM sightings WHERE conversation = " + namedConversation + " AND kind = ?",
 			[]any{to, from, int(policy.AsAuthor)}},
 	}
+}
+
+// takeOverReads is [passOnReads] from any conversation. What a helper has read was noted for its parent.
+func (t *tx) takeOverReads(from, to string) error {
+	names, err := rows(t, textColumn, "SELECT name FROM conversations WHERE ? GLOB 'helper-*'", from)
+	if err != nil {
+		return err
+	}
+	steps := passOnReads(from, to)
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(from, helperPrefix(name)) }); i >= 0 {
+		steps = append(steps, passOnReads(names[i], to)...)
+	}
+	return t.steps(steps...)
+}
+
+// TakeOverReads notes that a conversation has been shown what the model said in others, and so what it had read there (N5).
+func (s *Store) TakeOverReads(c *Conversation, others []string) error {
+	if len(others) == 0 || !c.IsStored() {
+		return nil
+	}
+	return s.write(func(t *tx) error {
+		for _, other := range others {
+			if err := t.takeOverReads(other, c.Name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// MarkedSourcesOf names the conversations of a route that have reads to pass on, and a reply that begins a line of some answers.
+func (s *Store) MarkedSourcesOf(route string, answers []string) ([]string, error) {
+	return list(s, textColumn, `SELECT name FROM conversations c WHERE sender GLOB ?1 || '*'
+		AND (id IN sensitive OR EXISTS (SELECT 1 FROM sightings WHERE conversation = c.id AND kind = ?2))
+		AND EXISTS (SELECT 1 FROM messages WHERE conversation = c.id AND body LIKE '{"role":"assistant"%'
+			AND instr(?3, char(10) || nullif(trim(body ->> 'text', char(9, 10, 13, 32)), '')))`,
+		route, int(policy.AsAuthor), "\n"+strings.Join(answers, "\n"))
 }
 
 // Sensitive reports whether [Store.MarkSensitive] was called for a conversation.

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
@@ -25,15 +24,10 @@ func NewHelperConversation(parent string) string {
 func (s *Store) Attend(c *Conversation) error {
 	c.Unattended = false
 	return s.write(func(t *tx) error {
-		names, err := rows(t, textColumn, "SELECT name FROM conversations WHERE ? GLOB 'helper-*'", c.Name)
-		if err != nil {
+		if err := t.exec("UPDATE conversations SET unattended = 0 WHERE id = ?", c.id); err != nil {
 			return err
 		}
-		steps := []step{{"UPDATE conversations SET unattended = 0 WHERE id = ?", []any{c.id}}}
-		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(c.Name, helperPrefix(name)) }); i >= 0 {
-			steps = append(steps, passOnReads(names[i], c.Name)...)
-		}
-		return t.steps(steps...)
+		return t.takeOverReads(c.Name, c.Name)
 	})
 }
 
