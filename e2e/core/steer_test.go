@@ -48,3 +48,36 @@ func TestTypingDuringATurnSteersIt(t *testing.T) {
 	leave(t, chat)
 	harness.WantText(t, chat.Text(), "not run")
 }
+
+func TestSteeringThatGetsNoAnswerCostsNoEarlierHistory(t *testing.T) {
+	for want, failure := range map[string]mt.Reply{"refused": {Status: 400, Error: "content_filter"}, "was empty": {}} {
+		t.Run(want, func(t *testing.T) {
+			asked, released := make(chan struct{}), make(chan struct{})
+			o, _ := setUpScript(t, mt.Anthropic, "", func(r mt.Request) mt.Reply {
+				switch body, last := string(r.Body), r.Last().Text; {
+				case last == "start":
+					close(asked)
+					<-released
+					return mt.Calls(call("file_list"))
+				case strings.Contains(body, `"tool_result"`) && (failure.Status != 0 || last != "hello"):
+					return failure
+				case strings.HasSuffix(last, "hello") && strings.Contains(body, "remember 42"):
+					return mt.Text("I remember.")
+				}
+				return mt.Text("Fine.")
+			})
+			chat := o.Terminal()
+			say(chat, "remember 42")
+			chat.Expect("Fine.")
+			say(chat, "start")
+			<-asked
+			chat.Type("in blue\r")
+			chat.Expect("Noted")
+			close(released)
+			chat.Expect(want)
+			say(chat, "hello")
+			chat.Expect("I remember.")
+			leave(t, chat)
+		})
+	}
+}

@@ -67,9 +67,9 @@ func (t *turn) makeRoom(ctx context.Context, full error) (bool, error) {
 	return t.dropHistory(full), nil
 }
 
-// dropHistoryIfStuck suspects the history once two messages in a row have got no answer.
+// dropHistoryIfStuck suspects the history once two messages in a row have got no answer. One that steers a turn is not a second.
 func (t *turn) dropHistoryIfStuck(cause error) (bool, error) {
-	if !t.hasOnlyAsked() {
+	if !t.hasOnlyAsked() || t.message != t.first {
 		return false, nil
 	}
 	stuck, err := t.machine.Store.FollowsWithdrawn(t.conversation, t.message)
@@ -88,10 +88,10 @@ func (t *turn) giveUp(err error) error {
 	switch {
 	case errors.Is(err, llm.ErrRefused):
 		t.tell("the model is not shown this message again, since its service refused it")
-		if slices.ContainsFunc(c.Messages, func(m store.Message) bool { return m.ID > t.message && m.Role == llm.Tool }) {
+		if slices.ContainsFunc(c.Messages, func(m store.Message) bool { return m.ID > t.first && m.Role == llm.Tool }) {
 			err = errors.Join(err, db.AddAside(c.Name, actionsLeftOut))
 		}
-		return errors.Join(err, db.WithdrawFrom(c, t.message))
+		return errors.Join(err, db.WithdrawFrom(c, t.first))
 	case errors.Is(err, llm.ErrContextFull):
 		return errors.Join(tooLong(err), db.Withdraw(t.message))
 	case errors.Is(err, ErrEmptyReply):
