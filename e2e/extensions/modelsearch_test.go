@@ -51,6 +51,7 @@ func TestSearchThroughTheModelService(t *testing.T) {
 			if sent := searches.String(); !regexp.MustCompile(row.asks).MatchString(sent) || strings.Contains(sent, "private matter") {
 				t.Errorf("the service was sent %s", sent)
 			}
+			o.Run("status").Want(0, "$0.01") // The fee counts, though the model has no known price.
 			o.plan(call("web_search", "query", "more"))
 			o.Run("agent", "-m", "again").Want(1, "A6")
 			o.set("autonomy.max_tokens_per_day", "9000000")

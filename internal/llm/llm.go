@@ -123,7 +123,7 @@ type Usage struct {
 	Input, CacheRead, CacheWrite, Output int64
 	// HourWrite is the part of CacheWrite that is kept for an hour.
 	HourWrite int64
-	// MicroUSD is the cost in millionths of a dollar. It means nothing unless Priced is set.
+	// MicroUSD is the cost in millionths of a dollar. Unless Priced is set it is only a part, such as a fee, and leaves out the tokens.
 	MicroUSD int64
 	Priced   bool
 }

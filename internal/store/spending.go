@@ -20,9 +20,7 @@ type Spending struct {
 func (s *Spending) Add(usage llm.Usage) {
 	s.InputTokens += usage.Prompt()
 	s.OutputTokens += usage.Output
-	if usage.Priced {
-		s.MicroUSD += usage.MicroUSD
-	} else {
+	if s.MicroUSD += usage.MicroUSD; !usage.Priced {
 		s.UnpricedTokens += usage.Prompt() + usage.Output
 	}
 }
