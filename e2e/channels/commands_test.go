@@ -95,3 +95,24 @@ func TestStatusShowsATurnFromBeforeNew(t *testing.T) {
 	w.say("/status")
 	harness.WantText(t, w.await("Working on").text, "one message")
 }
+
+func TestAChosenModelsObjectionIsLearnedOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	w.model = mt.StartScript(t, func(r mt.Request) mt.Reply {
+		if strings.Contains(string(r.Body), "reasoning_effort") {
+			return mt.Reply{Status: 400, Error: "This model does not support effort"}
+		}
+		return mt.Text("echo: " + r.Last().Text)
+	}, mt.Options{})
+	w.configure("", w.owner)
+	w.user.Run("config", "set", "reasoning_effort", "low").Want(0)
+	w.start()
+	w.say("/model other-model")
+	w.await("uses")
+	for _, text := range []string{"one", "two"} {
+		w.say(text)
+		w.await("echo: " + text)
+	}
+	w.want(strings.Count(w.shown(), "does not take reasoning_effort"), 1, "notices")
+}

@@ -37,6 +37,8 @@ type App struct {
 	*effect.Machine
 	Budget  budget.Daily
 	sandbox *lease.Lease[*sandbox.Sandbox]
+	// otherModels holds an [agent.Model] by its name.
+	otherModels sync.Map
 }
 
 const sandboxLeases = "sandbox"

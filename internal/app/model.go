@@ -66,8 +66,11 @@ func namesAService(m config.Model) bool {
 	return m.APIKey.IsSet() || m.APIURL != "" || m.Headers != nil
 }
 
-// otherModel is another model of the configured provider.
+// otherModel is another model of the configured provider. It is kept, with what it learns in this run.
 func (a *App) otherModel(ctx context.Context, name string) (agent.Model, error) {
+	if kept, ok := a.otherModels.Load(name); ok {
+		return kept.(agent.Model), nil
+	}
 	cfg := *a.Config
 	cfg.Model = cfg.Model.Named(name)
 	model, err := NewModel(ctx, &cfg, a.Dialer, func(string) {})
@@ -75,7 +78,8 @@ func (a *App) otherModel(ctx context.Context, name string) (agent.Model, error) 
 		return nil, err
 	}
 	model.RememberIn(a.Store)
-	return model, nil
+	kept, _ := a.otherModels.LoadOrStore(name, model)
+	return kept.(agent.Model), nil
 }
 
 func choosePrimary(ctx context.Context, m config.Model, dialer *egress.Dialer) (config.Model, error) {
