@@ -38,11 +38,16 @@ func (a *asking) recover(err error) error {
 			return err
 		}
 		blamed := a.suspects(pending, f).blamed()
-		if blamed.isEmpty() {
+		if len(blamed) == 0 {
 			break
 		}
-		pending = pending.and(blamed)
-		err = a.try(pending)
+		before := pending
+		for _, r := range blamed {
+			pending = before.and(r)
+			if err = a.try(pending); a.rejection(err) == nil || !blamesPictures(a.rejection(err)) {
+				break
+			}
+		}
 	}
 	if f := a.rejection(err); f != nil && f.Kind == wire.Rejected {
 		return a.search(pending, f, err)
@@ -54,12 +59,12 @@ func (a *asking) recover(err error) error {
 func (a *asking) search(pending remedy, f *wire.Failure, rejected error) error {
 	s := a.suspects(pending, f)
 	thoughts, pictures := s.thoughts(), s.pictures(0)
-	ofMessages := []remedy{thoughts, s.pictures(1), pictures}
+	ofMessages := slices.Concat([]remedy{thoughts}, s.somePictures(), []remedy{pictures})
 	if !thoughts.isEmpty() && !pictures.isEmpty() {
 		ofMessages = append(ofMessages, thoughts.and(pictures))
 	}
-	ofMessages = slices.DeleteFunc(ofMessages, remedy.isEmpty)
-	ofTools := slices.DeleteFunc([]remedy{s.unusualSchemas(), s.outsideTools()}, remedy.isEmpty)
+	ofMessages = some(ofMessages...)
+	ofTools := some(s.unusualSchemas(), s.outsideTools())
 	const shortMessage = 2000
 	hasHistory := len(a.req.Messages) > 1 || len(a.req.Messages) == 1 && len(a.req.Messages[0].Text) > shortMessage
 	if len(ofMessages)+len(ofTools) == 0 && !hasHistory {

@@ -85,34 +85,37 @@ func (s suspects) lacks(lesson, notice string) remedy {
 	}
 }
 
-// blamed is the remedy that the service's words point to.
-func (s suspects) blamed() remedy {
+// blamed is the remedies that the service's words point to, of which one should do. The smallest loss is first.
+func (s suspects) blamed() []remedy {
 	f := s.failure
 	if f.Kind == wire.NoTools {
-		return s.lacks(noTools, "cannot call tools, so it only chats")
+		return some(s.lacks(noTools, "cannot call tools, so it only chats"))
 	}
 	if r := s.namedTools(); !r.isEmpty() {
-		return r
+		return some(r)
 	}
-	tooLarge := f.Status == http.StatusRequestEntityTooLarge
 	if scans := s.scans(); !scans.isEmpty() && f.Mentions("pdf", "document", "file") {
-		return scans
+		return some(scans)
 	}
-	if all := s.pictures(0); !all.isEmpty() && (tooLarge || f.Mentions("image", "picture", "vision", "multimodal", "must be a string")) {
+	if all := s.pictures(0); !all.isEmpty() && blamesPictures(f) {
 		facts, _ := catalogue.Find(s.route.host.Name, s.route.config.Name)
-		aboutThese := f.Mentions("size", "large", "small", "exceed", "many", "most", "up to", "limit", "format", "decod", "process", "base64", "corrupt")
-		if !facts.Vision && !tooLarge && !aboutThese {
-			return s.lacks(noPictures, "cannot see pictures, so it gets a note in their place")
+		aboutThese := f.Mentions("size", "large", "small", "exceed", "many", "most", "up to", "limit", "format", "decod", "process", "base64", "corrupt",
+			"to load", "truncated", "identify", "valid image", "dimension", "pixel", "resolution", "width", "ratio must")
+		if !facts.Vision && f.Status != http.StatusRequestEntityTooLarge && !aboutThese {
+			all = s.lacks(noPictures, "cannot see pictures, so it gets a note in their place")
 		}
-		if older := s.pictures(1); !older.isEmpty() {
-			return older
-		}
-		return all
+		return some(append(s.somePictures(), all)...)
 	}
 	if blamesThoughts(f) {
-		return s.thoughts()
+		return some(s.thoughts())
 	}
-	return remedy{}
+	return nil
+}
+
+func some(remedies ...remedy) []remedy { return slices.DeleteFunc(remedies, remedy.isEmpty) }
+
+func blamesPictures(f *wire.Failure) bool {
+	return f.Status == http.StatusRequestEntityTooLarge || f.Mentions("image", "picture", "vision", "multimodal", "must be a string")
 }
 
 func blamesThoughts(f *wire.Failure) bool {
@@ -132,6 +135,20 @@ func (s suspects) pictures(keep int) (r remedy) {
 		}
 	}
 	return s.telling(r, "would not take %d picture(s), so it gets a note in their place", len(r.Until))
+}
+
+// somePictures are the remedies that keep a picture: the newest, or else those that came before the last reply.
+func (s suspects) somePictures() []remedy {
+	latest := s
+	for i, m := range s.req.Messages {
+		if m.Role == llm.Assistant {
+			latest.req.Messages = s.req.Messages[i:]
+		}
+	}
+	if unanswered := latest.pictures(0); len(unanswered.Until) < len(s.pictures(0).Until) {
+		return []remedy{s.pictures(1), unanswered}
+	}
+	return []remedy{s.pictures(1)}
 }
 
 // scans leaves out the scanned PDFs, and says nothing against pictures.
