@@ -4,10 +4,13 @@ package channels
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"baihu/e2e/harness"
+	"baihu/internal/llm"
+	mt "baihu/internal/modeltest"
 )
 
 func TestALongPasteIsOneTurn(t *testing.T) {
@@ -147,4 +150,21 @@ func TestWhatsAppTestNumberReachesArgentinaAndMexico(t *testing.T) {
 		w.send(inbound{from: id, text: "hola"})
 		w.want(w.await("echo: hola").chat, dialled, "the recipient")
 	}
+}
+
+func TestASummaryKnowsOfEdits(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newTelegram)
+	w.replies.Store("when?", mt.Reply{Text: "Soon.", Usage: &llm.Usage{Input: 120_000, Output: 1}})
+	w.run(w.owner)
+	said := w.say("we meet at four")
+	w.await("echo: we meet")
+	w.send(inbound{edits: &said, text: "we meet at five"})
+	for _, exchange := range [][2]string{{"good", "good"}, {strings.Repeat("long ", 400) + "story", "story"}, {"when?", "Soon."}, {"and then?", "and then?"}} {
+		w.say(exchange[0])
+		w.await(exchange[1])
+	}
+	requests := w.model.Requests()
+	transcript := requests[slices.IndexFunc(requests, func(r mt.Request) bool { return len(r.Tools) == 0 })].Last().Text
+	harness.WantText(t, transcript, "we meet at four", `now reads "we meet at five"]`+"\n[Owner]\ngood")
 }

@@ -130,7 +130,8 @@ func (t *turn) compact(ctx context.Context) (bool, error) {
 	if next.loss == nil {
 		t.passing("summarising the earlier conversation to make room")
 		var err error
-		next.summary, err = t.summarise(ctx, before, messages[:count], windowBytes/2)
+		// What has been set aside can be many times the context, and would cost more than a day's cap.
+		next.summary, err = t.summarise(ctx, before, t.retire(messages)[:count], windowBytes/2)
 		if failed, ok := errors.AsType[noSummary](err); ok {
 			next.loss = failed
 		} else if err != nil {
@@ -236,16 +237,19 @@ func (t *turn) transcriptEntry(m store.Message, maxBytes int) string {
 		m.Typed, label = 0, "[Written by "+cmp.Or(m.Typist, "a member")+" in this group]"
 	}
 	typed, rest := m.Text[:m.Typed], strings.TrimLeft(m.Text[m.Typed:], "\n")
+	quote := func(text string) string { return strings.ReplaceAll(text, "\n", "\n> ") }
 	for _, call := range m.Calls {
 		rest += "\ncalls " + call.Name + " " + clip(call.Arguments, 2000)
 	}
 	if typed = clip(typed, max(maxBytes/2, maxBytes-len(rest))); typed != "" {
 		typed = "[Owner]\n" + typed + "\n"
 	}
+	if asides := asidesOf(m.Recalled); asides != "" {
+		typed = "[Noted by baihu]\n> " + quote(clip(asides, maxBytes/2)) + "\n" + typed
+	}
 	if rest == "" {
 		return typed
 	}
-	quote := func(text string) string { return strings.ReplaceAll(text, "\n", "\n> ") }
 	start, end, clipped := strings.Cut(clip(quote(rest), max(maxBytes/2, maxBytes-len(typed))), clipMark)
 	if clipped {
 		start += quote(clipMark) + end

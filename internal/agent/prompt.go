@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"baihu/internal/authority"
+	"baihu/internal/memory"
 	"baihu/internal/policy"
 	"baihu/internal/store"
 	"baihu/internal/tool"
@@ -79,6 +80,14 @@ func (t *turn) preface(recalled string) string {
 		recalled += "\n"
 	}
 	return t.conversation.Aside + speakerLine(a) + recalled + sentLine + now.Format("Monday 2006-01-02 15:04 ") + zone + "]"
+}
+
+// asidesOf returns what a summary needs of a preface, such as an edit of an earlier message. It leaves out the
+// notes, which could not be erased from there.
+func asidesOf(preface string) string {
+	preface, _, _ = strings.Cut(preface, memory.Heading)
+	preface, _, _ = strings.Cut("\n"+preface, "\n"+sentLine)
+	return strings.TrimSpace(preface)
 }
 
 // speakerLine goes before a message that is not the owner's, where several people write.

@@ -61,12 +61,12 @@ func (t *turn) retire(messages []store.Message) []store.Message {
 	return shown
 }
 
-// earlierResult implements [tool.Env.Earlier].
+// earlierResult implements [tool.Env.Earlier]. It goes to the database, since a summary may name a result.
 func (t *turn) earlierResult(id string) (tool.Result, bool) {
-	for _, m := range t.conversation.Messages {
-		if m.Role == llm.Tool && strconv.FormatInt(m.ID, 10) == id {
-			return tool.Result{Text: m.Text, Images: m.Images}, true
-		}
+	number, _ := strconv.ParseInt(id, 10, 64)
+	found, err := t.machine.Store.MessagesAfter(t.conversation.Name, number-1, 1)
+	if err != nil || len(found) == 0 || found[0].ID != number || found[0].Role != llm.Tool {
+		return tool.Result{}, false
 	}
-	return tool.Result{}, false
+	return tool.Result{Text: found[0].Text, Images: found[0].Images}, true
 }
