@@ -181,7 +181,7 @@ func TestR2LeavesWhatOthersDoWhileACommandRuns(t *testing.T) {
 
 func TestR2UndoTakesBackWhatACommandDidUnseen(t *testing.T) {
 	testenv.Program(t, "python3")
-	eachTier(t, func(t *testing.T, b *box) {
+	eachTier(t, func(_ *testing.T, b *box) {
 		b.Write("f", "old")
 		b.Run("grants", "add", "bash").Want(0)
 		const keepsToItself = "ctypes.CDLL(None).prctl(4, 0); "
