@@ -81,3 +81,15 @@ func TestSteeringThatGetsNoAnswerCostsNoEarlierHistory(t *testing.T) {
 		})
 	}
 }
+
+func TestEscAtAQuestionStopsTheTurn(t *testing.T) {
+	o, _ := setUp(t, mt.Anthropic, "", mt.Calls(shell("touch made")), mt.Text("Hello."))
+	chat := o.Terminal()
+	say(chat, "make it")
+	chat.Expect("[N]o: ")
+	chat.Type("\x1b")
+	chat.Expect("Stopped.")
+	say(chat, "hello")
+	chat.Expect("Hello.")
+	leave(t, chat)
+}

@@ -21,6 +21,8 @@ type editor struct {
 	prompt string
 	chat   bool // it takes typed newlines, and Ctrl-C only clears it
 	hidden bool
+	// choosing is set for an approval, which Esc leaves as Ctrl-C does.
+	choosing bool
 	// passing is set for a line that is typed during a turn. It leaves the screen unless it is sent.
 	passing bool
 	// Text pasted between prompts, or on a terminal without bracketed paste, is known only by
@@ -76,6 +78,8 @@ func (in *Input) edit(ctx context.Context, e *editor) (line string, _ error) {
 		case "\x1b":
 			if e.passing {
 				return "", errEscaped
+			} else if e.choosing {
+				return "", ErrInterrupted
 			}
 		case "\x04": // Ctrl-D
 			if len(e.text) == 0 {

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	// ErrInterrupted says that Ctrl-C was pressed at a question.
+	// ErrInterrupted says that Ctrl-C was pressed at a question, or Esc at an approval.
 	ErrInterrupted = errors.New("interrupted")
 	// ErrNoTerminal says that an approval was needed and nobody could be asked.
 	ErrNoTerminal = errors.New("there is no terminal to ask on")
@@ -117,7 +117,7 @@ func (in *Input) Choose(ctx context.Context, question string, actions []string, 
 				return "", err
 			}
 			in.screen.write(heading)
-			answer, err := in.read(ctx, &editor{prompt: menu + "[N]o: ", burstIsPaste: true})
+			answer, err := in.read(ctx, &editor{prompt: menu + "[N]o: ", choosing: true, burstIsPaste: true})
 			if err != nil {
 				return "", err
 			}
