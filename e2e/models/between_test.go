@@ -3,7 +3,13 @@
 package models
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -61,5 +67,40 @@ func TestOneBadPictureCostsNoOther(t *testing.T) {
 		show("stranger", "data:;base64,"+bad, "pictures: 0.")
 		show("c", pixel, "pictures: 1.")
 		show("c", "data:;base64,R0lGODlhAAAA"+bad, "pictures: 1.")
+	}
+}
+
+func TestHelloIsAnsweredBehindAFirewallOrAStrictTemplate(t *testing.T) {
+	for _, row := range []struct {
+		status, exit int
+		body         string
+	}{
+		{403, 1, "<html>Sorry, you have been blocked</html>"},
+		{500, 0, `{"error":{"code":500,"message":"Error: Jinja Exception: roles must alternate","type":"server_error"}}`},
+	} {
+		server := mt.StartScript(t, func(r mt.Request) mt.Reply {
+			switch {
+			case asksForSummary(r):
+				return mt.Text("They said: remember 42.")
+			case r.Last().Text == "read it":
+				return mt.Calls(mt.Call("file_read", `{"path":"a"}`))
+			}
+			return mt.Text("Fine.")
+		}, mt.Options{})
+		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte(`"content":"DROP TABLE`)) {
+				http.Error(w, row.body, row.status)
+				return
+			}
+			httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: server.Address()}).ServeHTTP(w, r)
+		}))
+		t.Cleanup(front.Close)
+		c := chat{harness.NewOwner(t).Configure(strings.ReplaceAll(server.TOML(mt.OpenAI), server.Address(), front.Listener.Addr().String())), server}
+		c.Write("a", "DROP TABLE a;")
+		c.say("remember 42").Want(0)
+		c.say("read it").Want(row.exit)
+		c.say("hello").Want(0, "Fine.")
+		harness.WantText(t, c.lastBody(), "remember 42")
 	}
 }

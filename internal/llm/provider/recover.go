@@ -21,12 +21,15 @@ func (a *asking) rejection(err error) *wire.Failure {
 	if !ok || f.AfterText || a.ctx.Err() != nil {
 		return nil
 	}
-	// A fallback that has tools is better than this model without them.
-	if f.Kind == wire.Rejected || f.Kind == wire.NoTools && a.last || f.Kind == wire.ContextFull && f.Status == http.StatusRequestEntityTooLarge {
+	// A fallback that takes all is better than this model with less.
+	if f.Kind == wire.Rejected || (f.Kind == wire.NoTools || isFirewall(f)) && a.last || f.Kind == wire.ContextFull && f.Status == http.StatusRequestEntityTooLarge {
 		return f
 	}
 	return nil
 }
+
+// isFirewall reports whether a denial came with no words of the service. Firewalls block text that looks like an attack, such as SQL.
+func isFirewall(f *wire.Failure) bool { return f.Kind == wire.Forbidden && f.Said == "" }
 
 // recover leaves out what the service blames, and then searches for what it does not name. Each try
 // is the real request, so the one that passes is the answer, and those that are rejected cost nothing.
@@ -49,7 +52,7 @@ func (a *asking) recover(err error) error {
 			}
 		}
 	}
-	if f := a.rejection(err); f != nil && f.Kind == wire.Rejected {
+	if f := a.rejection(err); f != nil && (f.Kind == wire.Rejected || isFirewall(f)) {
 		return a.search(pending, f, err)
 	}
 	return err
@@ -86,8 +89,11 @@ func (a *asking) search(pending remedy, f *wire.Failure, rejected error) error {
 			continue
 		}
 		if err := a.tryWithoutHistory(pending.and(r)); err == nil {
-			a.adopt(r)
-			return a.routeFor(a.known).service.Reinterpret(f, wire.ContextFull)
+			cause := wire.ContextFull
+			if a.adopt(r); isFirewall(f) {
+				cause = wire.Refused
+			}
+			return a.routeFor(a.known).service.Reinterpret(f, cause)
 		} else if a.rejection(err) == nil {
 			return err
 		}

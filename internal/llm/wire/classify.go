@@ -99,7 +99,7 @@ func (c complaint) kind(status int, wait time.Duration) Kind {
 	case mentions(text, "does not support tools", "support tool use"):
 		return NoTools
 	// Local servers answer 500 to these, and OpenRouter 404.
-	case mentions(text, "image input", "support image", "schema conversion"), status == http.StatusInternalServerError && mentions(text, "image"):
+	case mentions(text, "image input", "support image", "schema conversion", "jinja exception", "roles must alternate"), status == http.StatusInternalServerError && mentions(text, "image"):
 		return Rejected
 	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusConflict:
 		return Unavailable
