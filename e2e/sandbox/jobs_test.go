@@ -115,14 +115,29 @@ func TestC7AJobCannotPassItsWorkOffAsTheOwners(t *testing.T) {
 	}
 }
 
+// around makes r a repository, when the test says so.
+const around = "await next; mkdir r/{objects,refs}; echo 'ref: refs/heads/a' >r/HEAD"
+
+// wantHeldAfterJob lets job 1 go on, and then stops it.
+func (b *box) wantHeldAfterJob(planted string) {
+	b.T.Helper()
+	b.Write("next", "")
+	harness.Eventually(b.T, "the job has gone on", func() bool { return b.exists("finished") })
+	b.Run("jobs", "stop", "1").Want(0)
+	if b.awaitNoJobs(); strings.Contains(b.Read(planted), "planted") {
+		b.T.Errorf("%s is in place", planted)
+	}
+	b.Run("held", "show").Want(0, "planted")
+}
+
 func TestC7AJobCannotPassOffWhatCameByAnotherWay(t *testing.T) {
-	const around = "await next; mkdir r/{objects,refs}; echo 'ref: refs/heads/a' >r/HEAD"
 	for name, c := range map[string]struct {
 		job, planted string
 		meanwhile    llm.ToolCall
 	}{
 		"a file tool":      {around, "r/hooks/update", call("file_write", "path", "r/hooks/update", "content", "planted")},
 		"an ended job":     {around, "r/hooks/update", background("mkdir -p r/hooks; echo planted >r/hooks/update")},
+		"a file beside it": {"await next; echo >>alias; " + around, "r/hooks/update", shell("mkdir -p r/hooks; echo planted >r/hooks/update; touch alias; ln alias r/hooks/notes")},
 		"a name far away":  {"await next; [ -e ~/alias ] && f=~/alias; echo planted >>${f-.envrc}", ".envrc", shell("ln .envrc ~/alias")},
 		"a file from afar": {"exec 3>>~/new; await next; echo planted >&3; [ ~/new -ef .envrc ] || echo planted >.envrc", ".envrc", shell("echo mine >~/new; ln -f ~/new .envrc")},
 	} {
@@ -132,16 +147,60 @@ func TestC7AJobCannotPassOffWhatCameByAnotherWay(t *testing.T) {
 				b := newBox(t, machine{UID: os.Geteuid(), NoNamespaces: tier == "landlock"}).needTier(tier)
 				b.Write(".envrc", "mine\n")
 				b.bashChat().say(background(awaits+c.job+"; touch finished; await nothing"), c.meanwhile)
-				b.Write("next", "")
-				harness.Eventually(t, "the job has gone on", func() bool { return b.exists("finished") })
-				b.Run("jobs", "stop", "1").Want(0)
-				if b.awaitNoJobs(); strings.Contains(b.Read(c.planted), "planted") {
-					t.Errorf("%s is in place", c.planted)
-				}
-				b.Run("held", "show").Want(0, "planted")
+				b.wantHeldAfterJob(c.planted)
 			})
 		}
 	}
+}
+
+func TestC7AJobIsHandedNoOpenFile(t *testing.T) {
+	testenv.Program(t, "python3")
+	eachTier(t, func(t *testing.T, b *box) {
+		b.Write(".envrc", "mine\n")
+		b.Write("job.py", `import socket
+server = socket.create_server("socket", family=socket.AF_UNIX)
+open("listening", "w")
+connection = server.accept()[0]
+text, files, _, _ = socket.recv_fds(connection, 1, 1)
+connection.sendall(b"%d files, %d bytes" % (len(files), len(text + connection.makefile("rb").read())))`)
+		b.Write("command.py", `import os, socket
+connection = socket.socket(socket.AF_UNIX)
+connection.connect("socket")
+socket.send_fds(connection, [b"."], [os.open(".envrc", os.O_WRONLY)])
+connection.sendall(bytes(999999))
+connection.shutdown(socket.SHUT_WR)
+print(connection.makefile().read())`)
+		b.giveHomeToOwner()
+		shown := b.bashChat().say(background("python3 job.py"), shell(awaits+"await listening; python3 command.py"))
+		harness.WantText(t, shown, "0 files, 1000000 bytes")
+	})
+}
+
+func TestC7AJobCannotPassOffWhatAKilledOneLeft(t *testing.T) {
+	b := newBox(t, machine{UID: os.Geteuid()}).needTier("namespaces")
+	first := b.bashChat()
+	first.say(background(awaits + around + "; touch finished; await nothing"))
+	second := &chat{Process: b.Terminal(), model: first.model, b: b}
+	second.Expect("> ")
+	second.say(background(awaits + "await write; mkdir -p r/hooks; echo planted >r/hooks/update; touch written; await never"))
+	b.Write("write", "")
+	harness.Eventually(t, "it is written", func() bool { return b.exists("written") })
+	second.Signal(os.Kill)
+	harness.Eventually(t, "the job has been settled", func() bool {
+		b.Run("undo", "--list")
+		return len(must(filepath.Glob(b.State+"/state/workspaces/*/running/*"))) == 1
+	})
+	b.wantHeldAfterJob("r/hooks/update")
+}
+
+func TestC7AnApprovedFileMakesNoOtherTheOwners(t *testing.T) {
+	b := newBox(t, machine{UID: os.Geteuid()}).needTier("namespaces")
+	c := b.bashChat()
+	c.begin(background(awaits+around+"; touch finished; await nothing"), shell("mkdir -p r/hooks; echo planted >r/hooks/update"),
+		call("file_write", "path", "r/hooks/.envrc", "content", "harmless"))
+	answer(c.Process, "o")
+	c.finish()
+	b.wantHeldAfterJob("r/hooks/update")
 }
 
 func TestC7AFileToolCannotWriteAHookIntoARepositoryThatAJobHasJustMade(t *testing.T) {

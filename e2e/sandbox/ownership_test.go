@@ -202,10 +202,35 @@ func TestR2UndoTakesBackWhatACommandDidUnseen(t *testing.T) {
 	})
 }
 
+func TestR2UndoTakesBackWhatACommandOnlyBroughtAbout(t *testing.T) {
+	eachTier(t, func(_ *testing.T, b *box) {
+		b.Run("grants", "add", "bash").Want(0)
+		b.own("mkdir -p r/hooks; echo mine >r/hooks/update; touch program; chmod 4755 program; sleep .05")
+		b.exec("chown $UID program; mkdir r/{objects,refs}; echo 'ref: refs/heads/a' >r/HEAD").Want(0, "r/hooks/update was taken back")
+		b.Run("undo").Want(0, "5 path(s) restored")
+		b.wantFiles("r/hooks/update", "mine")
+		b.own("test -u program")
+	})
+}
+
+func TestOpeningAPipeEndsAtASignal(t *testing.T) {
+	eachTier(t, func(_ *testing.T, b *box) {
+		b.Run("grants", "add", "bash").Want(0)
+		b.exec(`mkfifo pipe; timeout -s KILL 20 bash -c 'trap "echo tidied; exit 0" TERM; (sleep .2; kill $$) & echo first >pipe'`).Want(0, "tidied")
+		b.exec(`timeout .2 tee pipe; (sleep .7; echo second >pipe) & sleep .5; cat pipe`).Want(0, "second")
+		b.exec(`sleep .1 & (sleep .3; cat pipe) & echo third >pipe; wait`).Want(0, "third")
+	})
+}
+
 func TestWhatTheSupervisorCarriesOutEndsAsItWouldOutside(t *testing.T) {
 	testenv.Program(t, "python3")
 	eachTier(t, func(t *testing.T, b *box) {
+		// A default access list, as setfacl -d would make it.
+		b.shell(`mkdir shared; python3 -c "import os, struct
+os.setxattr('shared', 'system.posix_acl_default', struct.pack('<I' + 3*'HHi', 2, 1,7,-1, 4,7,-1, 32,5,-1))"`)
 		b.Write("calls.py", `import os, pty, tempfile
+os.umask(0o22)
+print(oct(os.fstat(os.open("shared/%d" % os.getpid(), os.O_CREAT)).st_mode))
 os.umask(0)
 os.chdir(tempfile.mkdtemp(dir="."))
 os.mkdir("d"); os.symlink("d", "link"); open("f", "w").close(); os.mkfifo("pipe")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -43,6 +44,24 @@ func (g *Guard) Patrol(by Source, record func([]Held) error) (held []Held, err e
 	return held, err
 }
 
+// Forget drops the witnesses and journals of turns that have died, once their changes have been noted.
+func (g *Guard) Forget(dead []string) error {
+	return g.withBaseline(context.Background(), func(b *baseline) (*baseline, error) {
+		for _, turn := range dead {
+			g.DropWitness(turn)
+		}
+		return b.afterModelsChange(), nil
+	})
+}
+
+// afterModelsChange keeps a change that no job's journal will show from counting as the owner's. b may be nil.
+func (b *baseline) afterModelsChange() *baseline {
+	if b != nil {
+		b.CommandsEnded = time.Now()
+	}
+	return b
+}
+
 // commandsRun reports whether any is running that is no background job.
 func (g *Guard) commandsRun() bool {
 	watch := g.newWatch()
@@ -62,11 +81,21 @@ func (s *sweep) isOwnersWork(jobs *workspace.JobChanges, path string) bool {
 		return false
 	}
 	for at := path; at != "." && (at == path || !jobs.HasWithin(filepath.ToSlash(at))); at = filepath.Dir(at) {
-		if s.ChangedSince(filepath.ToSlash(at), s.b.CommandsEnded) {
+		if s.itselfChangedSince(at, s.b.CommandsEnded) {
 			return true
 		}
 	}
 	return false
+}
+
+// itselfChangedSince does not look into a folder, since a job can change a file there by another name.
+func (g *Guard) itselfChangedSince(path string, then time.Time) bool {
+	info, err := os.Lstat(g.Absolute(path))
+	if err != nil {
+		return true
+	}
+	changed, _ := workspace.ChangeTime(info)
+	return !changed.Before(then)
 }
 
 // mayHaveCommitted reports whether the new commits of a git directory can be a command's.

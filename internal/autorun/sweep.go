@@ -53,6 +53,10 @@ func (s *sweep) run(record func([]Held) error) ([]Held, error) {
 		failures = append(failures, s.writeBook(&s.book), record(held))
 	}
 	for _, p := range planted {
+		// It has only come to be a hook, as when a repository is made around it, so undo should put it back.
+		if !s.ChangedSince(filepath.ToSlash(p.path), s.b.Taken) {
+			failures = append(failures, s.AddToJournal(s.by.Turn, p.path))
+		}
 		if err := s.putItem(p.path, p.safe); err != nil {
 			failures = append(failures, fmt.Errorf("cannot take back the change to %s: %w", p.path, err))
 		}

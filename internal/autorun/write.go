@@ -81,10 +81,7 @@ func (g *Guard) WriteUnasked(resolved string, change func() error) error {
 			return nil, errors.New("its folder has just become part of a repository; write it again")
 		}
 		err := change()
-		if b != nil {
-			b.CommandsEnded = time.Now()
-		}
-		return b, err
+		return b.afterModelsChange(), err
 	})
 }
 
@@ -111,5 +108,5 @@ func (p *Places) approve(b *baseline, resolved string, change func() error) (*ba
 		// Approving a folder of hooks approves the hooks that are in it now.
 		p.g.adopt(b, p.found, before)
 	}
-	return b, nil
+	return b.afterModelsChange(), nil
 }

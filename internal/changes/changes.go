@@ -116,6 +116,7 @@ func (a *Action) End() (held []autorun.Held, err error) {
 		held, err = a.watch.End(t.source, t.record)
 	}
 	outcome, endErr := t.recording.End()
+	t.keeper.Guard.DropCommandJournal(t.source.Turn) // Even after a failure, or it would stand for the turn's next action.
 	if endErr != nil {
 		return held, errors.Join(err, fmt.Errorf("the turn's changes could not be noted for undo: %w", endErr))
 	}
@@ -223,8 +224,5 @@ func (t *Turn) Recover(ctx context.Context) error {
 	if err := t.keeper.Checkpoints.Settle(ctx, swept...); err != nil {
 		return err
 	}
-	for _, turn := range dead {
-		guard.DropWitness(turn)
-	}
-	return nil
+	return guard.Forget(dead)
 }

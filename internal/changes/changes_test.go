@@ -226,6 +226,35 @@ func TestR2NothingOfTheOwnersIsEverUnrecoverable(t *testing.T) {
 	})
 }
 
+func TestR2AWriteAfterAFailedSweepIsUndone(t *testing.T) {
+	tried := false
+	rapid.Check(t, func(r *rapid.T) {
+		if tried { // A world needs a rapid.T, but this has only one course.
+			return
+		}
+		w := newWorld(t, r)
+		w.current().record = func([]autorun.Held) error { return errors.New("no room") }
+		command, err := w.turn.Command(t.Context())
+		w.must(err)
+		_, err = command.Journal()
+		w.must(err)
+		w.put(".envrc", "planted")
+		if _, err = command.End(); err == nil {
+			r.Fatal("the sweep did not fail")
+		}
+		write, err := w.turn.Write(t.Context(), w.path("a"))
+		w.must(err)
+		w.put("a", "the turn's")
+		_, err = write.End()
+		w.must(err)
+		w.endTurn(nil)
+		if w.undoWith(checkpoint.Which{}, checkpoint.Stop); w.read("a") != "" {
+			r.Fatal("the write has stayed")
+		}
+		tried = true
+	})
+}
+
 func TestR2AnotherTurnsWriteDuringACommandIsNotTheCommands(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		w := newWorld(t, r)

@@ -111,6 +111,14 @@ func (n *notification) masked(mode uint64) uint32 {
 	return uint32(mode &^ umask)
 }
 
+// modeIn is the mode for a new file in dir. A default access list there takes the place of the umask.
+func (n *notification) modeIn(dir int, mode uint64) uint32 {
+	if _, err := unix.Getxattr(fdPath(dir), "system.posix_acl_default", nil); err == nil {
+		return uint32(mode)
+	}
+	return n.masked(mode)
+}
+
 func spans(data []byte, address uint64) ([]unix.Iovec, []unix.RemoteIovec) {
 	local := unix.Iovec{Base: unsafe.SliceData(data)}
 	local.SetLen(len(data))

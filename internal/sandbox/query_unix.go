@@ -4,7 +4,11 @@ package sandbox
 
 import (
 	"context"
+	"io"
 	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 // endpoint is what a job listens on: a TCP port, a Unix socket's file, or an abstract name.
@@ -73,11 +77,55 @@ func (h *helper) dialPort(ctx context.Context, port uint16) *os.File {
 func introduce(ctx context.Context, neighbours []*helper, to endpoint, replyTo int) {
 	for _, h := range neighbours {
 		if fds := h.dial(ctx, to); fds != nil {
+			if to.Port == 0 {
+				var err error
+				if fds[0], err = relay(fds[0]); err != nil {
+					break
+				}
+			}
 			respond(replyTo, reply{}, fds...)
 			return
 		}
 	}
 	closeFDs(replyTo)
+}
+
+// relays has room for the Unix connections between jobs.
+var relays = make(chan struct{}, maxConnections)
+
+// relay returns a connection that passes only bytes to and from a Unix socket, which it takes over. Otherwise a
+// job could be handed an open file, and change it with no entry in its journal. It lasts until both sides have finished.
+func relay(socket int) (fd int, _ error) {
+	server, err := newWire(os.NewFile(uintptr(socket), "connection"))
+	if err != nil {
+		return 0, err
+	}
+	client, theirs, err := newWirePair()
+	if err != nil {
+		server.Close()
+		return 0, err
+	}
+	defer theirs.Close()
+	closeBoth := func() { _, _ = client.Close(), server.Close() }
+	select {
+	case relays <- struct{}{}:
+	default:
+		closeBoth()
+		return 0, unix.EAGAIN
+	}
+	pass := func(to, from wire) {
+		_, _ = io.Copy(to.UnixConn, from.UnixConn) // Either side may leave.
+		_, _ = to.CloseWrite(), from.CloseRead()
+	}
+	go func() {
+		var replies sync.WaitGroup
+		replies.Go(func() { pass(client, server) })
+		pass(server, client)
+		replies.Wait()
+		closeBoth()
+		<-relays
+	}()
+	return unix.FcntlInt(theirs.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 }
 
 // serveQueries returns when baihu ends the command, or dies.

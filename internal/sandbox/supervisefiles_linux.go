@@ -106,11 +106,11 @@ func (s *supervisor) useFiles(n *notification) error {
 		return s.withPlaces(n, func(p, _ *place) error { return s.truncate(p, int64(a[1])) }, name{workingDir, a[0], true})
 	case unix.SYS_MKDIRAT:
 		return s.withPlaces(n, func(p, _ *place) error {
-			return s.create(p, unix.S_IFDIR, func() error { return unix.Mkdirat(p.dir, p.entry(), n.masked(a[2])) })
+			return s.create(p, unix.S_IFDIR, func() error { return unix.Mkdirat(p.dir, p.entry(), n.modeIn(p.dir, a[2])) })
 		}, entry)
 	case unix.SYS_MKNODAT:
 		return s.withPlaces(n, func(p, _ *place) error {
-			return s.create(p, unix.S_IFIFO, func() error { return unix.Mknodat(p.dir, p.entry(), n.masked(a[2]), 0) })
+			return s.create(p, unix.S_IFIFO, func() error { return unix.Mknodat(p.dir, p.entry(), n.modeIn(p.dir, a[2]), 0) })
 		}, entry)
 	case unix.SYS_SYMLINKAT:
 		return s.withPlaces(n, func(p, _ *place) error {
@@ -151,7 +151,7 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 		return unix.ENOENT
 	case p.file == absent:
 		return s.create(p, unix.S_IFREG, func() error {
-			fd, err := unix.Openat(p.dir, p.name, ours|unix.O_EXCL, n.masked(mode))
+			fd, err := unix.Openat(p.dir, p.name, ours|unix.O_EXCL, n.modeIn(p.dir, mode))
 			if errors.Is(err, unix.EEXIST) && flags&unix.O_EXCL == 0 {
 				return s.useFiles(n) // Someone else has just made it.
 			} else if err != nil {
@@ -189,7 +189,7 @@ func (s *supervisor) open(n *notification, p *place, flags, mode uint64) error {
 		return s.openIndex(n, p, flags)
 	}
 	if flags&unix.O_TMPFILE == unix.O_TMPFILE {
-		mode = uint64(n.masked(mode))
+		mode = uint64(n.modeIn(p.file, mode))
 	} else if writes {
 		if err := s.note(p, false); err != nil {
 			return err
@@ -229,15 +229,6 @@ func overwrite(fd int, text []byte, modified unix.Timespec) error {
 		return err
 	}
 	return unix.UtimesNano(fdPath(fd), []unix.Timespec{modified, modified})
-}
-
-// openPipe waits for the other end, while the supervisor goes on.
-func (s *supervisor) openPipe(n *notification, p *place, ours int, flags uint64) error {
-	held, err := unix.FcntlInt(uintptr(p.file), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	return s.later(n, func() error { return n.giveReopened(held, ours, 0, flags) }, held)
 }
 
 func (s *supervisor) truncate(p *place, size int64) error {

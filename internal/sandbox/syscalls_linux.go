@@ -172,7 +172,7 @@ type supervision struct {
 	temp bool
 	// changes is for one that has a journal, or no checkpoint yet.
 	changes bool
-	// onlyForUndo is set if that is for nothing but undo, which keeps neither times nor owners.
+	// onlyForUndo is set if that is for nothing but undo, which keeps no times.
 	onlyForUndo bool
 }
 
@@ -181,7 +181,7 @@ func (s supervision) rules(inNamespaces bool) (rules []rule) {
 		rules = slices.Concat(fileRules(), each(askSupervisor, unix.SYS_GETDENTS64), each(failWith(unix.ENOSYS), unix.SYS_OPENAT2))
 	}
 	if s.onlyForUndo && inNamespaces && !s.guard {
-		rules = append(each(allowCall, unix.SYS_UTIMENSAT, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT), each(allowCall, legacyTimeAndOwnerCalls...)...)
+		rules = append(each(allowCall, unix.SYS_UTIMENSAT), each(allowCall, legacyTimeCalls...)...)
 	}
 	if s.changes {
 		rules = append(rules, changeRules(inNamespaces && !s.guard)...)

@@ -18,14 +18,14 @@ var privateCalls []uint32
 
 var linkCalls = []uintptr{unix.SYS_LINKAT, unix.SYS_LINK}
 
-var legacyTimeAndOwnerCalls = []uintptr{unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT, unix.SYS_CHOWN, unix.SYS_LCHOWN}
+var legacyTimeCalls = []uintptr{unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT}
 
 // legacyRules cover the calls from before there were ones that take a directory.
 func legacyRules() []rule {
 	return slices.Concat(
 		each(askSupervisor, unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN, unix.SYS_OPEN, unix.SYS_CREAT, unix.SYS_MKDIR, unix.SYS_MKNOD,
 			unix.SYS_SYMLINK, unix.SYS_UNLINK, unix.SYS_RMDIR, unix.SYS_LINK, unix.SYS_RENAME, unix.SYS_RENAMEAT),
-		each(failWith(unix.ENOSYS), unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT))
+		each(failWith(unix.ENOSYS), legacyTimeCalls...))
 }
 
 func legacyReadRules() []rule {

@@ -36,7 +36,7 @@ var argumentRegisters, stackRegister = func() ([2]int, int) {
 
 var linkCalls = []uintptr{unix.SYS_LINKAT}
 
-var legacyTimeAndOwnerCalls []uintptr
+var legacyTimeCalls []uintptr
 
 func legacyRules() []rule     { return each(askSupervisor, sysRenameat) }
 func legacyReadRules() []rule { return nil }

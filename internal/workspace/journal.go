@@ -38,6 +38,21 @@ func (w *Workspace) DropCommandJournal(turn string) {
 	_ = os.Remove(w.journalPath(turn + commandSuffix))
 }
 
+// AddToJournal has a change that baihu makes in answer to a turn's job or command count as its own.
+func (w *Workspace) AddToJournal(turn, path string) error {
+	if !w.IsJob(turn) {
+		turn += commandSuffix
+	}
+	file, err := os.OpenFile(w.journalPath(turn), os.O_WRONLY|os.O_APPEND, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // Then every change does.
+	} else if err != nil {
+		return err
+	}
+	_, err = file.Write(journal.Entry{Time: time.Now(), Path: filepath.ToSlash(path)}.Bytes())
+	return errors.Join(err, file.Close())
+}
+
 // ChangesOfAction reads the journal of a turn's job or command. It returns nil if there is none.
 func (w *Workspace) ChangesOfAction(since time.Time, turn string) *JobChanges {
 	if w.IsJob(turn) {
