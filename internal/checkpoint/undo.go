@@ -48,10 +48,8 @@ type Request struct {
 // Undo takes a change back, and records that as a change of its own.
 func (c *Checkpoints) Undo(ctx context.Context, request Request) (report Report, err error) {
 	err = c.with(ctx, 0, func(db store.Checkpoints) error {
-		if busy, err := c.isBusy(db); err != nil {
+		if err := c.checkIdle(db); err != nil {
 			return err
-		} else if busy {
-			return ErrBusy
 		}
 		var changes []store.Change
 		if changes, report.Undone, err = c.pick(db, request.Which); err != nil {
@@ -66,9 +64,15 @@ func (c *Checkpoints) Undo(ctx context.Context, request Request) (report Report,
 	return report, err
 }
 
-func (c *Checkpoints) isBusy(db store.Checkpoints) (bool, error) {
+// CheckIdle returns [ErrBusy] while a turn is changing the workspace. [Checkpoints.Changes] leaves that one out.
+func (c *Checkpoints) CheckIdle(ctx context.Context) error { return c.ifAny(ctx, c.checkIdle) }
+
+func (c *Checkpoints) checkIdle(db store.Checkpoints) error {
 	changes, err := db.Changes()
-	return slices.ContainsFunc(changes, func(change store.Change) bool { return c.IsAlive(change.Turn) && !c.workspace.IsJob(change.Turn) }), err
+	if slices.ContainsFunc(changes, func(change store.Change) bool { return c.IsAlive(change.Turn) && !c.workspace.IsJob(change.Turn) }) {
+		return ErrBusy
+	}
+	return err
 }
 
 func (c *Checkpoints) undo(ctx context.Context, db store.Checkpoints, request Request, report *Report) error {

@@ -138,7 +138,11 @@ func (m *Machine) diff(ctx context.Context, h history, which checkpoint.Which) (
 // Undo takes a turn's changes back, and has the model told.
 func (t *Turn) Undo(ctx context.Context, asked checkpoint.Request) (report checkpoint.Report, err error) {
 	if t.mayAdminister() == nil {
-		if err := t.changes.Recover(ctx); err != nil {
+		err := t.changes.Recover(ctx)
+		if err == nil && asked.Turn == "" { // Or the last turn could end just after the one before it has been picked.
+			err = t.m.Changes.Checkpoints.CheckIdle(ctx)
+		}
+		if err != nil {
 			return report, err
 		}
 	}

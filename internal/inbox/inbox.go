@@ -218,7 +218,7 @@ func (in *Inbox) enqueue(stored store.InboxItem, request *Request) {
 	it := &item{InboxItem: stored, done: make(chan struct{})}
 	if request != nil {
 		it.origin, it.speaker, it.isReport = request.Origin, request.speaker(), request.Report != ""
-		it.isUnattended = request.Helper != nil || request.Origin.From.Route == authority.Schedule
+		it.isUnattended = request.Helper != nil || request.From.Route == authority.Schedule
 	}
 	it.end = sync.OnceFunc(func() { close(it.done) })
 	it.ctx, it.cancel = context.WithCancelCause(context.Background())
