@@ -102,6 +102,7 @@ func FuzzMarkdown(f *testing.F) {
 	for _, in := range untouched {
 		f.Add(in)
 	}
+	f.Add("|a|b\n|-\n|" + strings.Repeat("x", 200))
 	letters := func(text string) int {
 		return len(strings.Map(func(r rune) rune {
 			if unicode.IsLetter(r) {

@@ -103,7 +103,7 @@ func (m *Markdown) drawRow(row []cell) {
 func (m *Markdown) drawRecords(rows [][]cell) {
 	for _, row := range rows {
 		bullet := "• "
-		for i, c := range row {
+		for i, c := range append(row, make([]cell, max(0, len(m.table.header)-len(row)))...) {
 			if header := m.table.header; i < len(header) && header[i].width > 0 {
 				bullet += header[i].styled + ": "
 			}
