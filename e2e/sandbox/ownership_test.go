@@ -188,7 +188,8 @@ func TestR2UndoTakesBackWhatACommandDidUnseen(t *testing.T) {
 		scripts := []string{keepsToItself + "os.write(os.open('f', os.O_WRONLY), b'new')",
 			"os.remove('f'); os.chdir(os.environ['TMPDIR']); [(os.makedirs(200*'d', exist_ok=True), os.chdir(200*'d')) for _ in range(25)]"}
 		if b.tier == "namespaces" {
-			scripts = append(scripts, keepsToItself+"os.chmod('f', 0o400)", "os.setxattr('f', 'user.a', b'1'); os.remove('f')")
+			scripts = append(scripts, keepsToItself+"os.chmod('f', 0o400)", "os.setxattr('f', 'user.a', b'1'); os.remove('f')",
+				"import struct; os.setxattr('f', 'system.posix_acl_access', struct.pack('<I' + 4*'HHi', 2, 1,7,-1, 4,7,-1, 16,7,-1, 32,5,-1))")
 		}
 		for _, script := range scripts {
 			b.exec(`python3 -c "import ctypes, os; ` + script + `"`).Want(0)

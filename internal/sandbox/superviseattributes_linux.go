@@ -88,10 +88,15 @@ func (n *notification) setTimes(fd int, address uint64) error {
 	return unix.UtimesNanoAt(fd, "", times, unix.AT_EMPTY_PATH)
 }
 
-// changeExtended refuses all extended attributes but a user's own, since an access list changes the file's mode.
+// changeExtended lets a command set the extended attributes that it means to, though nothing is noted from then on.
+// Those that cp and sed copy in passing are refused, and they then set the mode instead.
 func (s *supervisor) changeExtended(n *notification) error {
-	if attribute, _ := n.readPath(n.args[1]); !strings.HasPrefix(attribute, "user.") {
-		return unix.EOPNOTSUPP
+	const modeAloneBytes = 28
+	attribute, _ := n.readPath(n.args[1])
+	sets := n.call == unix.SYS_SETXATTR || n.call == unix.SYS_LSETXATTR || n.call == unix.SYS_FSETXATTR
+	isList := attribute == "system.posix_acl_default" && n.args[3] > 0 || attribute == "system.posix_acl_access" && n.args[3] > modeAloneBytes
+	if strings.HasPrefix(attribute, "user.") || sets && isList {
+		return s.unseen(unix.EOPNOTSUPP)
 	}
-	return s.unseen(unix.EOPNOTSUPP)
+	return unix.EOPNOTSUPP
 }
