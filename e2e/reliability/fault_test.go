@@ -128,7 +128,7 @@ func TestFlappingChannel(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, random := newSite(t), rand.New(rand.NewPCG(*seed, 0))
-			chat, count := s.connect(name)[0], size(8, 40)
+			chat, count := s.connect(name)[0], size(8, 12) // The wait to reconnect grows to a minute.
 			s.UnpairedDaemon().Expect(`is healthy","part":"` + name)
 			for n := 1; n <= count; n++ {
 				chat.Say(n, fmt.Sprint("do act m", n))
