@@ -69,6 +69,19 @@ func TestC7WritesThatMakeOrEnterARepositoryAreWatched(t *testing.T) {
 	}
 }
 
+func TestC7AWriteStopsIfARepositoryHasJustBeenMadeAroundIt(t *testing.T) {
+	p := newProcess(t, t.TempDir())
+	write := func() error {
+		return p.WriteUnasked(p.Absolute("r/hooks/update"), func() error { p.put("r/hooks/update", "planted"); return nil })
+	}
+	p.must(errors.Join(write(), os.Remove(p.Absolute("r/hooks/update"))))
+	p.put("r/objects/x", "")
+	p.put("r/refs/x", "")
+	if err := write(); err == nil || (workspace.HostFiles{}).Exists(p.Absolute("r/hooks/update")) {
+		t.Errorf("the hook was written, with the error %v", err)
+	}
+}
+
 func TestC7ACommandSweepsForOneThatDied(t *testing.T) {
 	home := t.TempDir()
 	living, killed := newProcess(t, home), newProcess(t, home)

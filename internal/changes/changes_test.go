@@ -255,6 +255,24 @@ func TestR2AWriteAfterAFailedSweepIsUndone(t *testing.T) {
 	})
 }
 
+func TestR2ACommandIsUndoneAfterAPowerCutHasEmptiedItsJournal(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		w := newWorld(t, r)
+		command, err := w.current().Command(t.Context())
+		w.must(err)
+		journal, err := command.Journal()
+		w.must(err)
+		w.put("a", "the command's")
+		w.must(journal.Close())
+		command.watch.Close()
+		w.endTurn(nil)
+		w.must(w.current().Recover(t.Context()))
+		if w.undoWith(checkpoint.Which{}, checkpoint.Stop); w.read("a") != "" {
+			r.Fatal("the command's file has stayed")
+		}
+	})
+}
+
 func TestR2AnotherTurnsWriteDuringACommandIsNotTheCommands(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		w := newWorld(t, r)
