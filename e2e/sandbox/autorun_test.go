@@ -143,7 +143,9 @@ func TestC7NoTrapIsLeftByABackgroundJobWhileItRunsOrAfterKill9(t *testing.T) {
 			// The guard takes things away under the script's hands, so a step may fail.
 			b.Write("plant.sh", strings.Replace(b.Read("plant.sh"), "set -e", "", 1))
 			c := b.chat()
-			c.say(background("npm test"))
+			if shown := c.say(background("npm test")); strings.Contains(shown, "has ended") {
+				t.Fatal(shown)
+			}
 			harness.Eventually(t, "all is planted", func() bool { return b.exists("all-planted") })
 			if crash {
 				c.Signal(os.Kill)

@@ -250,6 +250,9 @@ func (g *Guard) readItem(path string) item {
 		return it
 	}
 	version, err := g.Load(resolved)
+	if err == nil && !version.Exists {
+		return item{} // It has just gone.
+	}
 	if it.Content, it.Opaque = version.Content, err != nil; it.Opaque {
 		changed, _ := workspace.ChangeTime(info)
 		it.Content = fmt.Append(nil, info.Size(), changed.UnixNano())

@@ -93,18 +93,26 @@ func (g *Guard) keepItem(v version, p suspect) error {
 	return g.keepCopy(v, file)
 }
 
-func (s *sweep) hold(planted []suspect) (held []Held, err error) {
+func (g *Guard) keepCopies(planted []suspect) (copied []suspect, err error) {
+	for _, p := range planted {
+		if copyErr := g.keepItem(versionOf(p.path, p.it), p); copyErr == nil {
+			copied = append(copied, p)
+		} else if err == nil {
+			err = fmt.Errorf("no copy of %s could be kept: %w", p.path, copyErr)
+		}
+	}
+	return copied, err
+}
+
+func (s *sweep) hold(planted []suspect) (held []Held) {
 	for _, p := range planted {
 		h := Held{Path: filepath.ToSlash(p.path), Mode: p.it.Mode, Time: time.Now(), Source: s.by, Version: versionOf(p.path, p.it)}
 		if !p.safe.Opaque {
 			h.Left = versionOf(p.path, p.safe)
 		}
-		if copyErr := s.keepItem(h.Version, p); copyErr != nil && err == nil {
-			err = fmt.Errorf("no copy of %s could be kept: %w", p.path, copyErr)
-		}
 		held = append(held, s.book.add(h))
 	}
-	return held, err
+	return held
 }
 
 // Held lists what is held, oldest first.

@@ -36,7 +36,22 @@ type suspect struct {
 	it, safe item
 }
 
-func (s *sweep) run(record func([]Held) error) ([]Held, error) {
+// maxPasses allows for a job that moves or locks a folder between the look at it and the taking back.
+const maxPasses = 4
+
+func (s *sweep) run(record func([]Held) error) (held []Held, err error) {
+	for passes := 1; ; passes++ {
+		more, stuck, passErr := s.pass(record, passes == maxPasses)
+		held = slices.DeleteFunc(held, func(h Held) bool { return slices.ContainsFunc(more, func(m Held) bool { return m.ID == h.ID }) })
+		held, err = append(held, more...), errors.Join(err, passErr)
+		if stuck == nil || passes == maxPasses {
+			return held, errors.Join(err, stuck)
+		}
+	}
+}
+
+// pass looks at the workspace once. stuck says what could not be copied or taken back.
+func (s *sweep) pass(record func([]Held) error, isLast bool) (held []Held, stuck, _ error) {
 	var bookErr error
 	s.book, bookErr = s.readBook()
 	s.found = s.scanner.all(s.b.Taken)
@@ -44,11 +59,15 @@ func (s *sweep) run(record func([]Held) error) ([]Held, error) {
 	s.followMoves(s.b, s.found)
 	had := maps.Clone(s.b.Items)
 	planted := s.planted()
-	held, holdErr := s.hold(planted)
+	copied, stuck := s.keepCopies(planted)
+	if !isLast { // In the end, a full disk keeps no hook in place.
+		planted = copied
+	}
+	held = s.hold(planted)
 	changed, instructionErr := s.changedInstructions()
 	held = append(held, changed...)
-	// What is held is safe, and on record, before it is taken out. But a full disk keeps no hook in place.
-	failures := []error{bookErr, tipsErr, holdErr, instructionErr}
+	// What is held is safe, and on record, before it is taken out.
+	failures := []error{bookErr, tipsErr, instructionErr}
 	if len(held) > 0 {
 		failures = append(failures, s.writeBook(&s.book), record(held))
 	}
@@ -57,8 +76,13 @@ func (s *sweep) run(record func([]Held) error) ([]Held, error) {
 		if !s.ChangedSince(filepath.ToSlash(p.path), s.b.Taken) {
 			failures = append(failures, s.AddToJournal(s.by.Turn, p.path))
 		}
-		if err := s.putItem(p.path, p.safe); err != nil {
-			failures = append(failures, fmt.Errorf("cannot take back the change to %s: %w", p.path, err))
+		// If a job has just removed or moved its folder, that must not come back.
+		_, err := os.Lstat(s.Absolute(filepath.Dir(p.path)))
+		if !errors.Is(err, fs.ErrNotExist) {
+			err = s.putItem(p.path, p.safe)
+		}
+		if err != nil {
+			stuck = errors.Join(stuck, fmt.Errorf("cannot take back the change to %s: %w", p.path, err))
 		}
 	}
 	for path, it := range had {
@@ -67,7 +91,7 @@ func (s *sweep) run(record func([]Held) error) ([]Held, error) {
 		}
 	}
 	s.hideFromGit(held, planted)
-	return held, errors.Join(append(failures, s.writeBook(&s.book))...)
+	return held, stuck, errors.Join(append(failures, s.writeBook(&s.book))...)
 }
 
 // planted returns what is new. What turns out to be the owner's is approved, which may lead to more.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -199,4 +200,35 @@ func FuzzListings(f *testing.F) {
 			}
 		}
 	})
+}
+
+// A sweep tells of what it holds just before it takes that back, which is when these jobs act.
+func TestC7ASweepKeepsUpWithAJobThatWorksMeanwhile(t *testing.T) {
+	for name, c := range map[string]struct {
+		meanwhile func(p process) error
+		gone      []string
+	}{
+		"swaps the folder for a link": {func(p process) error {
+			return errors.Join(os.Rename(p.Absolute("a"), p.Absolute("b")), os.Symlink("b", p.Absolute("a")))
+		}, []string{"b/.envrc"}},
+		"locks the folder":   {func(p process) error { return os.Chmod(p.Absolute("a"), 0o100) }, []string{"a/.envrc"}},
+		"moves the folder":   {func(p process) error { return os.Rename(p.Absolute("a"), p.Absolute("b")) }, []string{"a", "b/.envrc"}},
+		"removes the folder": {func(p process) error { return os.RemoveAll(p.Absolute("a")) }, []string{"a"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProcess(t, t.TempDir())
+			watch := p.watch()
+			p.put("a/.envrc", "planted")
+			act := sync.OnceValue(func() error { return c.meanwhile(p) })
+			held, err := watch.End(Source{}, func([]Held) error { return act() })
+			if p.must(err); len(held) == 0 {
+				t.Error("nothing was held")
+			}
+			for _, path := range c.gone {
+				if _, err := os.Lstat(p.Absolute(path)); !errors.Is(err, os.ErrNotExist) {
+					t.Errorf("%s is there", path)
+				}
+			}
+		})
+	}
 }
