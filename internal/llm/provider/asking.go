@@ -121,6 +121,9 @@ func (a *asking) persist(req llm.Request, r remedy, onText func(string)) error {
 	}
 	for n := 1; ; n++ {
 		err := a.attempt(route, req, onText)
+		if err == nil && hasPictures(req) && !a.known.has(tookPictures) {
+			a.remember(learn(tookPictures, month).lessons) // So one bad picture is not taken for blindness.
+		}
 		f, ok := errors.AsType[*wire.Failure](err)
 		switch {
 		case a.final(err) || !ok || !f.Transient() || n == maxAttempts:

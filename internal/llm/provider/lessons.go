@@ -25,6 +25,7 @@ const (
 	otherModel    = "model"
 	smallerWindow = "window"
 	noPictures    = "pictures"
+	tookPictures  = "took pictures"
 	noTools       = "tools"
 	noThoughts    = "thoughts"
 	badPicture    = "picture:"

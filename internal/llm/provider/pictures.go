@@ -34,6 +34,12 @@ func (p Preset) pictureLimits() pictureLimits {
 	return pictureLimits{20, 12_000_000}
 }
 
+func hasPictures(req llm.Request) bool {
+	return slices.ContainsFunc(req.Messages, func(m llm.Message) bool {
+		return slices.ContainsFunc(m.Images, func(image llm.Image) bool { return image.MediaType != llm.PDF })
+	})
+}
+
 // replacePictures gives each picture of a message to replace, and puts a note where that gives a
 // reason to leave it out. It changes nothing that the message shares with a copy.
 func replacePictures(m *llm.Message, replace func(llm.Image) (_ llm.Image, whyNot string)) {

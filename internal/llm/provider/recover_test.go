@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"image"
 	"image/png"
+	"maps"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -162,6 +164,18 @@ func TestOnlyTheRejectedPicturesGo(t *testing.T) {
 	}
 }
 
+func TestAModelThatHasSeenIsNotBlindedByOnePicture(t *testing.T) {
+	bad := noise(3, 3)
+	r := restarts(t, modeltest.OpenAI, rejecting("The image is no good", func(r modeltest.Request) bool {
+		return slices.ContainsFunc(picturesOf(r), func(i llm.Image) bool { return bytes.Equal(i.Data, bad.Data) })
+	}))
+	r.recovers(conversation(showing(noise(2, 2))))
+	r.recovers(conversation(showing(bad)), "1 picture")
+	if r.notices = nil; len(picturesOf(r.recovers(conversation(showing(noise(4, 4)))))) != 1 {
+		t.Error("another conversation's picture was kept out")
+	}
+}
+
 func TestRejectedReasoningGoes(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p modeltest.Protocol) {
 		for _, words := range []string{"The encrypted content could not be verified", "Invalid API parameter"} {
@@ -276,11 +290,13 @@ func TestOnlyARealWindowIsLearned(t *testing.T) {
 }
 
 func TestNothingIsLostToAFlukeOrToWhatNothingCures(t *testing.T) {
+	tookPicturesAlone := regexp.MustCompile(`^\{"until":\{"took pictures":\d+\}\}$`)
 	req := withOutsideTools(conversation(showing(noise(2, 2)), said("Yes."), user("hello")))
 	for _, rejections := range []int{1, 99} {
 		left := rejections
 		r := restarts(t, modeltest.OpenAI, rejecting("Not in your region", func(modeltest.Request) bool { left--; return left >= 0 }))
 		_, err := r.complete(req)
+		maps.DeleteFunc(r.notes, func(_, note string) bool { return err == nil && tookPicturesAlone.MatchString(note) })
 		if (err == nil) != (rejections == 1) || errors.Is(err, llm.ErrContextFull) || len(r.notes)+len(r.notices) > 0 || len(r.server.Requests()) > 10 {
 			t.Errorf("%d rejections gave %v, %q and %d requests", rejections, err, r.notices, len(r.server.Requests()))
 		}

@@ -101,7 +101,7 @@ func (s suspects) blamed() []remedy {
 		facts, _ := catalogue.Find(s.route.host.Name, s.route.config.Name)
 		aboutThese := f.Mentions("size", "large", "small", "exceed", "many", "most", "up to", "limit", "format", "decod", "process", "base64", "corrupt",
 			"to load", "truncated", "identify", "valid image", "dimension", "pixel", "resolution", "width", "ratio must")
-		if !facts.Vision && f.Status != http.StatusRequestEntityTooLarge && !aboutThese {
+		if !facts.Vision && !s.known.has(tookPictures) && f.Status != http.StatusRequestEntityTooLarge && !aboutThese {
 			all = s.lacks(noPictures, "cannot see pictures, so it gets a note in their place")
 		}
 		return some(append(s.somePictures(), all)...)
