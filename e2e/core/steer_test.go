@@ -3,6 +3,8 @@
 package core
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -92,4 +94,22 @@ func TestEscAtAQuestionStopsTheTurn(t *testing.T) {
 	say(chat, "hello")
 	chat.Expect("Hello.")
 	leave(t, chat)
+}
+
+func TestASentenceAtAQuestionSteersTheTurn(t *testing.T) {
+	o, _ := setUpScript(t, mt.Anthropic, "", func(r mt.Request) mt.Reply {
+		if r.Last().Text == "make it" {
+			return mt.Calls(shell("touch made"))
+		}
+		return mt.Text("heard " + r.Last().Text)
+	})
+	chat := o.Terminal()
+	say(chat, "make it")
+	chat.Expect("[N]o: ")
+	chat.Type("yes but call it other\r")
+	chat.Expect("Noted", "heard yes but call it other")
+	leave(t, chat)
+	if _, err := os.Stat(filepath.Join(o.Workspace, "made")); err == nil {
+		t.Error("the sentence counted as a yes")
+	}
 }

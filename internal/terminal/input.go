@@ -22,7 +22,8 @@ var (
 	// ErrInterrupted says that Ctrl-C was pressed at a question, or Esc at an approval.
 	ErrInterrupted = errors.New("interrupted")
 	// ErrNoTerminal says that an approval was needed and nobody could be asked.
-	ErrNoTerminal = errors.New("there is no terminal to ask on")
+	ErrNoTerminal     = errors.New("there is no terminal to ask on")
+	errMessageInstead = errors.New("a message was typed instead of an answer")
 )
 
 // An Input asks for text. It is safe for concurrent use: prompts take turns.
@@ -31,8 +32,9 @@ type Input struct {
 	terminal bool
 	screen   *Output
 	turn     chan struct{}
-	restore  func() // leaves raw mode
-	draft    string // begun during a turn
+	restore  func()   // leaves raw mode
+	draft    string   // begun during a turn
+	listener Listener // of the turn that is running, if it takes messages
 }
 
 // NewInput returns an Input that reads from in and shows its prompts on out, usually stderr.
@@ -99,7 +101,7 @@ func (c Choice) String() string {
 
 // Choose asks for an approval. It shows question, then each action in full through [safetext.Escape],
 // and takes one of offered or No, which is the default and comes with every error. What was typed
-// before the prompt appeared is discarded. Piped input never approves: that is [ErrNoTerminal].
+// before the prompt appeared is discarded, and a sentence goes to the [Listener]. Piped input never approves: that is [ErrNoTerminal].
 func (in *Input) Choose(ctx context.Context, question string, actions []string, offered ...Choice) (Choice, error) {
 	if !in.Interactive() {
 		return No, ErrNoTerminal
@@ -124,6 +126,10 @@ func (in *Input) Choose(ctx context.Context, question string, actions []string, 
 			if typed, ok := parseChoice(answer); ok && (typed == No || slices.Contains(offered, typed)) {
 				choice = typed
 				return "", nil
+			}
+			if in.listener != nil && len(strings.Fields(answer)) > 1 { // One word is rather a slip.
+				in.listener.Line(answer)
+				return "", errMessageInstead
 			}
 		}
 	})

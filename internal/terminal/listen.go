@@ -29,6 +29,7 @@ func (in *Input) Listen(listener Listener) (stop func()) {
 	if err != nil {
 		return func() {}
 	}
+	in.listener = listener
 	ctx, cancel := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -41,7 +42,7 @@ func (in *Input) Listen(listener Listener) (stop func()) {
 			}
 		}
 	})
-	return func() { cancel(); watching.Wait(); restore() }
+	return func() { cancel(); watching.Wait(); restore(); in.listener = nil }
 }
 
 func (in *Input) listenOnce(ctx context.Context, listener Listener) error {
