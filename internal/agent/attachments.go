@@ -29,6 +29,7 @@ const openingBytes = 8 << 10
 // What the model is shown of a file is of use even to a turn that may not write.
 func (t *turn) saveAttachments(ctx context.Context, in *Input) error {
 	mayWrite := t.effects.Authority().Level().Acts() && !t.effects.Authority().IsGuest()
+	in.Attached = withoutFileLines(in.Attached)
 	for _, file := range in.Files {
 		if image, isImage := llm.ImageOf(file.Data); isImage && !file.Shown {
 			if scaled, err := picture.ForStorage(image); err == nil {
@@ -49,11 +50,16 @@ func (t *turn) saveAttachments(ctx context.Context, in *Input) error {
 		}
 		if isDocument {
 			text, scans := t.opening(ctx, file.Data, openingBytes/len(in.Files))
-			note, in.Images = note+"\n"+text, slices.Concat(in.Images, scans)
+			note, in.Images = note+"\n"+withoutFileLines(text), slices.Concat(in.Images, scans)
 		}
 		in.Attached = strings.Trim(in.Attached+"\n"+note, "\n")
 	}
 	return nil
+}
+
+// withoutFileLines keeps somebody's text from passing for baihu's word that a file has come.
+func withoutFileLines(text string) string {
+	return strings.ReplaceAll(text, store.AttachedFile, " "+store.AttachedFile)
 }
 
 func (t *turn) opening(ctx context.Context, data []byte, maxBytes int) (text string, scans []llm.Image) {
