@@ -96,6 +96,26 @@ func TestA4AScheduleAsksWhenDueAndAlwaysIsForItAlone(t *testing.T) {
 	})
 }
 
+func TestA4AlwaysIsNotForATextThatTheScheduleGotMeanwhile(t *testing.T) {
+	o := startOnline(t, "")
+	for _, text := range []string{"look", "look again"} {
+		o.replies.Store(text, mt.Calls(call("web_fetch", object{"url": "http://late.example/x"})))
+	}
+	o.settle()
+	o.user.Run("cron", "add", "--every", "day", "--task", "look").Want(0)
+	o.runNow("1")
+	o.question(0)
+	o.user.Run("cron", "edit", "1", "--task", "look again").Want(0)
+	o.answer(0, "Always for this schedule")
+	o.awaitShown("news of late.example", 1)
+
+	before := len(o.all())
+	o.runNow("1")
+	o.answer(before, "No")
+	o.awaitRuns(" refused ", 1)
+	o.want(o.reached("late.example"), 1, "the fetches")
+}
+
 func TestAnApprovedMonitorRunsAndAsksForAFurtherHostOnceItHasEnded(t *testing.T) {
 	testenv.Program(t, "curl")
 	o := startOnline(t, "")

@@ -58,6 +58,8 @@ type Origin struct {
 	From Sender `json:"from"`
 	// Maker is who set up the schedule that From is.
 	Maker Sender `json:"maker,omitzero"`
+	// Wording stands for the schedule's text when the run began. What is approved for one text is not for another.
+	Wording string `json:"wording,omitempty"`
 	// Guest is set for a sender whom only "*" admits.
 	Guest bool `json:"guest,omitempty"`
 	// Shared is set where others read the answer, as in a group chat.

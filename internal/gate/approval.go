@@ -192,7 +192,7 @@ func (t *Turn) ask(ctx context.Context, all []Judged) []*answered {
 	case reply.Answer == No || !question.Offers(reply.Answer):
 	case reply.Answer == Always && t.isScheduled():
 		if why, failure = "", t.noteGrant(always, reply.By, "for schedule "+question.Schedule); failure == nil {
-			failure = AsFault(t.gate.store.GrantToJob(question.Schedule, always))
+			failure = AsFault(t.gate.store.GrantToJob(t.caller.Authority.Origin(), always))
 		}
 	case reply.Answer == Always:
 		why, failure = "", t.Grant(always, reply.By)

@@ -115,7 +115,7 @@ func (t *Turn) Facts(approved ...policy.Grant) policy.Facts {
 		// Read each time, so that revoking takes effect at once. A failed read grants nothing.
 		granted, _ := t.gate.store.Granted(t.gate.paths.Workspace, grant)
 		if origin := t.caller.Authority.Origin(); !granted && origin.IsScheduled() {
-			allowance, _ := t.gate.store.AllowanceOf(origin.From.ID)
+			allowance, _ := t.gate.store.AllowanceOf(origin)
 			return slices.Contains(allowance.Granted, grant)
 		}
 		return granted

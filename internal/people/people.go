@@ -72,7 +72,7 @@ func (d Directory) DefaultChat(of authority.Sender) (store.Address, error) {
 
 // OriginOf is that of a job's run whose result goes to a chat. Any but its maker's own may be a group.
 func (d Directory) OriginOf(job store.Job, to store.Address) (authority.Origin, error) {
-	origin := authority.Origin{From: authority.Sender{Route: authority.Schedule, ID: strconv.FormatInt(job.ID, 10)}, Maker: job.From}
+	origin := authority.Origin{From: authority.Sender{Route: authority.Schedule, ID: strconv.FormatInt(job.ID, 10)}, Maker: job.From, Wording: job.Wording()}
 	if to.Channel == "" {
 		return origin, nil
 	}

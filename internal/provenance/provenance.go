@@ -38,7 +38,7 @@ func New(db *store.Store, conversation string, a authority.Authority) *Log {
 		if !a.Origin().IsScheduled() {
 			return store.Allowance{}, nil
 		}
-		return db.AllowanceOf(a.Origin().From.ID)
+		return db.AllowanceOf(a.Origin())
 	}), lastReport: sync.OnceValue(func() string {
 		if !a.Origin().IsScheduled() {
 			return ""

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -99,6 +100,11 @@ type Allowance struct {
 	Sensitive bool `json:"-"`
 }
 
+// Wording changes with what the job is to do.
+func (j Job) Wording() string {
+	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(string(j.Kind)+" "+j.Text)))
+}
+
 // Repeats reports whether the job runs more than once.
 func (j Job) Repeats() bool { return j.Cron != "" || j.EverySeconds != 0 || j.OnMail != "" }
 
@@ -166,18 +172,23 @@ func (s *Store) ChangeJob(id int64, apply func(*Job) error, notice func(Job) str
 	return j, found, errors.Join(err, refused)
 }
 
-// AllowanceOf returns that of the job which a sender's ID names. One that has gone has none.
-func (s *Store) AllowanceOf(job string) (Allowance, error) {
-	id, _ := strconv.ParseInt(job, 10, 64)
+// AllowanceOf returns that of a run's job. One that has gone or been reworded gives it nothing.
+func (s *Store) AllowanceOf(run authority.Origin) (Allowance, error) {
+	id, _ := strconv.ParseInt(run.From.ID, 10, 64)
 	j, _, err := s.Job(id)
+	if j.Wording() != run.Wording {
+		return Allowance{Sensitive: j.Sensitive}, err
+	}
 	return j.Allowance, err
 }
 
-// GrantToJob adds standing approvals for that job alone.
-func (s *Store) GrantToJob(job string, grants []policy.Grant) error {
-	id, _ := strconv.ParseInt(job, 10, 64)
+// GrantToJob adds standing approvals for a run's job alone, unless that has been reworded.
+func (s *Store) GrantToJob(run authority.Origin, grants []policy.Grant) error {
+	id, _ := strconv.ParseInt(run.From.ID, 10, 64)
 	_, _, err := s.ChangeJob(id, func(j *Job) error {
-		j.Granted = slices.Compact(append(j.Granted, grants...))
+		if j.Wording() == run.Wording {
+			j.Granted = slices.Compact(append(j.Granted, grants...))
+		}
 		return nil
 	}, nil)
 	return err
