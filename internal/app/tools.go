@@ -41,16 +41,27 @@ func (a *App) Tools() []tool.Source {
 	for name, stored := range a.Config.Web.Secrets {
 		secretHosts[name] = stored.Hosts
 	}
+	return allTools(a.Config.Agent.HelperModel != "", a.BrowserProgram() != "", secretHosts)
+}
+
+// PrepareTools works out the usual tools' schemas, which a process's first turn would otherwise wait for.
+func PrepareTools() {
+	for _, source := range allTools(false, true, nil) {
+		source(tool.Offer{HasPrograms: true, HasMemory: true})
+	}
+}
+
+func allTools(hasHelperModel, hasBrowser bool, secretHosts map[string][]string) []tool.Source {
 	return append(WorkspaceTools(),
 		job.Tools,
 		schedule.Tools,
-		delegate.Tools(a.Config.Agent.HelperModel != ""),
+		delegate.Tools(hasHelperModel),
 		memory.Tools,
 		sendfile.Tools,
 		webfetch.Tools,
 		httprequest.Tools(secretHosts),
 		websearch.Tools,
-		browser.Tools(a.BrowserProgram() != ""),
+		browser.Tools(hasBrowser),
 		mail.Tools,
 		calendar.Tools,
 		skill.Tools,

@@ -36,11 +36,13 @@ func (s *session) agentCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		chats := !command.Flags().Changed("message") && s.input.Interactive() && !*asJSON
+		ctx, release := s.getReady(command.Context(), !chats)
+		defer release()
 		switch {
 		case *resume:
 			*conversation, err = s.latestConversation()
 		case chats && *conversation == "" && !command.HasParent():
-			err = s.offerRepository(command.Context())
+			err = s.offerRepository(ctx)
 		case *conversation == "":
 			err = s.followChatIfTyped()
 		}
@@ -52,14 +54,40 @@ func (s *session) agentCommand() *cobra.Command {
 			if s.options, err = s.optionsFor(name); err != nil {
 				return err
 			}
-			s.forgetConfig()
+			if s.config != nil && s.options.Workspace != "" && s.options.Workspace != s.config.WorkspaceDir {
+				s.forgetConfig()
+			}
 		}
 		if chats {
-			return s.chat(command.Context(), name)
+			return s.chat(ctx, name)
 		}
-		return s.answerOnce(command.Context(), agent.Input{Conversation: name, Typed: *message}, *asJSON)
+		view := s.newTurnView(s.out.IsTerminal() && !*asJSON)
+		answer, err := s.sendOnce(ctx, agent.Input{Conversation: name, Typed: *message}, view)
+		release()
+		defer s.tellOfJobsThatEnd()
+		if *asJSON {
+			return errors.Join(err, unprinted(s.printAnswer(name, answer, err)))
+		}
+		return errors.Join(err, unprinted(view.finish()))
 	}
 	return command
+}
+
+// getReady opens the database, which takes longest, and meanwhile does what else a first turn needs. What fails is
+// tried again, and reported, where it is used.
+func (s *session) getReady(ctx context.Context, catchesStops bool) (_ context.Context, release func()) {
+	release = func() {}
+	ready := make(chan struct{})
+	go func() {
+		if _, _ = s.loadConfig(); catchesStops {
+			ctx, release = stoppable(ctx, anyStop...)
+		}
+		close(ready)
+	}()
+	_, _ = s.openStore()
+	<-ready
+	go app.PrepareTools()
+	return ctx, release
 }
 
 // optionsFor returns the options under which a conversation goes on: in its own workspace, unless --workspace moves it.
@@ -106,6 +134,7 @@ func (s *session) openModel(ctx context.Context) (*provider.Chain, error) {
 		return nil, err
 	}
 	model.RememberIn(s.store)
+	go func() { model.Prepare(); a.HasPrograms() }() // Both are ready by the time the message is stored.
 	if _, missing := os.Stat(config.Path(a.Config.Home)); missing != nil {
 		err = s.editConfig()
 	}
@@ -125,27 +154,22 @@ type jsonAnswer struct {
 	Notices      []string       `json:"notices,omitempty"`
 }
 
-func (s *session) answerOnce(ctx context.Context, in agent.Input, asJSON bool) error {
-	view := s.newTurnView(s.out.IsTerminal() && !asJSON)
-	answer, err := s.sendOnce(ctx, in, view)
-	defer s.tellOfJobsThatEnd()
-	var printErr error
-	if asJSON {
-		result := jsonAnswer{
-			Response: answer.Text, Conversation: in.Conversation, Provider: answer.Provider, Model: answer.Model,
-			Steps: answer.Steps, Usage: answer.Spending, Notices: answer.Notices,
-		}
-		if err != nil {
-			result.Error = s.redactor.Redact(err.Error())
-		}
-		printErr = printJSON(result)
-	} else {
-		printErr = view.finish()
+func (s *session) printAnswer(conversation string, answer agent.Answer, failure error) error {
+	result := jsonAnswer{
+		Response: answer.Text, Conversation: conversation, Provider: answer.Provider, Model: answer.Model,
+		Steps: answer.Steps, Usage: answer.Spending, Notices: answer.Notices,
 	}
-	if printErr != nil {
-		printErr = fmt.Errorf("the answer could not be printed: %w", printErr)
+	if failure != nil {
+		result.Error = s.redactor.Redact(failure.Error())
 	}
-	return errors.Join(err, printErr)
+	return printJSON(result)
+}
+
+func unprinted(err error) error {
+	if err != nil {
+		return fmt.Errorf("the answer could not be printed: %w", err)
+	}
+	return nil
 }
 
 func (s *session) sendOnce(ctx context.Context, in agent.Input, view *turnView) (agent.Answer, error) {
@@ -153,14 +177,12 @@ func (s *session) sendOnce(ctx context.Context, in agent.Input, view *turnView) 
 	if err != nil {
 		return agent.Answer{}, err
 	}
-	if in.Attached, err = s.readPiped(); err != nil {
+	if in.Attached, err = s.readPipedUnlessStopped(ctx); err != nil {
 		return agent.Answer{}, err
 	}
 	if strings.TrimSpace(in.Typed) == "" && strings.TrimSpace(in.Attached) == "" {
 		return agent.Answer{}, exitError{exitUsage, hint.With(errors.New("there is no message"), "give one with -m or through a pipe, or run baihu in a terminal")}
 	}
-	ctx, release := stoppable(ctx, anyStop...)
-	defer release()
 	return s.send(ctx, model, in, view)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"baihu/internal/app"
@@ -27,6 +28,8 @@ type session struct {
 	// activity is on progress while a call runs.
 	activity *terminal.Activity
 
+	// warned is what has been said of the configuration, which may be read several times.
+	warned   []string
 	config   *config.Config
 	redactor *secret.Redactor
 	store    *store.Store
@@ -66,6 +69,8 @@ func (s *session) notify(text string) { s.progress.Notice("%s", s.redactor.Redac
 func (s *session) loadConfig() (*config.Config, error) {
 	if s.config == nil {
 		cfg, warnings, err := config.Load(s.options)
+		warnings = slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(s.warned, warning) })
+		s.warned = append(s.warned, warnings...)
 		if s.warn(warnings...); err != nil {
 			return nil, err
 		}

@@ -3,12 +3,14 @@ package egress
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"baihu/internal/hint"
@@ -55,6 +57,9 @@ func (d *Dialer) newTransport() *transport {
 	return t
 }
 
+// startReadingRoots uses the wait for a server. A handshake would read them only once its certificate has come.
+var startReadingRoots = sync.OnceFunc(func() { go x509.SystemCertPool() }) //nolint:errcheck // The handshake meets the same error.
+
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	to, err := t.dialer.check(HostPort(request.URL))
 	if err != nil {
@@ -62,6 +67,9 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			request.Body.Close()
 		}
 		return nil, err
+	}
+	if request.URL.Scheme == "https" {
+		startReadingRoots()
 	}
 	if request.URL.Scheme == "http" && t.dialer.proxies(to) && t.dialer.proxy.Scheme != "socks5" {
 		// The proxy goes by the Host, so that must be the one that was checked.

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
 	"time"
 )
@@ -13,12 +12,14 @@ import (
 func collectOnlyUnder(lock sync.Locker) {
 	const slack = 2 << 20
 	debug.SetGCPercent(-1)
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	go func() {
+		// Not runtime/metrics, whose tables every start of baihu would have to build.
+		var now, collected runtime.MemStats
 		for range time.Tick(2 * watchInterval) {
 			lock.Lock()
-			if metrics.Read(heap); heap[0].Value.Uint64() > 2*heap[1].Value.Uint64()+slack {
+			if runtime.ReadMemStats(&now); now.HeapAlloc > 2*collected.HeapAlloc+slack {
 				runtime.GC()
+				runtime.ReadMemStats(&collected)
 			}
 			lock.Unlock()
 		}

@@ -57,6 +57,9 @@ func Header(service *wire.Service) http.Header {
 	return http.Header{"X-Api-Key": {service.Key.Reveal()}, "Anthropic-Version": {"2023-06-01"}}
 }
 
+// Prepare does what the first exchange would have to wait for.
+func (Client) Prepare() { wire.Prepare(request{}, event{}) }
+
 // Complete implements [llm.Model].
 func (c Client) Complete(ctx context.Context, req llm.Request, onText func(string)) (llm.Reply, error) {
 	body := request{Model: c.Service.Model, Stream: true, Messages: messages(c.Service.History(req.Messages, wire.PlainID))}

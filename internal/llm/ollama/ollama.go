@@ -57,6 +57,9 @@ type function struct {
 	Arguments json.RawMessage `json:"arguments"`
 }
 
+// Prepare does what the first exchange would have to wait for.
+func (Client) Prepare() { wire.Prepare(request{}, chunk{}) }
+
 // Complete implements [llm.Model].
 func (c Client) Complete(ctx context.Context, req llm.Request, onText func(string)) (llm.Reply, error) {
 	body := request{

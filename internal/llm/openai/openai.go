@@ -49,3 +49,6 @@ func (c Client) Complete(ctx context.Context, req llm.Request, onText func(strin
 	}
 	return s.reply(c.Service.Origin())
 }
+
+// Prepare does what the first exchange would have to wait for.
+func (Client) Prepare() { wire.Prepare(request{}, chunk{}) }

@@ -100,3 +100,6 @@ func (c *Chain) order() []*link {
 	}
 	return append(ready, resting...)
 }
+
+// Prepare does what the first request would have to wait for. It contacts nothing.
+func (c *Chain) Prepare() { c.links[0].configured.model.Prepare() }

@@ -30,6 +30,11 @@ type link struct {
 	failedAt atomic.Pointer[time.Time]
 }
 
+type protocol interface {
+	llm.Model
+	Prepare()
+}
+
 // route is the way to one model.
 type route struct {
 	config config.Model
@@ -37,7 +42,7 @@ type route struct {
 	host    Preset
 	service *wire.Service
 	tariff  tariff
-	model   llm.Model
+	model   protocol
 	// chat is set where the server may lack the protocol of model.
 	chat llm.Model
 	// proven means that it has answered in that protocol.

@@ -41,6 +41,9 @@ type tool struct {
 	Strict bool `json:"strict"`
 }
 
+// Prepare does what the first exchange would have to wait for.
+func (Client) Prepare() { wire.Prepare(request{}, event{}) }
+
 // Complete implements [llm.Model].
 func (c Client) Complete(ctx context.Context, req llm.Request, onText func(string)) (llm.Reply, error) {
 	body := request{

@@ -107,3 +107,6 @@ func unlessDone(err error) error {
 func tooLarge(limit int) error {
 	return &Failure{Kind: Oversized, Message: fmt.Sprintf("it is larger than %d MiB", limit>>20)}
 }
+
+// Prepare has encoding/json work out what it keeps about the values' types, for writing and reading alike.
+func Prepare(values ...any) { _, _ = json.Marshal(values) }
