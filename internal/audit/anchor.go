@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 
@@ -36,12 +37,13 @@ const (
 type anchor struct{ path string }
 
 func (a anchor) locked(use func(*os.File) error) error {
-	lock := flock.New(a.path + ".lock")
+	// Without O_NONBLOCK, Go would set it on each file and take it off again, twice for every record.
+	lock := flock.New(a.path+".lock", flock.SetFlag(os.O_CREATE|os.O_RDONLY|syscall.O_NONBLOCK))
 	if err := lock.Lock(); err != nil {
 		return err
 	}
 	defer lock.Close()
-	file, err := os.OpenFile(a.path, os.O_RDWR, 0)
+	file, err := os.OpenFile(a.path, os.O_RDWR|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,14 +81,19 @@ type Daemon struct {
 func Run(ctx context.Context, options Options) error {
 	d := &Daemon{options: options, started: make(chan struct{})}
 	d.log = newLogger(options, d.redact)
-	cfg, err := d.loadConfig()
+	home, err := config.HomeDir(options.Config.Getenv)
 	if err != nil {
 		return err
 	}
-	if d.store, err = store.Open(cfg.Home); err != nil {
+	loaded := sync.OnceValues(d.loadConfig)
+	go loaded() //nolint:errcheck // It is asked for again once the database is open.
+	if d.store, err = store.Open(home); err == nil {
+		defer d.store.Close()
+	}
+	cfg, configErr := loaded()
+	if err := cmp.Or(configErr, err); err != nil {
 		return err
 	}
-	defer d.store.Close()
 	release, err := claim(d.store)
 	if err != nil {
 		return err

@@ -153,6 +153,7 @@ func embeddedIPv4(addr netip.Addr) (inner netip.Addr, translated bool) {
 	b := addr.As16()
 	last := netip.AddrFrom4([4]byte(b[12:]))
 	switch {
+	case addr.Is4():
 	case ssrf.IPv6NAT64Prefix.Contains(addr):
 		return last, true
 	case within(addr, "64:ff9b:1::/48"), within(addr, "::/96"), within(addr, "::ffff:0:0:0/96"):

@@ -150,6 +150,9 @@ func (o *Output) diff(unified string, maxLines, maxColumns int) {
 
 // cut shortens text to at most width columns, ending it with an ellipsis.
 func cut(text string, width int) string {
+	if 2*len(text) <= width { // No character is wider than that.
+		return text
+	}
 	used, keep := 0, 0
 	for clusters := uniseg.NewGraphemes(text); clusters.Next(); {
 		if used += clusters.Width(); used > width {

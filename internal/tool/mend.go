@@ -16,14 +16,22 @@ type shape struct {
 	Items                *shape
 	AnyOf                []shape
 	AdditionalProperties any
+	Required             []string
+}
+
+func shapeOf(schema json.RawMessage) (s shape) {
+	_ = json.Unmarshal(schema, &s) // A part that cannot be read mends nothing.
+	s.Type = "object"
+	return s
 }
 
 // Mend rewrites the arguments that can mean only one thing under a schema, and leaves the rest as they are.
 // It comes before any plan, so the policy judges the values that are used.
 func Mend(arguments, schema json.RawMessage) json.RawMessage {
-	var s shape
-	_ = json.Unmarshal(schema, &s) // A part that cannot be read mends nothing.
-	s.Type = "object"
+	return shapeOf(schema).mendAll(arguments)
+}
+
+func (s shape) mendAll(arguments json.RawMessage) json.RawMessage {
 	value, ok := parse(arguments)
 	if !ok {
 		return arguments

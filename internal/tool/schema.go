@@ -24,9 +24,11 @@ func Define[T any, C interface {
 
 func define(name, description string, arguments reflect.Type, unoffered []string, newCall func() Call) Tool {
 	spec := llm.ToolSpec{Name: name, Description: description, Schema: schemaOf(arguments, unoffered), Plain: true}
-	closed := func() json.RawMessage {
-		return slices.Concat([]byte(`{"additionalProperties":false,`), schemaOf(arguments, nil)[1:])
-	}
+	closed := sync.OnceValue(func() shape {
+		s := shapeOf(schemaOf(arguments, nil))
+		s.AdditionalProperties = false
+		return s
+	})
 	return Tool{ToolSpec: spec, takes: closed, NewCall: newCall}
 }
 

@@ -60,8 +60,8 @@ type Tool struct {
 	Rereads, Lasts bool
 	// NewCall returns what the arguments are decoded into.
 	NewCall func() Call
-	// takes returns the schema of every field of a defined tool, offered or not.
-	takes func() json.RawMessage
+	// takes returns the shape of every field of a defined tool, offered or not.
+	takes func() shape
 }
 
 // Acting marks a tool that the readonly level forbids.
@@ -153,20 +153,18 @@ func (t Tool) decode(arguments string) (Call, error) {
 	if strings.TrimSpace(arguments) == "" {
 		arguments = "{}"
 	}
-	takes := t.Schema
+	var takes shape
 	if t.takes != nil {
 		takes = t.takes()
+	} else {
+		takes = shapeOf(t.Schema)
 	}
-	arguments = string(Mend([]byte(arguments), takes))
+	arguments = string(takes.mendAll([]byte(arguments)))
 	var given map[string]json.RawMessage
 	if err := json.Unmarshal([]byte(arguments), &given); err != nil {
 		return nil, fmt.Errorf("they are not a JSON object (%w)", err)
 	}
-	var schema struct{ Required []string }
-	if err := json.Unmarshal(t.Schema, &schema); err != nil {
-		return nil, err
-	}
-	for _, name := range schema.Required {
+	for _, name := range takes.Required {
 		if value := given[name]; value == nil || string(value) == "null" {
 			return nil, fmt.Errorf("%q is missing", name)
 		}
