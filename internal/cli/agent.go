@@ -175,7 +175,7 @@ func unprinted(err error) error {
 func (s *session) sendOnce(ctx context.Context, in agent.Input, view *turnView) (agent.Answer, error) {
 	model, err := s.openModel(ctx)
 	if err != nil {
-		return agent.Answer{}, err
+		return agent.Answer{}, cmp.Or(context.Cause(ctx), err)
 	}
 	if in.Attached, err = s.readPipedUnlessStopped(ctx); err != nil {
 		return agent.Answer{}, err
