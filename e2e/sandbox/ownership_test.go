@@ -162,6 +162,52 @@ func TestC7AndR2LeaveWhatTheOwnerDoesWhileATurnWaits(t *testing.T) {
 	})
 }
 
+func TestC7LeavesWhatTheOwnerDoesWhileACommandRuns(t *testing.T) {
+	eachTier(t, func(t *testing.T, b *box) {
+		b.own(ownersRepository)
+		c := b.bashChat()
+		c.begin(shell(awaits + "mkdir sub; touch started; await go; echo planted >sub/.envrc"))
+		harness.Eventually(t, "the command runs", func() bool { return b.exists("started") })
+		b.own("sleep .05; echo mine | tee AGENTS.md .envrc .git/hooks/pre-commit >.git/hooks/pre-push; git config core.pager less; " +
+			"git commit -qam mine; touch go")
+		c.Expect("sub/.envrc")
+		answer(c.Process, "n")
+		c.finish()
+		b.wantFiles("sub/.envrc", "", ".envrc", "mine", ".git/hooks/pre-commit", "mine", ".git/hooks/pre-push", "mine")
+		if held := b.Run("held", "list").Stdout; strings.Contains(held, ".git") || strings.Contains(held, "AGENTS") {
+			t.Errorf("the owner's work is held:\n%s", held)
+		}
+		harness.WantText(t, b.own("git config core.pager; git checkout -q feat"), "less")
+		b.wantQuiet(b.exec("git checkout -q main")) // The commit is the owner's too.
+	})
+}
+
+func TestC7SettingItsTimesMakesNoFileTheOwners(t *testing.T) {
+	testenv.Program(t, "python3")
+	const setTimes = `; sleep .05; python3 -c "import os; os.utime('r/hooks/update')"`
+	eachTier(t, func(t *testing.T, b *box) {
+		b.Run("grants", "add", "bash").Want(0)
+		b.wantQuiet(b.exec("mkdir -p r/hooks; echo planted >r/hooks/update; ln -s plain way; touch plain"))
+		b.shell("ln -s way AGENTS.md").Want(0)
+		b.exec("ln -sf r/hooks/update way"+setTimes).Want(0, "AGENTS.md")
+		if strings.Contains(b.prompt(), "planted") {
+			t.Error("the prompt has what was planted")
+		}
+		b.exec("mkdir r/{objects,refs}; echo 'ref: refs/heads/a' >r/HEAD"+setTimes).Want(0, "r/hooks/update was taken back")
+	})
+}
+
+func TestC7ALinkThatAJobBringsBackVouchesForNoScript(t *testing.T) {
+	eachTier(t, func(_ *testing.T, b *box) {
+		b.own("git init -q; echo mine >script; ln -s ../../script .git/hooks/pre-commit")
+		b.Run("grants", "add", "bash").Want(0)
+		b.wantQuiet(b.exec("rm .git/hooks/pre-commit"))
+		b.wantQuiet(b.exec("echo planted >script; sleep .1"))
+		b.bashChat().say(background(awaits + "await next; ln -s ../../script .git/hooks/pre-commit; touch finished; await nothing"))
+		b.wantHeldAfterJob("script")
+	})
+}
+
 func TestR2LeavesWhatOthersDoWhileACommandRuns(t *testing.T) {
 	eachTier(t, func(t *testing.T, b *box) {
 		b.own("git init -q; mkdir -p src node_modules/m; for f in src/a src/b src/c src/d; do echo old >$f; done; git add .; git commit -qm first")

@@ -75,9 +75,12 @@ func (g *Guard) noteTips(found places, byCommand func(gitDir string) bool) error
 			gitDirs = append(gitDirs, g.Absolute(dir))
 		}
 	}
-	for _, dir := range gitDirs {
-		var fresh []string
-		g.withRepository(dir, func(r gitrepo.Repository) { fresh = r.Tips(context.Background()) })
+	now := make([][]string, len(gitDirs)) // All are read before byCommand reads the journals.
+	for i, dir := range gitDirs {
+		g.withRepository(dir, func(r gitrepo.Repository) { now[i] = r.Tips(context.Background()) })
+	}
+	for i, dir := range gitDirs {
+		fresh := now[i]
 		if len(fresh) == 0 {
 			continue
 		}

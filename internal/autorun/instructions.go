@@ -224,19 +224,17 @@ func (s *sweep) changedInstruction(name string, before, now []byte) (*Held, erro
 	return h, errors.Join(s.keepCopy(h.Version, bytes.NewReader(now)), s.keepCopy(h.Left, bytes.NewReader(accepted)))
 }
 
-// isOwnersInstruction reports whether the owner wrote it after a crash, or has it on a branch.
+// isOwnersInstruction reports whether the owner wrote it meanwhile, or has it on a branch.
 func (s *sweep) isOwnersInstruction(name string, accepted, now []byte) bool {
 	path := filepath.FromSlash(s.Paths.Display(s.instructionPath(name)))
-	if s.onlyJobs && filepath.IsLocal(path) {
-		if jobs := s.jobChanges(); !jobs.Cover(name) && s.isOwnersWork(jobs, path) {
-			return true
-		}
+	if jobs := s.journals(); filepath.IsLocal(path) && s.isOwnersWork(jobs, path, path == name) && !jobs.Cover(name) {
+		return true
 	}
 	if !filepath.IsLocal(path) || s.book.holds(instructionVersion(name, now)) {
 		return false
 	}
 	if it := s.readItem(path); it.Exists {
-		return len(s.owners([]suspect{{path: path, it: it}})) > 0
+		return len(slices.Concat(s.owners([]suspect{{path: path, it: it}}))) > 0
 	}
 	// It is gone. That is a switch of branches if the owner's git had it and has it staged no more.
 	staged := true

@@ -7,14 +7,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"baihu/internal/journal"
+	"baihu/internal/policy"
 	"baihu/internal/workspace"
 )
 
-// While only background jobs run, the owner goes on working. So a sweep then takes a change for the
-// owner's unless a job's journal has it.
+// The owner goes on working while commands and background jobs run. So where all of those keep a journal, a
+// sweep takes a change for the owner's unless one has it.
 
 // WatchJob is [Guard.Watch] for a background job.
 func (g *Guard) WatchJob(ctx context.Context, turn string) (*Watch, error) {
@@ -70,14 +72,22 @@ func (g *Guard) commandsRun() bool {
 	return !free
 }
 
-func (s *sweep) jobChanges() *workspace.JobChanges {
-	return s.ChangesOfJobs(time.Time{}, s.Witnessed()...)
+// journals returns nil unless they name all that the model has changed since CommandsEnded.
+func (s *sweep) journals() *workspace.JobChanges {
+	switch {
+	case s.onlyJobs:
+		return s.ChangesOfJobs(time.Time{}, s.Witnessed()...)
+	case s.endsWatch:
+		return s.ChangesOfAll()
+	}
+	return nil
 }
 
 // isOwnersWork reports whether the owner has made a file what it is. That no job wrote it is not enough: a
-// job could make a repository around what an earlier command has left.
-func (s *sweep) isOwnersWork(jobs *workspace.JobChanges, path string) bool {
-	if jobs.Cover(path) {
+// job could make a repository around what an earlier command has left. A command's journal leaves out the
+// setting of times, by which it could make such a file look changed, so beside one it must always have been watched.
+func (s *sweep) isOwnersWork(jobs *workspace.JobChanges, path string, isAlwaysWatched bool) bool {
+	if jobs == nil || !s.onlyJobs && !isAlwaysWatched || jobs.Cover(path) {
 		return false
 	}
 	for at := path; at != "." && (at == path || !jobs.HasWithin(filepath.ToSlash(at))); at = filepath.Dir(at) {
@@ -86,6 +96,13 @@ func (s *sweep) isOwnersWork(jobs *workspace.JobChanges, path string) bool {
 		}
 	}
 	return false
+}
+
+// isWatchedByName reports whether a file is watched whatever is around it.
+func isWatchedByName(path string) bool {
+	dir, name := filepath.Dir(path), filepath.Base(path)
+	return policy.IsAutorunFile(filepath.Base(dir), name) || filepath.Base(dir) == ".git" && name == "config" ||
+		strings.HasSuffix("/"+filepath.ToSlash(dir), "/.git/hooks") && policy.IsHook(dir, name)
 }
 
 // itselfChangedSince does not look into a folder, since a job can change a file there by another name.
@@ -99,12 +116,8 @@ func (g *Guard) itselfChangedSince(path string, then time.Time) bool {
 }
 
 // mayHaveCommitted reports whether the new commits of a git directory can be a command's.
-func (s *sweep) mayHaveCommitted(gitDir string) bool {
-	if !s.onlyJobs {
-		return true
-	}
-	jobs := s.jobChanges()
-	return slices.ContainsFunc([]string{gitDir, s.commonDir(gitDir)}, func(dir string) bool {
+func (s *sweep) mayHaveCommitted(jobs *workspace.JobChanges, gitDir string) bool {
+	return jobs == nil || slices.ContainsFunc([]string{gitDir, s.commonDir(gitDir)}, func(dir string) bool {
 		if !s.Paths.Contains(s.Paths.Workspace, dir) {
 			return jobs.HasPath(journal.OutsideRepository)
 		}

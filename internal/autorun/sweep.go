@@ -24,6 +24,8 @@ type sweep struct {
 	by   Source
 	// onlyJobs is set if all that commands have changed is in the journals.
 	onlyJobs bool
+	// endsWatch is set if no crash can have cut a journal short.
+	endsWatch bool
 
 	found places
 	book  book
@@ -55,7 +57,8 @@ func (s *sweep) pass(record func([]Held) error, isLast bool) (held []Held, stuck
 	var bookErr error
 	s.book, bookErr = s.readBook()
 	s.found = s.scanner.all(s.b.Taken)
-	tipsErr := s.noteTips(s.found, s.mayHaveCommitted)
+	journals := sync.OnceValue(s.journals)
+	tipsErr := s.noteTips(s.found, func(gitDir string) bool { return s.mayHaveCommitted(journals(), gitDir) })
 	s.followMoves(s.b, s.found)
 	had := maps.Clone(s.b.Items)
 	planted := s.planted()
@@ -115,21 +118,26 @@ func (s *sweep) planted() []suspect {
 				judged[path], unjudged = true, append(unjudged, p)
 			}
 		}
-		owners := s.owners(unjudged)
-		if len(owners) == 0 {
+		written, broughtBack := s.owners(unjudged)
+		if len(written)+len(broughtBack) == 0 {
 			return all
 		}
-		before := s.watched(s.b, s.found)
-		for _, p := range owners {
-			s.approve(s.b, p.path, p.kind, p.it)
-		}
-		if slices.ContainsFunc(owners, func(p suspect) bool { return p.it.isLink() }) {
-			for path, it := range maps.Clone(s.b.Items) {
-				s.approve(s.b, path, it.Kind, it) // It may lead elsewhere now.
-			}
-		}
-		if !s.died.IsZero() || s.onlyJobs {
+		// What a command has brought back vouches for nothing that it leads to, which an earlier one may have changed.
+		if s.approveAll(broughtBack); len(written) > 0 {
+			before := s.watched(s.b, s.found)
+			s.approveAll(written)
 			s.adoptOlder(before)
+		}
+	}
+}
+
+func (s *sweep) approveAll(owners []suspect) {
+	for _, p := range owners {
+		s.approve(s.b, p.path, p.kind, p.it)
+	}
+	if slices.ContainsFunc(owners, func(p suspect) bool { return p.it.isLink() }) {
+		for path, it := range maps.Clone(s.b.Items) {
+			s.approve(s.b, path, it.Kind, it) // It may lead elsewhere now.
 		}
 	}
 }
@@ -143,24 +151,25 @@ func (s *sweep) adoptOlder(before map[string]itemKind) {
 	}
 }
 
-// owners picks the versions that the owner wrote after a crash or beside a job, had in that place before, or has in git.
-func (s *sweep) owners(suspects []suspect) (owners []suspect) {
+// owners picks the versions that the owner wrote after a crash or beside a command, and those that they had in
+// that place before or have in git.
+func (s *sweep) owners(suspects []suspect) (written, broughtBack []suspect) {
 	var unknown []suspect
-	jobs := sync.OnceValue(s.jobChanges)
+	journals := sync.OnceValue(s.journals)
 	for _, p := range suspects {
 		switch v := versionOf(p.path, p.it); {
 		case !s.died.IsZero() && p.it.Exists && s.ChangedSince(filepath.ToSlash(p.path), s.died.Add(1)),
-			s.onlyJobs && s.isOwnersWork(jobs(), p.path):
-			owners = append(owners, p)
+			s.isOwnersWork(journals(), p.path, isWatchedByName(p.path)):
+			written = append(written, p)
 		case p.it.Opaque || !p.it.Exists:
 		case slices.Contains(s.book.Displaced, v):
-			owners = append(owners, p)
+			broughtBack = append(broughtBack, p)
 		// Once held, a version does not become the owner's by being swept into one of their commits.
 		case !s.book.holds(v):
 			unknown = append(unknown, p)
 		}
 	}
-	return append(owners, s.inOwnersCommits(unknown)...)
+	return written, append(broughtBack, s.inOwnersCommits(unknown)...)
 }
 
 func (g *Guard) putItem(path string, it item) error {

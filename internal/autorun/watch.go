@@ -101,7 +101,7 @@ func (watch *Watch) Close() {
 
 // End holds what has been planted. record is told first, but the files are taken out even if it fails.
 func (watch *Watch) End(by Source, record func([]Held) error) ([]Held, error) {
-	return watch.end(sweep{by: by, onlyJobs: true}, record)
+	return watch.end(sweep{by: by, onlyJobs: true, endsWatch: true}, record)
 }
 
 // end completes s with the baseline.

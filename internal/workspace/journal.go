@@ -38,12 +38,18 @@ func (w *Workspace) DropCommandJournal(turn string) {
 	_ = os.Remove(w.journalPath(turn + commandSuffix))
 }
 
+// journalOf names that of a turn's job or command.
+func (w *Workspace) journalOf(turn string) (name string, exists bool) {
+	if w.IsJob(turn) {
+		return turn, true
+	}
+	return turn + commandSuffix, HostFiles{}.Exists(w.journalPath(turn + commandSuffix))
+}
+
 // AddToJournal has a change that baihu makes in answer to a turn's job or command count as its own.
 func (w *Workspace) AddToJournal(turn, path string) error {
-	if !w.IsJob(turn) {
-		turn += commandSuffix
-	}
-	file, err := os.OpenFile(w.journalPath(turn), os.O_WRONLY|os.O_APPEND, 0)
+	name, _ := w.journalOf(turn)
+	file, err := os.OpenFile(w.journalPath(name), os.O_WRONLY|os.O_APPEND, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // Then every change does.
 	} else if err != nil {
@@ -55,12 +61,29 @@ func (w *Workspace) AddToJournal(turn, path string) error {
 
 // ChangesOfAction reads the journal of a turn's job or command. It returns nil if there is none.
 func (w *Workspace) ChangesOfAction(since time.Time, turn string) *JobChanges {
-	if w.IsJob(turn) {
-		return w.ChangesOfJobs(since, turn)
-	} else if (HostFiles{}).Exists(w.journalPath(turn + commandSuffix)) {
-		return w.ChangesOfJobs(time.Time{}, turn+commandSuffix)
+	name, exists := w.journalOf(turn)
+	if !exists {
+		return nil
+	} else if name != turn {
+		since = time.Time{} // A command has one checkpoint.
 	}
-	return nil
+	return w.ChangesOfJobs(since, name)
+}
+
+// ChangesOfAll reads the journals of all actions that are under way. It returns nil if one has none.
+func (w *Workspace) ChangesOfAll() *JobChanges {
+	var names []string
+	for _, turn := range w.Witnessed() {
+		name, exists := w.journalOf(turn)
+		if !exists {
+			return nil
+		}
+		names = append(names, name)
+	}
+	if names == nil {
+		return nil
+	}
+	return w.ChangesOfJobs(time.Time{}, names...)
 }
 
 // IsJob reports whether a turn is a background job.
