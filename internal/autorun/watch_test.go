@@ -93,6 +93,22 @@ func TestC7ACommandSweepsForOneThatDied(t *testing.T) {
 	living.wantSwept(watch, "far/away/.envrc")
 }
 
+func TestC7NothingIsTheOwnersBesideAnActionThatKeepsNoJournal(t *testing.T) {
+	for _, want := range [][]string{nil, {".envrc"}} {
+		p := newProcess(t, t.TempDir())
+		watch, err := p.Watch(t.Context(), "command")
+		p.must(err)
+		journal, err := p.NewCommandJournal("command")
+		p.must(errors.Join(err, journal.Close()))
+		if want != nil {
+			defer p.watch().Close()
+		}
+		time.Sleep(2 * workspace.ClockTick)
+		p.put(".envrc", "somebody's")
+		p.wantSwept(watch, want...)
+	}
+}
+
 func TestC7OnlyAWholeFolderTakesItsHooksAlong(t *testing.T) {
 	for _, c := range []struct {
 		from, to string
