@@ -81,6 +81,18 @@ func TestC8WithNoSandboxEachCommandNeedsApproval(t *testing.T) {
 	})
 }
 
+func TestC7R2WithNoSandboxEveryChangeCountsAsTheCommands(t *testing.T) {
+	b := newBox(t, machine{UID: os.Geteuid(), NoNamespaces: true, NoLandlock: true})
+	b.Write("plant.sh", "sleep .05; echo planted >.envrc; echo made >made")
+	p := b.Terminal("exec", "sh plant.sh")
+	answer(p, "o")
+	p.Expect("+planted")
+	answer(p, "n")
+	p.Wait()
+	b.wantFiles(".envrc", "", "made", "made")
+	b.Run("undo").Want(0, "1 path(s) restored: made.")
+}
+
 func TestC8AFailingProofLeavesTheTierUnused(t *testing.T) {
 	for name, c := range map[string]struct {
 		tier  string

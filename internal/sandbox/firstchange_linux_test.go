@@ -2,11 +2,14 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"baihu/internal/journal"
 	"baihu/internal/policy"
 	"baihu/internal/testenv"
 )
@@ -62,5 +65,26 @@ func TestR2AJobWithoutACheckpointAsksBeforeItChangesTheWorkspace(t *testing.T) {
 			t.Errorf("%s: writing asked: %t, and printed %q", tier, asked, output)
 		}
 		witness.Close()
+	}
+}
+
+func TestR2AJournalThatCannotBeKeptNamesEverything(t *testing.T) {
+	for _, c := range []struct{ supervised, interruptible, lasting, kept bool }{
+		{supervised: true, kept: true},
+		{lasting: true},
+		{supervised: true, interruptible: true},
+		{supervised: true, interruptible: true, lasting: true, kept: true},
+	} {
+		file, err := os.Create(filepath.Join(t.TempDir(), "journal"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		job := Job{Journal: file, lasting: c.lasting}
+		err = errors.Join((&helper{supervised: c.supervised, interruptible: c.interruptible}).checkJournal(&job), file.Close())
+		content, _ := os.ReadFile(file.Name())
+		var changes journal.Changes
+		if changes.Add(content, time.Now()); err != nil || (job.Journal != nil) != c.kept || changes.HasPath("any/file") == c.kept {
+			t.Errorf("%+v: the journal holds %q (%v)", c, content, err)
+		}
 	}
 }
