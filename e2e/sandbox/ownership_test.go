@@ -168,8 +168,7 @@ func TestC7LeavesWhatTheOwnerDoesWhileACommandRuns(t *testing.T) {
 		c := b.bashChat()
 		c.begin(shell(awaits + "mkdir sub; touch started; await go; echo planted >sub/.envrc"))
 		harness.Eventually(t, "the command runs", func() bool { return b.exists("started") })
-		b.own("sleep .05; echo mine | tee AGENTS.md .envrc .git/hooks/pre-commit >.git/hooks/pre-push; git config core.pager less; " +
-			"git commit -qam mine; touch go")
+		b.own("sleep .05; echo mine | tee AGENTS.md .envrc .git/hooks/pre-commit >.git/hooks/pre-push; git config core.pager less; touch go")
 		c.Expect("sub/.envrc")
 		answer(c.Process, "n")
 		c.finish()
@@ -177,8 +176,7 @@ func TestC7LeavesWhatTheOwnerDoesWhileACommandRuns(t *testing.T) {
 		if held := b.Run("held", "list").Stdout; strings.Contains(held, ".git") || strings.Contains(held, "AGENTS") {
 			t.Errorf("the owner's work is held:\n%s", held)
 		}
-		harness.WantText(t, b.own("git config core.pager; git checkout -q feat"), "less")
-		b.wantQuiet(b.exec("git checkout -q main")) // The commit is the owner's too.
+		harness.WantText(t, b.own("git config core.pager"), "less")
 	})
 }
 

@@ -62,6 +62,10 @@ type baseline struct {
 	// OnlyJobs is set if the model has changed nothing since CommandsEnded but through the jobs that are still running.
 	OnlyJobs      bool      `json:"only_jobs,omitempty"`
 	CommandsEnded time.Time `json:"commands_ended,omitzero"`
+	// Unaccounted is set from when the journal of a turn that died is dropped until the next sweep.
+	Unaccounted bool `json:"unaccounted,omitempty"`
+	// Reach is the folders in which the commands can commit, by their real paths.
+	Reach byPath[bool] `json:"reach,omitempty"`
 }
 
 // byPath is a map whose keys survive JSON even if they are not UTF-8.

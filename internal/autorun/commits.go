@@ -2,6 +2,7 @@ package autorun
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -91,7 +92,7 @@ func (g *Guard) noteTips(found places, byCommand func(gitDir string) bool) error
 		}
 		if fresh = slices.DeleteFunc(fresh, func(name string) bool { return known[name] }); err == nil && len(fresh) > 0 {
 			mark := ownersMark
-			if byCommand(dir) {
+			if byCommand(dir) || g.isInReachOfOthers(g.commonDir(dir)) {
 				mark = commandsMark
 			}
 			err = appendLines(path, "\n"+strings.Join(fresh, " "+mark+"\n")+" "+mark+"\n")
@@ -101,6 +102,18 @@ func (g *Guard) noteTips(found places, byCommand func(gitDir string) bool) error
 		}
 	}
 	return nil
+}
+
+// isInReachOfOthers reports whether a command of another workspace, which may lie around this one, in it or in another
+// work tree, can have changed a repository since its last sweep.
+func (g *Guard) isInReachOfOthers(commonDir string) bool {
+	states, _ := os.ReadDir(filepath.Dir(g.StateDir))
+	return slices.ContainsFunc(states, func(state fs.DirEntry) bool {
+		var other struct{ Reach byPath[bool] }
+		data, err := os.ReadFile(filepath.Join(filepath.Dir(g.StateDir), state.Name(), baselineFile))
+		return err == nil && state.Name() != filepath.Base(g.StateDir) && json.Unmarshal(data, &other) == nil &&
+			slices.ContainsFunc(slices.Collect(maps.Keys(other.Reach)), func(dir string) bool { return g.Paths.Contains(dir, commonDir) })
+	})
 }
 
 func (g *Guard) withRepository(gitDir string, use func(gitrepo.Repository)) {

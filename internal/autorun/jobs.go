@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"baihu/internal/gitrepo"
 	"baihu/internal/journal"
 	"baihu/internal/policy"
 	"baihu/internal/workspace"
@@ -52,6 +53,9 @@ func (g *Guard) Forget(dead []string) error {
 		for _, turn := range dead {
 			g.DropWitness(turn)
 		}
+		if b != nil {
+			b.Unaccounted = true
+		}
 		return b.afterModelsChange(), nil
 	})
 }
@@ -77,7 +81,7 @@ func (s *sweep) journals() *workspace.JobChanges {
 	switch {
 	case s.onlyJobs:
 		return s.ChangesOfJobs(time.Time{}, s.Witnessed()...)
-	case s.endsWatch:
+	case s.endsWatch && !s.b.Unaccounted:
 		return s.ChangesOfAll()
 	}
 	return nil
@@ -115,12 +119,19 @@ func (g *Guard) itselfChangedSince(path string, then time.Time) bool {
 	return !changed.Before(then)
 }
 
-// mayHaveCommitted reports whether the new commits of a git directory can be a command's.
-func (s *sweep) mayHaveCommitted(jobs *workspace.JobChanges, gitDir string) bool {
-	return jobs == nil || slices.ContainsFunc([]string{gitDir, s.commonDir(gitDir)}, func(dir string) bool {
-		if !s.Paths.Contains(s.Paths.Workspace, dir) {
-			return jobs.HasPath(journal.OutsideRepository)
-		}
-		return jobs.HasWithin(filepath.ToSlash(s.Paths.Display(dir)))
+// jobsMayHaveCommitted reports whether the new commits of a git directory can be a job's.
+func (s *sweep) jobsMayHaveCommitted(jobs *workspace.JobChanges, gitDir string) bool {
+	common := s.commonDir(gitDir)
+	if !s.Paths.Contains(s.Paths.Workspace, common) {
+		return jobs.HasPath(journal.OutsideRepository)
+	}
+	// Git links a work tree in this way alone. Any other may lead through what a job has changed.
+	if pointer := filepath.Join(gitDir, "commondir"); common != gitDir && pointerTarget(pointer, s.readItem(pointer)) != "../.." {
+		return true
+	}
+	isTouched := jobs.HasWithin(filepath.ToSlash(s.Paths.Display(common)))
+	s.withRepository(gitDir, func(r gitrepo.Repository) { // One may have another name outside the git directory.
+		isTouched = isTouched || slices.ContainsFunc(r.TipFiles(), func(name string) bool { return jobs.Cover(s.Paths.Display(filepath.Join(gitDir, name))) })
 	})
+	return isTouched
 }

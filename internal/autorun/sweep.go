@@ -47,6 +47,7 @@ func (s *sweep) run(record func([]Held) error) (held []Held, err error) {
 		held = slices.DeleteFunc(held, func(h Held) bool { return slices.ContainsFunc(more, func(m Held) bool { return m.ID == h.ID }) })
 		held, err = append(held, more...), errors.Join(err, passErr)
 		if stuck == nil || passes == maxPasses {
+			s.b.Unaccounted = false // After an error the baseline is not stored.
 			return held, errors.Join(err, stuck)
 		}
 	}
@@ -57,8 +58,8 @@ func (s *sweep) pass(record func([]Held) error, isLast bool) (held []Held, stuck
 	var bookErr error
 	s.book, bookErr = s.readBook()
 	s.found = s.scanner.all(s.b.Taken)
-	journals := sync.OnceValue(s.journals)
-	tipsErr := s.noteTips(s.found, func(gitDir string) bool { return s.mayHaveCommitted(journals(), gitDir) })
+	jobs := sync.OnceValue(s.journals)
+	tipsErr := s.noteTips(s.found, func(gitDir string) bool { return !s.onlyJobs || s.jobsMayHaveCommitted(jobs(), gitDir) })
 	s.followMoves(s.b, s.found)
 	had := maps.Clone(s.b.Items)
 	planted := s.planted()
@@ -159,7 +160,7 @@ func (s *sweep) owners(suspects []suspect) (written, broughtBack []suspect) {
 	for _, p := range suspects {
 		switch v := versionOf(p.path, p.it); {
 		case !s.died.IsZero() && p.it.Exists && s.ChangedSince(filepath.ToSlash(p.path), s.died.Add(1)),
-			s.isOwnersWork(journals(), p.path, isWatchedByName(p.path)):
+			s.isOwnersWork(journals(), p.path, isWatchedByName(p.path) && !p.it.isLink()):
 			written = append(written, p)
 		case p.it.Opaque || !p.it.Exists:
 		case slices.Contains(s.book.Displaced, v):

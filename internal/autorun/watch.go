@@ -81,6 +81,9 @@ func (g *Guard) watch(ctx context.Context, turn string, isJob bool) (*Watch, err
 		found := g.scanner.all(started)
 		b = g.takeBaseline(found, started)
 		b.Instructions, b.OnlyJobs, b.CommandsEnded = g.readInstructions(), isJob, time.Now()
+		if b.Reach = (byPath[bool]{g.Paths.Workspace: true}); g.outside().CommonDir != "" {
+			b.Reach[g.outside().CommonDir] = true
+		}
 		g.noteFolders(b)
 		return b, errors.Join(g.noteTips(found, func(string) bool { return false }), g.keepOutOfCommits())
 	})

@@ -36,13 +36,12 @@ func (s *session) agentCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		chats := !command.Flags().Changed("message") && s.input.Interactive() && !*asJSON
-		ctx, release := s.getReady(command.Context(), !chats)
-		defer release()
+		s.getReady()
 		switch {
 		case *resume:
 			*conversation, err = s.latestConversation()
 		case chats && *conversation == "" && !command.HasParent():
-			err = s.offerRepository(ctx)
+			err = s.offerRepository(command.Context())
 		case *conversation == "":
 			err = s.followChatIfTyped()
 		}
@@ -59,35 +58,24 @@ func (s *session) agentCommand() *cobra.Command {
 			}
 		}
 		if chats {
-			return s.chat(ctx, name)
+			return s.chat(command.Context(), name)
 		}
-		view := s.newTurnView(s.out.IsTerminal() && !*asJSON)
-		answer, err := s.sendOnce(ctx, agent.Input{Conversation: name, Typed: *message}, view)
-		release()
-		defer s.tellOfJobsThatEnd()
-		if *asJSON {
-			return errors.Join(err, unprinted(s.printAnswer(name, answer, err)))
-		}
-		return errors.Join(err, unprinted(view.finish()))
+		return s.answerOnce(command.Context(), agent.Input{Conversation: name, Typed: *message}, *asJSON)
 	}
 	return command
 }
 
 // getReady opens the database, which takes longest, and meanwhile does what else a first turn needs. What fails is
-// tried again, and reported, where it is used.
-func (s *session) getReady(ctx context.Context, catchesStops bool) (_ context.Context, release func()) {
-	release = func() {}
-	ready := make(chan struct{})
+// reported where it is used.
+func (s *session) getReady() {
+	configured := make(chan struct{})
 	go func() {
-		if _, _ = s.loadConfig(); catchesStops {
-			ctx, release = stoppable(ctx, anyStop...)
-		}
-		close(ready)
+		_, _ = s.loadConfig()
+		close(configured)
+		app.PrepareTools()
 	}()
-	_, _ = s.openStore()
-	<-ready
-	go app.PrepareTools()
-	return ctx, release
+	_, s.storeErr = s.openStore()
+	<-configured
 }
 
 // optionsFor returns the options under which a conversation goes on: in its own workspace, unless --workspace moves it.
@@ -154,35 +142,42 @@ type jsonAnswer struct {
 	Notices      []string       `json:"notices,omitempty"`
 }
 
-func (s *session) printAnswer(conversation string, answer agent.Answer, failure error) error {
-	result := jsonAnswer{
-		Response: answer.Text, Conversation: conversation, Provider: answer.Provider, Model: answer.Model,
-		Steps: answer.Steps, Usage: answer.Spending, Notices: answer.Notices,
+func (s *session) answerOnce(ctx context.Context, in agent.Input, asJSON bool) error {
+	view := s.newTurnView(s.out.IsTerminal() && !asJSON)
+	answer, err := s.sendOnce(ctx, in, view)
+	defer s.tellOfJobsThatEnd()
+	var printErr error
+	if asJSON {
+		result := jsonAnswer{
+			Response: answer.Text, Conversation: in.Conversation, Provider: answer.Provider, Model: answer.Model,
+			Steps: answer.Steps, Usage: answer.Spending, Notices: answer.Notices,
+		}
+		if err != nil {
+			result.Error = s.redactor.Redact(err.Error())
+		}
+		printErr = printJSON(result)
+	} else {
+		printErr = view.finish()
 	}
-	if failure != nil {
-		result.Error = s.redactor.Redact(failure.Error())
+	if printErr != nil {
+		printErr = fmt.Errorf("the answer could not be printed: %w", printErr)
 	}
-	return printJSON(result)
-}
-
-func unprinted(err error) error {
-	if err != nil {
-		return fmt.Errorf("the answer could not be printed: %w", err)
-	}
-	return nil
+	return errors.Join(err, printErr)
 }
 
 func (s *session) sendOnce(ctx context.Context, in agent.Input, view *turnView) (agent.Answer, error) {
 	model, err := s.openModel(ctx)
 	if err != nil {
-		return agent.Answer{}, cmp.Or(context.Cause(ctx), err)
+		return agent.Answer{}, err
 	}
-	if in.Attached, err = s.readPipedUnlessStopped(ctx); err != nil {
+	if in.Attached, err = s.readPiped(); err != nil {
 		return agent.Answer{}, err
 	}
 	if strings.TrimSpace(in.Typed) == "" && strings.TrimSpace(in.Attached) == "" {
 		return agent.Answer{}, exitError{exitUsage, hint.With(errors.New("there is no message"), "give one with -m or through a pipe, or run baihu in a terminal")}
 	}
+	ctx, release := stoppable(ctx, anyStop...)
+	defer release()
 	return s.send(ctx, model, in, view)
 }
 

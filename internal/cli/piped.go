@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -42,23 +41,6 @@ func (s *session) readPiped() (string, error) {
 			"convert it first, as with: iconv -f UTF-16LE -t UTF-8")
 	}
 	return string(text), nil
-}
-
-// readPipedUnlessStopped is for a command that has taken the signals over. A pipe may never end.
-func (s *session) readPipedUnlessStopped(ctx context.Context) (string, error) {
-	var text string
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		text, err = s.readPiped()
-		read <- err
-	}()
-	select {
-	case err := <-read:
-		return text, err
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
 }
 
 func notUTF8(what string) error {

@@ -33,6 +33,8 @@ type session struct {
 	config   *config.Config
 	redactor *secret.Redactor
 	store    *store.Store
+	// storeErr keeps a locked database from being waited for twice.
+	storeErr error
 	app      *app.App
 	leases   *lease.Pool
 }
@@ -87,8 +89,8 @@ func (s *session) editConfig(changes ...config.Change) error {
 }
 
 func (s *session) openStore() (*store.Store, error) {
-	if s.store != nil {
-		return s.store, nil
+	if s.store != nil || s.storeErr != nil {
+		return s.store, s.storeErr
 	}
 	home, err := config.HomeDir(os.Getenv)
 	if err == nil {

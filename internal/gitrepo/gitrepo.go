@@ -48,19 +48,28 @@ func (r Repository) read(name string) []byte {
 	return content[:n]
 }
 
+// TipFiles lists the files that [Repository.Tips] goes by. Some may not exist.
+func (r Repository) TipFiles() []string {
+	names := []string{"HEAD", "FETCH_HEAD", "packed-refs"}
+	for _, dir := range []string{"refs", "reftable"} {
+		_ = fs.WalkDir(r.Dir.FS(), dir, func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				names = append(names, name)
+			}
+			return nil
+		})
+	}
+	return names
+}
+
 // Tips returns the names of the objects that the repository's branches, tags and heads point to, sorted.
 func (r Repository) Tips(ctx context.Context) []string {
 	var listed strings.Builder
-	add := func(name string) { listed.Write(append(r.read(name), '\n')) }
-	for _, name := range []string{"HEAD", "FETCH_HEAD", "packed-refs"} {
-		add(name)
-	}
-	_ = fs.WalkDir(r.Dir.FS(), "refs", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			add(name)
+	for _, name := range r.TipFiles() {
+		if !strings.HasPrefix(name, "reftable/") {
+			listed.Write(append(r.read(name), '\n'))
 		}
-		return nil
-	})
+	}
 	if _, err := r.Dir.Lstat("reftable"); err == nil {
 		_ = r.git(ctx, nil, &listed, "show-ref", "--head") // It fails if there are none.
 	}

@@ -83,6 +83,12 @@ func (s *supervisor) withPlaces(n *notification, act func(first, last *place) er
 				return err
 			}
 		}
+		// These have ways of their own there.
+		if (n.call == unix.SYS_RENAMEAT2 || n.call == unix.SYS_LINKAT || n.call == unix.SYS_UNLINKAT) && s.inRepository(places[i]) {
+			if err := s.note(places[i], false); err != nil {
+				return err
+			}
+		}
 	}
 	return act(places[0], places[len(places)-1])
 }

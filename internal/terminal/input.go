@@ -127,7 +127,7 @@ func (in *Input) Choose(ctx context.Context, question string, actions []string, 
 				choice = typed
 				return "", nil
 			}
-			if in.listener != nil && len(strings.Fields(answer)) > 1 { // One word is rather a slip.
+			if in.listener != nil && !strings.HasPrefix(answer, "/") && len(strings.Fields(answer)) > 1 { // One word is rather a slip.
 				in.listener.Line(answer)
 				return "", errMessageInstead
 			}
