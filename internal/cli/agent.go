@@ -176,8 +176,10 @@ func (s *session) sendOnce(ctx context.Context, in agent.Input, view *turnView) 
 	if strings.TrimSpace(in.Typed) == "" && strings.TrimSpace(in.Attached) == "" {
 		return agent.Answer{}, exitError{exitUsage, hint.With(errors.New("there is no message"), "give one with -m or through a pipe, or run baihu in a terminal")}
 	}
-	ctx, release := stoppable(ctx, anyStop...)
+	ctx, catch, release := stoppableSoon(ctx, anyStop...)
 	defer release()
+	go catch()
+	in.Stored = func(store.Message) { catch() } // Until then a signal leaves nothing to finish.
 	return s.send(ctx, model, in, view)
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"sync"
 	"syscall"
 	"text/tabwriter"
 	"unicode"
@@ -125,9 +126,16 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 
 // stoppable returns a context that Ctrl-C and requests to terminate end, with errStopped as the cause.
 func stoppable(parent context.Context, signals ...os.Signal) (_ context.Context, release func()) {
+	ctx, catch, release := stoppableSoon(parent, signals...)
+	catch()
+	return ctx, release
+}
+
+// stoppableSoon is [stoppable] once catch has returned, which takes a moment the first time.
+func stoppableSoon(parent context.Context, signals ...os.Signal) (_ context.Context, catch, release func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	received := make(chan os.Signal, 1)
-	signal.Notify(received, signals...)
+	catch = sync.OnceFunc(func() { signal.Notify(received, signals...) })
 	go func() {
 		select {
 		case <-received:
@@ -135,7 +143,7 @@ func stoppable(parent context.Context, signals ...os.Signal) (_ context.Context,
 		case <-ctx.Done():
 		}
 	}()
-	return ctx, func() { signal.Stop(received); cancel(nil) }
+	return ctx, catch, func() { catch(); signal.Stop(received); cancel(nil) }
 }
 
 // anyStop is the signals after which a turn must still finish its sweep and store its results.
