@@ -3,6 +3,7 @@ package sandbox
 import (
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync"
 	"time"
 )
@@ -12,14 +13,12 @@ import (
 func collectOnlyUnder(lock sync.Locker) {
 	const slack = 2 << 20
 	debug.SetGCPercent(-1)
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	go func() {
-		// Not runtime/metrics, whose tables every start of baihu would have to build.
-		var now, collected runtime.MemStats
 		for range time.Tick(2 * watchInterval) {
 			lock.Lock()
-			if runtime.ReadMemStats(&now); now.HeapAlloc > 2*collected.HeapAlloc+slack {
+			if metrics.Read(heap); heap[0].Value.Uint64() > 2*heap[1].Value.Uint64()+slack {
 				runtime.GC()
-				runtime.ReadMemStats(&collected)
 			}
 			lock.Unlock()
 		}

@@ -42,10 +42,16 @@ func (s *supervisor) changeAttributes(n *notification) error {
 		return unix.EPERM
 	case s.beforeChange(p) != nil:
 		return unix.EROFS
-	case s.note(p, false) != nil:
+	case s.note(p, n.locksFolder(p, values[0])) != nil:
 		return unix.ENOSPC
 	}
 	return n.setAttributes(p, values)
+}
+
+// locksFolder reports whether a call could hide what is in a folder from a sweep, which makes all of that the job's.
+func (n *notification) locksFolder(p *place, mode uint64) bool {
+	const readAndEnter = 0o500
+	return p.is(unix.S_IFDIR) && mode&readAndEnter != readAndEnter && (n.call == unix.SYS_FCHMOD || n.call == unix.SYS_FCHMODAT || n.call == unix.SYS_FCHMODAT2)
 }
 
 func (n *notification) setAttributes(p *place, values []uint64) error {

@@ -72,6 +72,16 @@ func TestC7WhatAKilledCommandLeftIsNotTheOwnersBesideAnother(t *testing.T) {
 	}
 }
 
+// While it is locked, another command's sweep may miss what that command has planted there.
+func TestC7NothingInAFolderThatACommandHasLockedIsTheOwners(t *testing.T) {
+	b := newBashBox(t)
+	b.own("mkdir locked open")
+	command := b.running("one", "chmod 0 locked; chmod 755 locked open")
+	b.own("sleep .05; echo text | tee locked/.envrc >open/.envrc; touch go")
+	command.Wait()
+	b.wantFiles("locked/.envrc", "", "open/.envrc", "text")
+}
+
 func TestC7ACommitFromANestedWorkspaceIsNotTheOwners(t *testing.T) {
 	b := newBashBox(t)
 	b.own("mkdir in; cd in; " + firstCommit)
