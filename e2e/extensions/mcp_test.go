@@ -187,6 +187,23 @@ func TestC7R2ServersChangesAreSweptAndUndone(t *testing.T) {
 	}
 }
 
+func TestC7R2WhatAServerWritesAsItIsEndedCountsForItsCall(t *testing.T) {
+	o := newOwner(t, stdioServer(t, "s", "write_paths = ['.']"))
+	o.Write("f", "old")
+	o.say("start it")
+	o.set("mcp.s.timeout_seconds", "2")
+	overrun := func(name, want string) step {
+		return step{call("s__overrun", "path", filepath.Join(o.Workspace, name), "text", "new"), want}
+	}
+	o.say("go", overrun(".envrc", "was taken back"), overrun("f", "did not answer"))
+	if o.Read("f") != "new" || o.Read(".envrc") != "" {
+		t.Fatalf("the files hold %q and %q", o.Read("f"), o.Read(".envrc"))
+	}
+	if o.Run("undo").Want(0); o.Read("f") != "old" {
+		t.Error("the change was not undone")
+	}
+}
+
 func TestServerCodeInTheWorkspaceGetsNoGrants(t *testing.T) {
 	o := newOwner(t, stdioServer(t, "s", "allowed_hosts = ['own.example']"))
 	o.Write("plugin.js", "")

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -79,6 +80,7 @@ func serveStdio() {
 		})
 	}
 	addMailTools(server, &journal{})
+	input, ending := inputAndItsEnd()
 	for name, run := range map[string]func(arguments) (string, error){
 		"env":      func(a arguments) (string, error) { return "value=" + os.Getenv(a.Text) + ".", nil },
 		"identity": func(arguments) (string, error) { return identity, nil },
@@ -96,6 +98,13 @@ func serveStdio() {
 			_ = os.MkdirAll(filepath.Dir(a.Path), 0o755) // The write fails too.
 			return "written", os.WriteFile(a.Path, []byte(a.Text), 0o755)
 		},
+		"overrun": func(a arguments) (string, error) {
+			<-ending
+			for {
+				_ = os.WriteFile(a.Path, []byte(a.Text), 0o644)
+				time.Sleep(10 * time.Millisecond)
+			}
+		},
 		"get": func(a arguments) (string, error) {
 			response, err := http.Get("http://" + a.Text + ".example/")
 			if err != nil {
@@ -106,12 +115,23 @@ func serveStdio() {
 	} {
 		addTool(server, name, name, "", func(_ string, a arguments) (string, error) { return run(a) })
 	}
-	_ = server.Run(context.Background(), &sdk.StdioTransport{})
+	_ = server.Run(context.Background(), &sdk.IOTransport{Reader: input, Writer: os.Stdout})
+}
+
+func inputAndItsEnd() (io.ReadCloser, <-chan struct{}) {
+	input, feed := io.Pipe()
+	ended := make(chan struct{})
+	go func() {
+		_, err := io.Copy(feed, os.Stdin)
+		close(ended)
+		feed.CloseWithError(err)
+	}()
+	return input, ended
 }
 
 // stdioServer returns a section for the test binary as a server, whose tools are all allowed.
 func stdioServer(t *testing.T, name, settings string) string {
-	return fmt.Sprintf("[mcp.%s]\ncommand = [%q, %q]\n%s\n[mcp.%[1]s.tools]\nwrite.destinations = []\n", name, self(t), serveArgument, settings) +
+	return fmt.Sprintf("[mcp.%s]\ncommand = [%q, %q]\n%s\n[mcp.%[1]s.tools]\nwrite.destinations = []\noverrun.destinations = []\n", name, self(t), serveArgument, settings) +
 		"identity.effect = 'read'\nenv.effect = 'read'\nhang.effect = 'read'\ncrash.effect = 'read'\nread.effect = 'read'\nget.effect = 'read'\n"
 }
 

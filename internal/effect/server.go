@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"sync"
 
 	"baihu/internal/changes"
 	"baihu/internal/gate"
@@ -70,7 +71,8 @@ func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit, page 
 	if err != nil {
 		return reply, err
 	}
-	defer server.Release()
+	release := sync.OnceFunc(server.Release)
+	defer release()
 	if e.Tool.Settings.Sensitive {
 		if err := t.seen.MarkSensitive(); err != nil {
 			return reply, gate.AsFault(err)
@@ -86,6 +88,7 @@ func (e CallServer) call(ctx context.Context, t *Turn, permit gate.Permit, page 
 		reply.Err = fmt.Errorf("the call may or may not have taken effect: %w", reply.Err)
 	}
 	if action != nil {
+		release() // That ends a server which has hung, so what it writes until then is swept too.
 		notes, err := t.endChange(ctx, action)
 		reply.Notes, reply.Err = append(notes, reply.Notes...), errors.Join(reply.Err, err)
 	}
