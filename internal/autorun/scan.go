@@ -201,12 +201,8 @@ func (s *scanner) unlock(dir string) {
 // withEntries returns the listing of a directory that now holds entries, which are in the order of their names.
 func (l *listing) withEntries(entries []fs.DirEntry) listing {
 	now := listing{name: l.name}
-	var objects, refs bool
 	for _, entry := range entries {
 		name := entry.Name()
-		objects = objects || strings.EqualFold(name, "objects")
-		refs = refs || strings.EqualFold(name, "refs")
-		now.isGitDir = now.isGitDir || strings.EqualFold(name, "commondir")
 		switch {
 		case entry.IsDir():
 			now.subdirs = append(now.subdirs, l.subdir(name))
@@ -215,6 +211,13 @@ func (l *listing) withEntries(entries []fs.DirEntry) listing {
 			now.autorun = append(now.autorun, name)
 		}
 	}
-	now.isGitDir = now.isGitDir || objects && refs || strings.EqualFold(l.name, ".git")
+	now.isGitDir = looksLikeGitDir(l.name, func(name string) bool {
+		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.EqualFold(entry.Name(), name) })
+	})
 	return now
+}
+
+// looksLikeGitDir goes by a folder's name and the names in it.
+func looksLikeGitDir(name string, has func(name string) bool) bool {
+	return has("objects") && has("refs") || has("commondir") || strings.EqualFold(name, ".git")
 }

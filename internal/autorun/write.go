@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"baihu/internal/policy"
@@ -69,8 +68,7 @@ func (g *Guard) NeedsWatch(resolved string) bool {
 
 // isGitDirNow goes by no [Places], since a job or another turn may have made the repository since.
 func (g *Guard) isGitDirNow(dir string) bool {
-	has := func(name string) bool { return workspace.HostFiles{}.Exists(g.Absolute(filepath.Join(dir, name))) }
-	return has("objects") && has("refs") || has("commondir") || strings.EqualFold(filepath.Base(dir), ".git")
+	return looksLikeGitDir(filepath.Base(dir), func(name string) bool { return workspace.HostFiles{}.Exists(g.Absolute(filepath.Join(dir, name))) })
 }
 
 // WriteUnasked makes a change that nobody was asked about. No command starts or ends meanwhile, so one that makes a
