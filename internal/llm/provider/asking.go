@@ -114,7 +114,7 @@ func failedWith(err error, kinds ...wire.Kind) bool {
 func (a *asking) persist(req llm.Request, r remedy, onText func(string)) error {
 	known := a.known.with(r.lessons)
 	route := a.routeFor(known)
-	req = a.scaled.fit(known.apply(req), route.host, len(r.Until) == 0)
+	req = a.scaled.fit(known.apply(req), route.host, known.pictureLimits(route.host), len(r.Until) == 0)
 	patience := longestWaitAhead
 	if a.last {
 		patience = longestWait

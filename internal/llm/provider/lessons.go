@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -25,6 +26,7 @@ const (
 	otherModel    = "model"
 	smallerWindow = "window"
 	noPictures    = "pictures"
+	fewerPictures = "fewer pictures"
 	tookPictures  = "took pictures"
 	noTools       = "tools"
 	noThoughts    = "thoughts"
@@ -47,9 +49,10 @@ const (
 type lessons struct {
 	// Until has the Unix time at which each lapses.
 	Until map[string]int64 `json:"until"`
-	// Model and Window go with otherModel and smallerWindow.
-	Model  string `json:"model,omitempty"`
-	Window int    `json:"window,omitempty"`
+	// Model, Window and Pictures go with otherModel, smallerWindow and fewerPictures.
+	Model    string `json:"model,omitempty"`
+	Window   int    `json:"window,omitempty"`
+	Pictures int    `json:"pictures,omitempty"`
 	// Untold are notices that wait for the owner.
 	Untold []string `json:"untold,omitzero"`
 }
@@ -58,16 +61,10 @@ func (l lessons) has(lesson string) bool { return l.Until[lesson] > time.Now().U
 
 // with returns both sets in one, less what has lapsed.
 func (l lessons) with(more lessons) lessons {
-	both := lessons{map[string]int64{}, l.Model, l.Window, l.Untold}
+	both := lessons{map[string]int64{}, cmp.Or(more.Model, l.Model), cmp.Or(more.Window, l.Window), cmp.Or(more.Pictures, l.Pictures), l.Untold}
 	maps.Copy(both.Until, l.Until)
 	maps.Copy(both.Until, more.Until)
 	maps.DeleteFunc(both.Until, func(lesson string, _ int64) bool { return !both.has(lesson) })
-	if more.Model != "" {
-		both.Model = more.Model
-	}
-	if more.Window != 0 {
-		both.Window = more.Window
-	}
 	if more.Untold != nil {
 		both.Untold = more.Untold
 	}
@@ -104,8 +101,9 @@ func (l lessons) apply(req llm.Request) llm.Request {
 		if i < kept {
 			req.Messages[i].Native = nil
 		}
+		m := req.Messages[i]
 		replacePictures(&req.Messages[i], func(image llm.Image) (llm.Image, string) {
-			if l.withholds(image) {
+			if l.withholds(m, image) {
 				return image, "this model cannot take it"
 			}
 			return image, ""
@@ -114,8 +112,22 @@ func (l lessons) apply(req llm.Request) llm.Request {
 	return req
 }
 
-func (l lessons) withholds(image llm.Image) bool {
-	return l.has(noPictures) || l.has(badPicture+fingerprint(image.Data))
+func (l lessons) withholds(m llm.Message, image llm.Image) bool {
+	return l.has(noPictures) || l.has(badPictureIn(m, image))
+}
+
+// badPictureIn holds for one message. The picture may only have been one too many, so it gets another chance in another.
+func badPictureIn(m llm.Message, image llm.Image) string {
+	return badPicture + fingerprint([]byte(m.CallID+m.Text+fingerprint(image.Data)))
+}
+
+// pictureLimits are a service's own, or the lower ones that it has named.
+func (l lessons) pictureLimits(host Preset) pictureLimits {
+	limits := host.pictureLimits()
+	if l.has(fewerPictures) {
+		limits.count = l.Pictures
+	}
+	return limits
 }
 
 // firstKeptThought returns the index from which messages keep their stored reasoning.

@@ -67,8 +67,8 @@ type scaledPicture struct {
 
 // fit brings a request's pictures within limits, keeping the newest. With tell, the owner hears
 // of any in the last message that had to go.
-func (s *scaledPictures) fit(req llm.Request, host Preset, tell bool) llm.Request {
-	limits, count, scans := host.pictureLimits(), 0, 0
+func (s *scaledPictures) fit(req llm.Request, host Preset, limits pictureLimits, tell bool) llm.Request {
+	count, scans := 0, 0
 	for _, m := range req.Messages {
 		for _, image := range m.Images {
 			if count++; image.MediaType == llm.PDF {
@@ -82,7 +82,7 @@ func (s *scaledPictures) fit(req llm.Request, host Preset, tell bool) llm.Reques
 	// There are only two sizes, so that one more picture seldom changes the cached prefix.
 	size := largestPicture
 	if count*size > limits.bytes {
-		size = limits.bytes / limits.count
+		size = min(size, limits.bytes/limits.count)
 	}
 	req.Messages = slices.Clone(req.Messages)
 	for i := range req.Messages {

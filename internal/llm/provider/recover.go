@@ -134,12 +134,7 @@ func (a *asking) shedToolsThatDoNotFit(err error) error {
 // loop makes enough room. Where that gives several sizes, the largest is the request's.
 func (a *asking) learnWindow(f *wire.Failure) {
 	const smallest, largest = 2048, 20 << 20
-	var sizes []int
-	for word := range strings.FieldsFuncSeq(f.Said, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' }) {
-		if size, _ := strconv.Atoi(word); smallest <= size && size <= largest {
-			sizes = append(sizes, size)
-		}
-	}
+	sizes := slices.DeleteFunc(numbersIn(f.Said), func(size int) bool { return size < smallest || size > largest })
 	slices.Sort(sizes)
 	if sizes = slices.Compact(sizes); len(sizes) == 0 {
 		return
@@ -151,4 +146,13 @@ func (a *asking) learnWindow(f *wire.Failure) {
 		r.Window = window
 		a.adopt(r)
 	}
+}
+
+func numbersIn(text string) (numbers []int) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' }) {
+		if number, err := strconv.Atoi(word); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
 }

@@ -164,6 +164,32 @@ func TestOnlyTheRejectedPicturesGo(t *testing.T) {
 	}
 }
 
+func TestALimitOnTheNumberOfPicturesIsLearned(t *testing.T) {
+	for _, words := range []string{"At most 3 image(s) may be provided in one request.", "Too many images: 5. This model supports up to 3 images"} {
+		r := restarts(t, modeltest.OpenAI, rejecting(words, func(r modeltest.Request) bool { return len(picturesOf(r)) > 3 }))
+		history := []llm.Message{showing(noise(1, 1), noise(2, 2), noise(3, 3), noise(4, 4)), said("Yes."), showing(noise(5, 5))}
+		r.recovers(conversation(history...), "takes 3 picture(s) at a time")
+		asked := len(r.server.Requests())
+		r.notices = nil
+		got := picturesOf(r.recovers(conversation(append(history, said("Yes."), showing(noise(6, 6)))...)))
+		if len(got) != 3 || !bytes.Equal(got[2].Data, noise(6, 6).Data) || len(r.server.Requests()) != asked+2 {
+			t.Errorf("%s: %d pictures were sent, in %d requests", words, len(got), len(r.server.Requests())-asked)
+		}
+	}
+}
+
+func TestAPictureThatWasOneTooManyCanBeShownAgain(t *testing.T) {
+	first, second := noise(2, 2), noise(3, 3)
+	r := restarts(t, modeltest.OpenAI, rejecting("Invalid API parameter", func(r modeltest.Request) bool { return len(picturesOf(r)) > 1 }))
+	history := []llm.Message{showing(first), said("Yes."), showing(second)}
+	r.recovers(conversation(history...), "1 picture")
+	again := llm.Message{Role: llm.User, Text: "the first once more", Images: []llm.Image{first}}
+	r.notices = nil
+	if got := picturesOf(r.recovers(conversation(append(history, said("Yes."), again)...), "1 picture")); len(got) != 1 || !bytes.Equal(got[0].Data, first.Data) {
+		t.Errorf("%d pictures were sent, want the one that was shown again", len(got))
+	}
+}
+
 func TestAModelThatHasSeenIsNotBlindedByOnePicture(t *testing.T) {
 	bad := noise(3, 3)
 	r := restarts(t, modeltest.OpenAI, rejecting("The image is no good", func(r modeltest.Request) bool {

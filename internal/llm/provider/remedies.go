@@ -104,7 +104,7 @@ func (s suspects) blamed() []remedy {
 		if !facts.Vision && !s.known.has(tookPictures) && f.Status != http.StatusRequestEntityTooLarge && !aboutThese {
 			all = s.lacks(noPictures, "cannot see pictures, so it gets a note in their place")
 		}
-		return some(append(s.somePictures(), all)...)
+		return some(slices.Concat([]remedy{s.fewerPictures()}, s.somePictures(), []remedy{all})...)
 	}
 	if blamesThoughts(f) {
 		return some(s.thoughts())
@@ -126,15 +126,28 @@ func blamesThoughts(f *wire.Failure) bool {
 func (s suspects) pictures(keep int) (r remedy) {
 	for _, m := range slices.Backward(s.req.Messages) {
 		for _, image := range slices.Backward(m.Images) {
-			if s.known.withholds(image) {
+			if s.known.withholds(m, image) {
 				continue
 			}
 			if keep--; keep < 0 {
-				r = r.and(learn(badPicture+fingerprint(image.Data), month))
+				r = r.and(learn(badPictureIn(m, image), month))
 			}
 		}
 	}
 	return s.telling(r, "would not take %d picture(s), so it gets a note in their place", len(r.Until))
+}
+
+// fewerPictures takes the limit from a complaint about their number.
+func (s suspects) fewerPictures() (r remedy) {
+	sent := min(len(s.pictures(0).Until), s.route.host.pictureLimits().count)
+	limits := slices.DeleteFunc(numbersIn(s.failure.Said), func(n int) bool { return n < 1 || n >= sent })
+	if len(limits) == 0 || !s.failure.Mentions("at most", "up to", "too many", "number of images") {
+		return r
+	}
+	limit := slices.Max(limits)
+	r = s.lacks(fewerPictures, fmt.Sprintf("takes %d picture(s) at a time, so it gets the newest", limit))
+	r.Pictures = limit
+	return r
 }
 
 // somePictures are the remedies that keep a picture: the newest, or else those that came before the last reply.
@@ -155,8 +168,8 @@ func (s suspects) somePictures() []remedy {
 func (s suspects) scans() (r remedy) {
 	for _, m := range s.req.Messages {
 		for _, image := range m.Images {
-			if image.MediaType == llm.PDF && !s.known.withholds(image) {
-				r = r.and(learn(badPicture+fingerprint(image.Data), month))
+			if image.MediaType == llm.PDF && !s.known.withholds(m, image) {
+				r = r.and(learn(badPictureIn(m, image), month))
 			}
 		}
 	}
