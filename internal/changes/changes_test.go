@@ -237,7 +237,7 @@ func TestR2AWriteAfterAFailedSweepIsUndone(t *testing.T) {
 		command, err := w.turn.Command(t.Context())
 		w.must(err)
 		_, err = command.Journal()
-		w.must(err)
+		w.must(errors.Join(err, w.Guard.AddToJournal(w.turn.source.Turn, ".envrc")))
 		w.put(".envrc", "planted")
 		if _, err = command.End(); err == nil {
 			r.Fatal("the sweep did not fail")
