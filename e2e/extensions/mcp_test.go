@@ -172,35 +172,26 @@ func testServerGrants(t *testing.T, tier string) {
 	o.say("go", at("read", "shown/f", "leads out of the workspace"))
 }
 
+// overrun writes only once its call has been given up, while the server is being ended.
 func TestC7R2ServersChangesAreSweptAndUndone(t *testing.T) {
-	o := newOwner(t, stdioServer(t, "s", "write_paths = ['.']"))
-	o.Write("f", "old")
-	write := func(name, want string) step {
-		return step{call("s__write", "path", filepath.Join(o.Workspace, name), "text", "new"), want}
-	}
-	o.say("go", write("f", "written"), write(".envrc", "was taken back"))
-	if o.Read("f") != "new" || o.Read(".envrc") != "" {
-		t.Fatalf("the files hold %q and %q", o.Read("f"), o.Read(".envrc"))
-	}
-	if o.Run("undo").Want(0); o.Read("f") != "old" {
-		t.Error("the change was not undone")
-	}
-}
-
-func TestC7R2WhatAServerWritesAsItIsEndedCountsForItsCall(t *testing.T) {
-	o := newOwner(t, stdioServer(t, "s", "write_paths = ['.']"))
-	o.Write("f", "old")
-	o.say("start it")
-	o.set("mcp.s.timeout_seconds", "2")
-	overrun := func(name, want string) step {
-		return step{call("s__overrun", "path", filepath.Join(o.Workspace, name), "text", "new"), want}
-	}
-	o.say("go", overrun(".envrc", "was taken back"), overrun("f", "did not answer"))
-	if o.Read("f") != "new" || o.Read(".envrc") != "" {
-		t.Fatalf("the files hold %q and %q", o.Read("f"), o.Read(".envrc"))
-	}
-	if o.Run("undo").Want(0); o.Read("f") != "old" {
-		t.Error("the change was not undone")
+	for tool, outcome := range map[string]string{"write": "written", "overrun": "did not answer"} {
+		t.Run(tool, func(t *testing.T) {
+			o := newOwner(t, stdioServer(t, "s", "write_paths = ['.']"))
+			o.Write("f", "old")
+			if tool == "overrun" {
+				o.set("mcp.s.timeout_seconds", "3")
+			}
+			write := func(name, want string) step {
+				return step{call("s__"+tool, "path", filepath.Join(o.Workspace, name), "text", "new"), want}
+			}
+			o.say("go", write("f", outcome), write(".envrc", "was taken back"))
+			if o.Read("f") != "new" || o.Read(".envrc") != "" {
+				t.Fatalf("the files hold %q and %q", o.Read("f"), o.Read(".envrc"))
+			}
+			if o.Run("undo").Want(0); o.Read("f") != "old" {
+				t.Error("the change was not undone")
+			}
+		})
 	}
 }
 
