@@ -127,7 +127,7 @@ func (m *Markdown) startLine(v view, final bool) (int, bool) {
 	if strings.HasPrefix(body, "|") && m.previous == 0 {
 		return m.addRow(final)
 	}
-	if v.open && strings.Trim(body, "#-*+_`~> ") == "" {
+	if v.open && strings.Trim(body, "#-*+_`~> \t") == "" {
 		return 0, false
 	}
 	m.endTable()
@@ -143,7 +143,7 @@ func (m *Markdown) startLine(v view, final bool) (int, bool) {
 		if !strings.Contains(after, "`") {
 			m.fence, m.base = run, dim
 		}
-	case len(run) >= 3 && oneOf(run[0], "-*_") && v.whole && strings.TrimSpace(after) == "":
+	case len(run) >= 3 && oneOf(run[0], "-*_") && v.whole && strings.Trim(after, " \t") == "":
 		width, _ := m.output.size()
 		m.canvas.add(dim, strings.Repeat("─", min(width-1, 40)))
 		m.midLine = true

@@ -102,6 +102,9 @@ func FuzzMarkdown(f *testing.F) {
 	for _, in := range untouched {
 		f.Add(in)
 	}
+	f.Add("***\t\n")
+	f.Add("---\u00a0\n")
+	f.Add("---\r\n")
 	f.Add("|a|b\n|-\n|" + strings.Repeat("x", 200))
 	letters := func(text string) int {
 		return len(strings.Map(func(r rune) rune {
