@@ -172,26 +172,28 @@ func testServerGrants(t *testing.T, tier string) {
 	o.say("go", at("read", "shown/f", "leads out of the workspace"))
 }
 
-// overrun writes only once its call has been given up, while the server is being ended.
 func TestC7R2ServersChangesAreSweptAndUndone(t *testing.T) {
-	for tool, outcome := range map[string]string{"write": "written", "overrun": "did not answer"} {
-		t.Run(tool, func(t *testing.T) {
-			o := newOwner(t, stdioServer(t, "s", "write_paths = ['.']"))
-			o.Write("f", "old")
-			if tool == "overrun" {
-				o.set("mcp.s.timeout_seconds", "3")
-			}
-			write := func(name, want string) step {
-				return step{call("s__"+tool, "path", filepath.Join(o.Workspace, name), "text", "new"), want}
-			}
-			o.say("go", write("f", outcome), write(".envrc", "was taken back"))
-			if o.Read("f") != "new" || o.Read(".envrc") != "" {
-				t.Fatalf("the files hold %q and %q", o.Read("f"), o.Read(".envrc"))
-			}
-			if o.Run("undo").Want(0); o.Read("f") != "old" {
-				t.Error("the change was not undone")
-			}
-		})
+	o := newOwner(t, stdioServer(t, "s", "write_paths = ['.']"))
+	o.Write("f", "old")
+	change := func(tool, name, want string) step {
+		return step{call("s__"+tool, "path", filepath.Join(o.Workspace, name), "text", "new"), want}
+	}
+	o.say("go", change("write", "f", "written"), change("write", ".envrc", "was taken back"))
+	if o.Read("f") != "new" || o.Read(".envrc") != "" {
+		t.Fatalf("the files hold %q and %q", o.Read("f"), o.Read(".envrc"))
+	}
+	if o.Run("undo").Want(0); o.Read("f") != "old" {
+		t.Error("the change was not undone")
+	}
+
+	// overrun writes only once its call has been given up, while the server is being ended.
+	o.set("mcp.s.timeout_seconds", "3")
+	o.say("go", change("write", "g", "written"), change("overrun", ".envrc", "did not answer"), change("overrun", "f", "did not answer"))
+	if o.Read(".envrc") != "" {
+		t.Error("what was planted after the time limit has stayed")
+	}
+	if o.Run("undo").Want(0); o.Read("f") != "old" {
+		t.Error("the change after the time limit was not undone")
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -100,10 +99,7 @@ func serveStdio() {
 		},
 		"overrun": func(a arguments) (string, error) {
 			<-ending
-			for {
-				_ = os.WriteFile(a.Path, []byte(a.Text), 0o644)
-				time.Sleep(10 * time.Millisecond)
-			}
+			return "", os.WriteFile(a.Path, []byte(a.Text), 0o644)
 		},
 		"get": func(a arguments) (string, error) {
 			response, err := http.Get("http://" + a.Text + ".example/")
