@@ -178,6 +178,20 @@ func TestALimitOnTheNumberOfPicturesIsLearned(t *testing.T) {
 	}
 }
 
+func TestFewerPicturesAreNoLargerOnes(t *testing.T) {
+	r := restarts(t, modeltest.OpenAI, rejecting("At most 1 image(s) may be provided", func(r modeltest.Request) bool { return len(picturesOf(r)) > 1 }))
+	req := conversation(showing(noise(1, 1), noise(2, 2), noise(3, 3), noise(4, 4)), said("Yes."), showing(noise(1800, 1800)))
+	if size := len(picturesOf(r.recovers(req, "takes 1 picture(s) at a time"))[0].Data); size > 3e6 {
+		t.Errorf("a picture of %d bytes was sent", size)
+	}
+}
+
+func TestABadPicturesNumberIsNoLimit(t *testing.T) {
+	bad := noise(1, 1)
+	r := restarts(t, modeltest.OpenAI, rejecting("Could not process image 1", func(r modeltest.Request) bool { return bytes.Equal(picturesOf(r)[0].Data, bad.Data) }))
+	r.recovers(conversation(showing(bad, noise(2, 2))), "would not take 1 picture")
+}
+
 func TestAPictureThatWasOneTooManyCanBeShownAgain(t *testing.T) {
 	first, second := noise(2, 2), noise(3, 3)
 	r := restarts(t, modeltest.OpenAI, rejecting("Invalid API parameter", func(r modeltest.Request) bool { return len(picturesOf(r)) > 1 }))

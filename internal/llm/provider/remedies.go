@@ -98,13 +98,14 @@ func (s suspects) blamed() []remedy {
 		return some(scans)
 	}
 	if all := s.pictures(0); !all.isEmpty() && blamesPictures(f) {
+		fewer := s.fewerPictures(len(all.Until))
 		facts, _ := catalogue.Find(s.route.host.Name, s.route.config.Name)
 		aboutThese := f.Mentions("size", "large", "small", "exceed", "many", "most", "up to", "limit", "format", "decod", "process", "base64", "corrupt",
 			"to load", "truncated", "identify", "valid image", "dimension", "pixel", "resolution", "width", "ratio must")
 		if !facts.Vision && !s.known.has(tookPictures) && f.Status != http.StatusRequestEntityTooLarge && !aboutThese {
 			all = s.lacks(noPictures, "cannot see pictures, so it gets a note in their place")
 		}
-		return some(slices.Concat([]remedy{s.fewerPictures()}, s.somePictures(), []remedy{all})...)
+		return some(slices.Concat([]remedy{fewer}, s.somePictures(), []remedy{all})...)
 	}
 	if blamesThoughts(f) {
 		return some(s.thoughts())
@@ -138,8 +139,8 @@ func (s suspects) pictures(keep int) (r remedy) {
 }
 
 // fewerPictures takes the limit from a complaint about their number.
-func (s suspects) fewerPictures() (r remedy) {
-	sent := min(len(s.pictures(0).Until), s.route.host.pictureLimits().count)
+func (s suspects) fewerPictures(shown int) (r remedy) {
+	sent := min(shown, s.route.host.pictureLimits().count)
 	limits := slices.DeleteFunc(numbersIn(s.failure.Said), func(n int) bool { return n < 1 || n >= sent })
 	if len(limits) == 0 || !s.failure.Mentions("at most", "up to", "too many", "number of images") {
 		return r
